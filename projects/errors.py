@@ -1,0 +1,19 @@
+"""Refusals that are the caller's to fix. Pages, the API, commands and jobs all show their message."""
+
+
+class Refusal(Exception):
+    code = "refused"
+    status = 400
+
+
+class Invalid(Refusal):
+    """The input is wrong, and the message names the cause."""
+
+    code = "invalid"
+
+
+class Conflict(Refusal):
+    """The input is sound, but the project's state does not allow it now."""
+
+    code = "conflict"
+    status = 409

@@ -1,0 +1,33 @@
+"""Which of an item's fields people see, and how. Its other columns never reach an annotator."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from projects.sections import Section
+
+
+class DisplayField(BaseModel, frozen=True):
+    key: str
+    type: Literal["text", "markdown", "html", "image", "dialogue"] = "text"
+    label: str = ""
+
+
+class Layout(Section):
+    section = "layout"
+
+    id_key: str = "id"
+    text_key: str = "text"
+    fields: tuple[DisplayField, ...] = ()
+    side_by_side: bool = False
+    list_prefix: Literal["alphabet", "number", "bullet", "none"] = "alphabet"
+    list_horizontal: bool = False
+    list_shading: bool = False
+    codebook_url: str = ""
+
+    @property
+    def displayed(self) -> tuple[DisplayField, ...]:
+        return self.fields or (DisplayField(key=self.text_key),)
+
+    def visible(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {field.key: fields.get(field.key, "") for field in self.displayed}
