@@ -1,0 +1,51 @@
+"""Intervals for a share, from a simple random sample. `level` is two-sided."""
+
+from math import sqrt
+from statistics import NormalDist
+
+from labelstats.estimate import Estimate
+
+NO_DATA = "There is nothing to count yet."
+
+
+def z_value(level: float) -> float:
+    """The number of standard errors that a two-sided normal interval reaches each way."""
+    if not 0 < level < 1:
+        raise ValueError(f"The confidence level must be between 0 and 1, not {level}.")
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
+def wilson(successes: int, n: int, level: float = 0.95) -> Estimate:
+    """Wilson's score interval (1927): the one to show. It does not load scipy, so pages may call it.
+
+    >>> round(wilson(0, 50).hi, 3)
+    0.071
+    """
+    _check_counts(successes, n)
+    z = z_value(level)
+    if n == 0:
+        return Estimate.undefined(NO_DATA, n=0, level=level, method="wilson")
+    centre = (successes + z * z / 2) / (n + z * z)
+    reach = z * sqrt(successes * (n - successes) / n + z * z / 4) / (n + z * z)
+    lo = 0.0 if successes == 0 else centre - reach
+    hi = 1.0 if successes == n else centre + reach
+    return Estimate(float(successes / n), float(lo), float(hi), level, int(n), "wilson")
+
+
+def clopper_pearson(successes: int, n: int, level: float = 0.95) -> Estimate:
+    """The exact interval of Clopper and Pearson (1934): never under its level, and so a little wide."""
+    from scipy.special import betaincinv
+
+    _check_counts(successes, n)
+    z_value(level)
+    if n == 0:
+        return Estimate.undefined(NO_DATA, n=0, level=level, method="clopper-pearson")
+    tail = (1 - level) / 2
+    lo = 0.0 if successes == 0 else betaincinv(successes, n - successes + 1, tail)
+    hi = 1.0 if successes == n else betaincinv(successes + 1, n - successes, 1 - tail)
+    return Estimate(float(successes / n), float(lo), float(hi), level, int(n), "clopper-pearson")
+
+
+def _check_counts(successes: int, n: int) -> None:
+    if not 0 <= successes <= n:
+        raise ValueError(f"{successes} successes cannot come from {n} trials.")
