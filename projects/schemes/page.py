@@ -1,0 +1,116 @@
+"""A project's questions, taken together."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from projects.errors import Invalid
+from projects.schemes.display_logic import Condition
+from projects.schemes.keys import assign_keys
+from projects.schemes.question import Fields, Question, Value
+
+NAMING_LABELS = ("equals", "contains")
+
+
+def clean_answers(questions: Sequence[Question], values: object, fields: Fields) -> dict[str, Value]:
+    """Check one person's answers to a page, and give those that count, in the page's order.
+
+    None or blank text is no answer. An empty list is one ("none here"), unless the question is `required`.
+    Answers to questions that display logic hides are dropped.
+    """
+    by_name = {question.name: question for question in questions}
+    if not isinstance(values, Mapping):
+        raise Invalid("The answers must map each scheme's name to its value.")
+    if unknown := [name for name in values if name not in by_name]:
+        raise Invalid(
+            f"There is no scheme {reprlib.repr(unknown[0])}. The schemes are: {', '.join(by_name)}."
+        )
+    answers: dict[str, Value] = {}
+    faults = []
+    for question in _dependencies_first(by_name):
+        if not _shown(question, by_name, answers):
+            continue
+        value = values.get(question.name)
+        blank = value is None or (isinstance(value, str) and not value.strip())
+        if (blank and len(questions) == 1) or (question.options.required and (blank or value == [])):
+            faults.append(f"{question.name}: an answer is required.")
+        elif not blank:
+            try:
+                answers[question.name] = question.clean(value, fields)
+            except Invalid as error:
+                faults.append(str(error))
+    if faults or not answers:
+        raise Invalid(" ".join(faults) or "Answer at least one question, or skip the item.")
+    return {name: answers[name] for name in by_name if name in answers}
+
+
+def describe_page(questions: Sequence[Question]) -> list[dict[str, Any]]:
+    """Each question's description, with keys handed out and conditions in the labels' present names."""
+    by_name = {question.name: question for question in questions}
+    page = [question.describe() for question in questions]
+    for question, described in zip(questions, page, strict=True):
+        described["allows_empty"] = not question.options.required
+        described["required"] |= len(questions) == 1
+        if described["display_logic"]:
+            conditions = [_up_to_date(condition, by_name) for condition in _conditions(question)]
+            described["display_logic"]["show_when"] = [each.model_dump(mode="json") for each in conditions]
+    assign_keys(page)
+    return page
+
+
+def page_problems(questions: Sequence[Question]) -> Iterator[tuple[str, str, str]]:
+    """What stops these questions from sharing a page, as (scheme, option, message)."""
+    by_name = {question.name: question for question in questions}
+    owners: dict[str, str] = {}
+    for question in questions:
+        for condition in _conditions(question):
+            if fault := _condition_fault(condition, by_name):
+                yield question.name, "display_logic", fault
+        for key in (label.key.lower() for label in question.labels if label.key):
+            if owners.setdefault(key, question.name) != question.name:
+                yield question.name, "labels", f"The key {key!r} is already used by {owners[key]}."
+    try:
+        list(_dependencies_first(by_name))
+    except CycleError as error:
+        cycle = error.args[1]
+        yield cycle[0], "display_logic", f"The conditions go in a circle: {' → '.join(cycle)}."
+
+
+def _condition_fault(condition: Condition, by_name: Mapping[str, Question]) -> str:
+    other = by_name.get(condition.scheme)
+    if other is None:
+        return f"There is no scheme {condition.scheme!r}. The schemes are: {', '.join(by_name)}."
+    by_part = condition.test == "contains" and other.shape == "choice"
+    if other.labels and condition.test in NAMING_LABELS and not by_part:
+        for wanted in condition.wanted:
+            if other.label_set.find(wanted) is None:
+                return f"{wanted!r} is not a label of {other.name}."
+    return ""
+
+
+def _conditions(question: Question) -> list[Condition]:
+    logic = question.options.display_logic
+    return logic.show_when if logic else []
+
+
+def _dependencies_first(by_name: Mapping[str, Question]) -> Iterable[Question]:
+    needs = {name: [each.scheme for each in _conditions(question)] for name, question in by_name.items()}
+    order = TopologicalSorter(needs).static_order() if any(needs.values()) else needs
+    return (by_name[name] for name in order if name in by_name)
+
+
+def _shown(question: Question, by_name: Mapping[str, Question], answers: Mapping[str, Value]) -> bool:
+    if not (logic := question.options.display_logic):
+        return True
+    results = (_up_to_date(each, by_name).holds(answers.get(each.scheme)) for each in logic.show_when)
+    return all(results) if logic.logic == "all" else any(results)
+
+
+def _up_to_date(condition: Condition, by_name: Mapping[str, Question]) -> Condition:
+    """Follow the renames and merges of the labels that a condition names."""
+    other = by_name.get(condition.scheme)
+    if other is None or condition.test not in NAMING_LABELS:
+        return condition
+    names = [label.name if (label := other.label_set.find(each)) else each for each in condition.wanted]
+    return condition.model_copy(update={"value": names if isinstance(condition.value, list) else names[0]})

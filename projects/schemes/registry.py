@@ -1,0 +1,41 @@
+"""Every scheme type, by the name that project files give it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from projects.errors import Invalid
+from projects.schemes.labels import Label
+from projects.schemes.likert import Likert
+from projects.schemes.multiselect import Multiselect
+from projects.schemes.number import Number
+from projects.schemes.question import Question
+from projects.schemes.radio import Radio
+from projects.schemes.select import Select
+from projects.schemes.slider import Slider
+from projects.schemes.span import Span
+from projects.schemes.text import Text
+
+TYPES: dict[str, type[Question]] = {
+    kind.type: kind for kind in (Radio, Select, Likert, Multiselect, Span, Text, Number, Slider)
+}
+
+
+def question_type(name: str) -> type[Question]:
+    if name not in TYPES:
+        raise Invalid(f"The scheme type {name!r} is not supported. Use one of: {', '.join(TYPES)}.")
+    return TYPES[name]
+
+
+def build(
+    type: str, name: str, description: str, options: Mapping[str, Any], labels: Iterable[Mapping[str, Any]]
+) -> Question:
+    """Make a question from its stored parts. Labels without an id are numbered from 1."""
+    kind = question_type(type)
+    try:
+        checked = kind.Options.model_validate(options)
+    except ValidationError as error:
+        faults = (" ".join([*map(str, fault["loc"]), fault["msg"]]) for fault in error.errors())
+        raise Invalid(f"{name}: {'; '.join(faults)}.") from error
+    return kind(name, description, checked, [Label.of(label, n) for n, label in enumerate(labels, 1)])

@@ -1,0 +1,55 @@
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from projects.errors import Invalid
+from projects.schemes.question import CommonOptions, Fields, Question, plurality
+
+MAX_CHARS = 20_000
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # PostgreSQL refuses NUL, and UTF-8 a lone surrogate
+
+
+class TextOptions(CommonOptions):
+    multiline: bool = Field(False, description="A box of several lines.")
+    rows: int = Field(3, ge=1, le=100, description="The height of such a box, in lines.")
+    cols: int = Field(40, ge=1, le=500, description="The box's least width, in characters.")
+    placeholder: str = Field("", description="A hint inside the empty box.")
+    min_chars: int = Field(0, ge=0, le=MAX_CHARS, description="The shortest answer allowed.")
+    allow_paste: bool = Field(True, description="Let people paste into the box.")
+
+
+class Text(Question):
+    """Free text. Two answers agree when they differ only in case, spacing or Unicode form."""
+
+    type = "text"
+    shape = "text"
+    Options = TextOptions
+
+    def _clean(self, value: object, fields: Fields) -> str:
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            raise Invalid("the answer must be text.")
+        text = str(value)
+        if len(text) > MAX_CHARS:
+            raise Invalid(f"the answer can have at most {MAX_CHARS:,} characters.")
+        if len(text.strip()) < self.options.min_chars:
+            raise Invalid(f"the answer needs at least {self.options.min_chars} characters.")
+        if UNSTORABLE.search(text):
+            raise Invalid("the answer holds a null character or half of a surrogate pair.")
+        return text
+
+    def distance(self, a: str, b: str) -> float:
+        return float(_normal(a) != _normal(b))
+
+    def consensus(self, values: Sequence[str]) -> str | None:
+        winner = plurality(map(_normal, values))
+        return next((value for value in values if _normal(value) == winner), None)
+
+    def summary(self, value: str) -> str:
+        line = " ".join(value.split())
+        return line if len(line) <= 120 else line[:119] + "…"
+
+
+def _normal(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
