@@ -1,0 +1,49 @@
+// Behaviour that any page gets by adding an attribute.
+import { isTyping, keyName } from "./keys.js";
+import "./chart.js";
+import "./refresh.js";
+
+// data-confirm="Question?" on a form or its button asks first.
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+// data-autosubmit on a form applies each change at once.
+document.addEventListener("change", (event) => event.target.closest("form[data-autosubmit]")?.requestSubmit());
+
+// data-copy="ID" copies that element's text. data-opens="ID" opens that dialog.
+document.addEventListener("click", async (event) => {
+  const opener = event.target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+
+  const copier = event.target.closest("[data-copy]");
+  if (!copier) return;
+  const source = document.getElementById(copier.dataset.copy);
+  getSelection().selectAllChildren(source); // there is no clipboard over plain HTTP
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(source.value ?? source.textContent);
+  copier.textContent = "Copied";
+});
+
+// j and k walk the elements marked data-row. data-key="x" presses a control, in the focused row if it is in one.
+document.addEventListener("keydown", (event) => {
+  if (event.defaultPrevented || isTyping(event) || document.querySelector("dialog[open]")) return;
+  const key = keyName(event);
+  const rows = [...document.querySelectorAll("[data-row]")];
+  const row = document.activeElement.closest("[data-row]");
+  if (rows.length && (key === "j" || key === "k")) {
+    const next = rows[rows.indexOf(row) + (key === "j" ? 1 : -1)];
+    if (!next) return;
+    next.tabIndex = -1;
+    next.focus();
+    return;
+  }
+  const control = [...document.querySelectorAll("[data-key]")].find(
+    (found) => found.dataset.key === key && [null, row].includes(found.closest("[data-row]")),
+  );
+  if (!control || event.repeat) return;
+  event.preventDefault();
+  control.focus();
+  control.click();
+});

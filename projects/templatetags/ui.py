@@ -1,0 +1,105 @@
+"""Figures and shared parts for templates: `{% load ui %}`."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from django import template
+from django.core.paginator import Page
+
+from labelstats.estimate import Estimate
+from projects.charts import TONES, Figure
+
+register = template.Library()
+
+MISSING = "–"
+HEAT_STEPS = 5
+
+# Results that a job stored come back as dicts.
+AnyEstimate = Estimate | Mapping[str, Any]
+
+
+@register.filter
+def number(value: float | None, digits: int = 2) -> str:
+    """1,234 for a count and 0.72 for anything else."""
+    if not isinstance(value, int | float) or not math.isfinite(value):
+        return MISSING
+    return (f"{value:,}" if isinstance(value, int) else f"{value:z,.{digits}f}").replace("-", "−")
+
+
+@register.filter
+def percent(share: float | None, digits: int = 1) -> str:
+    """72.5%, or 90% when the decimals are zeros."""
+    if not isinstance(share, int | float) or not math.isfinite(share):
+        return MISSING
+    return number(share * 100.0, digits).removesuffix("." + "0" * digits) + "%"
+
+
+@register.filter
+def estimate(found: AnyEstimate | None, style: str = "number") -> str:
+    """ "0.72 [0.61, 0.80], n = 150", or why there is no figure. The style may be "percent"."""
+    if not found:
+        return MISSING
+    parts = _parts(found, style)
+    if parts["value"] == MISSING:
+        return parts["reason"] or MISSING
+    interval = f" [{parts['lo']}, {parts['hi']}]" if parts["lo"] != MISSING else ""
+    return f"{parts['value']}{interval}, n = {parts['n']}"
+
+
+@register.filter
+def heat(value: float | None, most: float = 1) -> str:
+    """The class that shades a table cell by its share of `most`."""
+    share = value / most if value and most else 0
+    return f"heat-{math.ceil(min(max(share, 0), 1) * HEAT_STEPS)}"
+
+
+@register.filter
+def tone(position: int) -> str:
+    """The class that colours the label at this place in its scheme."""
+    return f"tone-{position % len(TONES)}"
+
+
+@register.inclusion_tag("projects/parts/stat.html")
+def stat(title: str, value: Any, note: str = "", style: str = "number") -> dict[str, Any]:
+    """A tile for an estimate, a number or a word."""
+    if isinstance(value, Estimate | Mapping):
+        return {"title": title, "note": note, **_parts(value, style)}
+    shown = value if value and isinstance(value, str) else _STYLES[style](value)
+    return {"title": title, "note": note, "value": shown}
+
+
+@register.inclusion_tag("projects/parts/chart.html")
+def chart(figure: Figure, description: str, size: str = "") -> dict[str, Any]:
+    """`description` is read out in place of the picture. `size` may be "short" or "tall"."""
+    return {"figure": figure, "description": description, "size": size}
+
+
+@register.inclusion_tag("projects/parts/diff.html")
+def diff(before: str, after: str) -> dict[str, Any]:
+    old, new = before.splitlines(), after.splitlines()
+    lines = []
+    for change, old_start, old_stop, start, stop in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        if change != "equal":
+            lines += [("del", line) for line in old[old_start:old_stop]]
+        lines += [("span" if change == "equal" else "ins", line) for line in new[start:stop]]
+    return {"lines": lines}
+
+
+@register.inclusion_tag("projects/parts/pagination.html", takes_context=True)
+def pagination(context: template.Context, page: Page) -> dict[str, Any]:
+    return {"page": page, "query": context["request"].GET}
+
+
+_STYLES = {"number": number, "percent": percent}
+
+
+def _parts(found: AnyEstimate, style: str) -> dict[str, Any]:
+    fields = found.as_dict() if isinstance(found, Estimate) else found
+    return {
+        **{key: _STYLES[style](fields.get(key)) for key in ("value", "lo", "hi")},
+        "n": number(fields.get("n")),
+        "level": percent(fields.get("level")),
+        "reason": fields.get("reason"),
+    }
