@@ -1,0 +1,18 @@
+"""Rows from CSV, TSV, JSON, JSONL, XLSX and Parquet files. Nothing here needs Django."""
+
+from projects.tables.rows import BadRow, BadRows, Dialect, Problems, Row, as_text, fold
+from projects.tables.table import EXTENSIONS, Preview, Table, open_table
+
+__all__ = [
+    "EXTENSIONS",
+    "BadRow",
+    "BadRows",
+    "Dialect",
+    "Preview",
+    "Problems",
+    "Row",
+    "Table",
+    "as_text",
+    "fold",
+    "open_table",
+]

@@ -1,0 +1,14 @@
+"""The most that the readers take. The manual states the same figures."""
+
+MEGABYTE = 1024 * 1024
+
+UPLOAD_BYTES = 2048 * MEGABYTE
+ROW_CHARACTERS = 1_000_000
+LINE_CHARACTERS = 8 * ROW_CHARACTERS  # JSON may spell one character as a six-character escape
+NESTING = 32
+COLUMNS = 2_000
+UNPACKED_BYTES = 512 * MEGABYTE  # a workbook, or one row group of a Parquet file: each is unpacked whole
+SHEET_CELLS = 20_000_000  # rows times columns, the empty cells included
+
+ROW_TOO_LONG = f"is longer than the limit of {ROW_CHARACTERS:,} characters for one row"
+TOO_DEEP = f"is nested deeper than the limit of {NESTING} levels"

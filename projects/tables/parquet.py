@@ -1,0 +1,66 @@
+"""Parquet, a few rows at a time."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from projects.errors import Invalid
+from projects.tables import limits
+from projects.tables.reader import Reader
+from projects.tables.rows import BadRow, Dialect, Problems, Row, as_text
+
+BATCH_ROWS = 200
+
+
+class Parquet(Reader):
+    unit = "Row"
+
+    def __init__(self, path: Path, dialect: Dialect, expected: Sequence[str]) -> None:
+        super().__init__(path, Dialect(), expected)
+        with self._open() as file:
+            self.columns = file.schema_arrow.names
+            sizes = [file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)]
+        if max(sizes, default=0) > limits.UNPACKED_BYTES:
+            size = limits.UNPACKED_BYTES // limits.MEGABYTE
+            raise Invalid(f"A row group unpacks to more than the limit of {size} MB. Write smaller groups.")
+
+    def rows(self, problems: Problems) -> Generator[Row]:
+        with self._open() as file:
+            line, last = 0, file.metadata.num_rows
+            self.share_read = lambda: line / max(last, 1)
+            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
+                for values in batch.to_pylist():
+                    line += 1
+                    try:
+                        yield Row(line, _plain(values))
+                    except BadRow as error:
+                        problems.add(line, error)
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        import pyarrow.parquet
+
+        try:
+            with pyarrow.parquet.ParquetFile(
+                self.path, buffer_size=limits.MEGABYTE, pre_buffer=False
+            ) as file:
+                yield file
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise Invalid(f"It is not a Parquet file, or is damaged ({error}).") from None
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's types: dates, decimals and the like become text."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise BadRow("holds binary data, which cannot be stored") from None
+    return as_text(value)

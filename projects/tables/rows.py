@@ -1,0 +1,113 @@
+"""What every reader shares: a row, how its file is laid out, and how bad rows are named."""
+
+import math
+import unicodedata
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from projects.errors import Invalid
+from projects.tables import limits
+
+SHOWN_PROBLEMS = 20
+
+
+class Row(NamedTuple):
+    line: int  # where the row starts, as an editor or a spreadsheet counts
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file is laid out. Whatever is left empty is detected."""
+
+    separator: str = ""
+    encoding: str = ""
+    sheet: str = ""
+    header_line: int = 0
+    quotes: bool = True  # False where a quotation mark is an ordinary character, as in many TSV files
+
+
+class BadRow(Invalid):
+    """One row cannot be used. The message continues "Line 7 ...", and has no full stop."""
+
+
+class BadRows(Invalid):
+    """Names the first few bad rows of a file."""
+
+    def __init__(self, file: str, lines: list[str]) -> None:
+        super().__init__("\n".join([f"{file} cannot be used as it is.", *lines]))
+        self.lines = lines
+
+
+@dataclass
+class Problems:
+    """Collects a file's bad rows, so that one attempt names several."""
+
+    file: str = "The file"
+    unit: str = "Line"
+    lines: list[str] = field(default_factory=list)
+
+    def add(self, line: int, reason: object) -> None:
+        self.lines.append(f"{self.unit} {line:,} {reason}.")
+        if len(self.lines) == SHOWN_PROBLEMS:
+            self.lines.append("The rest of the file was not checked.")
+            self.check()
+
+    def check(self) -> None:
+        if self.lines:
+            raise BadRows(self.file, self.lines)
+
+
+def fold(name: str) -> str:
+    """A column's name without what people vary in typing it: case, spaces, hyphens and underscores."""
+    words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").replace("-", " ")
+    return "".join(words.split())
+
+
+def as_text(value: Any) -> str:
+    """A single value as a CSV file would hold it, so that the id 7 is "7" in every format."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def make_storable(values: dict[str, Any]) -> None:
+    """Check that JSON and both databases can hold a row exactly. NaN and infinities become None."""
+    if _size(values, depth=1) > limits.ROW_CHARACTERS:
+        raise BadRow(limits.ROW_TOO_LONG)
+
+
+def _size(holder: Any, depth: int) -> int:
+    if depth > limits.NESTING:
+        raise BadRow(limits.TOO_DEEP)
+    size = len(holder)
+    if isinstance(holder, dict):
+        _check_text("".join(holder))
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if isinstance(value, str):
+            size += _check_text(value)
+        elif isinstance(value, dict | list):
+            size += _size(value, depth + 1)
+        elif isinstance(value, float) and not math.isfinite(value):
+            holder[key] = None
+        elif isinstance(value, int) and value.bit_length() > 63:
+            holder[key] = str(value)
+    return size
+
+
+def _check_text(text: str) -> int:
+    if "\0" in text:
+        raise BadRow("holds a NUL character (U+0000), which cannot be stored")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            code = ord(text[error.start])
+            raise BadRow(f"holds half of a character (the lone surrogate U+{code:04X})") from None
+    return len(text)
