@@ -79,10 +79,11 @@ class Delimited(Reader):
     def _fit(self, separator: str, expected: Sequence[str]) -> tuple[float, ...]:
         """How well a separator explains the file: the expected names, then rows as wide as the header."""
         try:
-            sample = [line for line in self._sample(separator) if filled(line[1])]
+            sample = self._sample(separator)
             header = header_of(sample, expected)
         except Invalid:
             return ()
+        sample = [line for line in sample if filled(line[1])]
         width = len(header[1])
         regular = sum(len(cells) == width for _, cells in sample) / len(sample)
         return names_all(header[1], expected), width > 1, regular + (header == sample[0]), width

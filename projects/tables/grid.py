@@ -26,15 +26,14 @@ def header_of(sample: list[Line], expected: Sequence[str]) -> Line:
     lines = [line for line in sample if filled(line[1])]
     if not lines:
         raise Invalid("It is empty.")
-    widest = max(filled(cells) for _, cells in lines)
     usual = median_low(filled(cells) for _, cells in lines[len(lines) // 2 :])
     named = [line for line in lines if names_all(line[1], expected)]
     if named:
         return named[0]
     # Notes are narrower than the table, and either stand alone on their line or end with an empty one.
     for at in range(1, min(len(lines) - 1, 12)):
-        after_gap = lines[at][0] > lines[at - 1][0] + 1
-        if after_gap and all(filled(cells) < filled(lines[at][1]) == widest for _, cells in lines[:at]):
+        after_gap = not filled(sample[sample.index(lines[at]) - 1][1])
+        if after_gap and all(filled(cells) < filled(lines[at][1]) >= usual for _, cells in lines[:at]):
             return lines[at]
     return next(line for line in lines if filled(line[1]) >= min(usual, 2))
 
