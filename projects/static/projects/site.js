@@ -1,7 +1,10 @@
 // Behaviour that any page gets by adding an attribute.
 import { isTyping, keyName } from "./keys.js";
+import { paint } from "./tones.js";
 import "./chart.js";
 import "./refresh.js";
+
+document.querySelectorAll("[data-color]").forEach((element) => paint(element, element.dataset));
 
 // data-confirm="Question?" on a form or its button asks first.
 document.addEventListener("submit", (event) => {

@@ -1,0 +1,118 @@
+"""An item's displayed fields as safe HTML. Text is literal unless its field is declared Markdown or HTML."""
+
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import nh3
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+from markdown_it import MarkdownIt
+
+from projects.layout import DisplayField, Layout
+from projects.schemes.question import as_text
+
+SPEAKER_KEYS = ("speaker", "role", "from", "name")
+SPEECH_KEYS = ("text", "content", "utterance", "value")
+IMAGE_SOURCES = ("https://", "http://", "data:image/")
+DIRECTION_SAMPLE = 2000
+
+_markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+
+
+def rich_fields(layout: Layout, fields: Mapping[str, Any]) -> dict[str, SafeString]:
+    """HTML for each displayed field that is more than a plain string."""
+    return {
+        field.key: render_field(layout, field, fields[field.key])
+        for field in layout.displayed
+        if field.key in fields and (field.type != "text" or not isinstance(fields[field.key], str))
+    }
+
+
+def flat_texts(layout: Layout, fields: Mapping[str, Any]) -> dict[str, str]:
+    """For each displayed field that is no string, the text that span offsets count into."""
+    shown = layout.visible(dict(fields))
+    return {key: as_text(value) for key, value in shown.items() if not isinstance(value, str)}
+
+
+def render_field(layout: Layout, field: DisplayField, value: Any) -> SafeString:
+    if field.type == "dialogue":
+        return _dialogue(value)
+    render = _RENDERERS[field.type]
+    if not isinstance(value, list):
+        return render(value)
+    if field.type == "text" and value and all(_turn(part) for part in value):
+        return _dialogue(value)
+    classes = (
+        f"prefix-{layout.list_prefix}" + " across" * layout.list_horizontal + " shaded" * layout.list_shading
+    )
+    parts = format_html_join("", "<li>{}</li>", ((render(part),) for part in value))
+    return format_html('<ol class="item-list {}" dir="{}">{}</ol>', classes, direction(as_text(value)), parts)
+
+
+def direction(text: str) -> str:
+    """The direction of most letters. A browser's own guess goes by the first, which "@name" misleads."""
+    kinds = Counter(map(unicodedata.bidirectional, text[:DIRECTION_SAMPLE]))
+    return "rtl" if kinds["R"] + kinds["AL"] > kinds["L"] else "ltr"
+
+
+def markdown(text: Any) -> SafeString:
+    return _sanitised(_markdown.render(as_text(text)))
+
+
+def _sanitised(html: Any) -> SafeString:
+    # Links open apart, so that following one does not leave the item.
+    clean = nh3.clean(
+        as_text(html), set_tag_attribute_values={"a": {"target": "_blank"}}, url_relative="deny"
+    )
+    return format_html('<div class="prose" dir="auto">{}</div>', mark_safe(clean))
+
+
+def _literal(value: Any) -> SafeString:
+    if isinstance(value, Mapping):
+        return format_html("<pre>{}</pre>", json.dumps(value, ensure_ascii=False, indent=2))
+    text = as_text(value)
+    return format_html('<div class="literal" dir="{}">{}</div>', direction(text), text)
+
+
+def _image(source: Any) -> SafeString:
+    address = as_text(source).strip()
+    if not address.lower().startswith(IMAGE_SOURCES):
+        return format_html('<p class="notice warn">This is not the web address of an image: {}</p>', address)
+    return format_html('<img src="{}" alt="The item’s image" referrerpolicy="no-referrer">', address)
+
+
+def _turn(part: Any) -> tuple[str, str] | None:
+    """The speaker and the words, for a mapping that has both. Its other keys, such as tool calls, follow."""
+    if not isinstance(part, Mapping):
+        return None
+    speaker = next((key for key in SPEAKER_KEYS if key in part), None)
+    speech = next((key for key in SPEECH_KEYS if key in part), None)
+    if not speaker or not speech:
+        return None
+    rest = {key: value for key, value in part.items() if key not in (speaker, speech)}
+    return as_text(part[speaker]), "\n".join(filter(None, [as_text(part[speech]), as_text(rest or None)]))
+
+
+def _spoken_line(line: str) -> tuple[str, str]:
+    speaker, colon, speech = line.partition(": ")
+    return (speaker, speech) if colon and len(speaker) <= 30 else ("", line)
+
+
+def _dialogue(value: Any) -> SafeString:
+    parts = value if isinstance(value, list) else filter(str.strip, as_text(value).splitlines())
+    turns = [_turn(part) or _spoken_line(as_text(part)) for part in parts]
+    tones = {name: place % 10 for place, name in enumerate(dict.fromkeys(name for name, _ in turns))}
+    rows = ((tones[speaker], speaker, _literal(speech)) for speaker, speech in turns)
+    turn = '<li class="tone-{}"><bdi class="speaker">{}</bdi>{}</li>'
+    return format_html('<ol class="dialogue">{}</ol>', format_html_join("", turn, rows))
+
+
+_RENDERERS: dict[str, Callable[[Any], SafeString]] = {
+    "text": _literal,
+    "markdown": markdown,
+    "html": _sanitised,
+    "image": _image,
+}

@@ -1,0 +1,90 @@
+"""Items, answers and marked texts for templates: `{% load items %}`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, takewhile
+from typing import TYPE_CHECKING, Any
+
+from django import template
+from django.utils.html import escape, format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+
+from annotation import display
+from projects.layout import Layout
+from projects.schemes import Question, Value
+from projects.templatetags.ui import tone
+
+if TYPE_CHECKING:
+    from projects.models import Item, Project
+
+register = template.Library()
+register.filter("markdown", display.markdown)
+
+MAX_DEPTH = 6  # deeper underlines could not be told apart
+
+Spans = Sequence[dict[str, Any]]
+
+
+@register.inclusion_tag("annotation/parts/item_fields.html")
+def item_fields(project: "Project", item: "Item") -> dict[str, Any]:
+    """The fields that annotators see, as they see them."""
+    layout = Layout.of(project)
+    fields = [
+        (field.label, display.render_field(layout, field, item.fields.get(field.key, "")))
+        for field in layout.displayed
+    ]
+    return {"fields": fields, "side_by_side": layout.side_by_side}
+
+
+@register.simple_tag
+def answer(question: Question, value: Value) -> SafeString:
+    """A public value in short: a chip for each label, or else its words."""
+    if value is None:
+        return format_html('<span class="muted">{}</span>', "No answer")
+    if question.shape in ("choice", "choices") and value:
+        names = [value] if isinstance(value, str) else value
+        chips = ((_colour(question, name, "chip"), name) for name in names)
+        return format_html_join(" ", '<span {} dir="auto">{}</span>', chips)
+    words = value if question.shape == "text" else question.summary(value)
+    return format_html('<span class="literal" dir="auto">{}</span>', words)
+
+
+@register.simple_tag
+def marked_text(text: str, spans: Spans | None, question: Question | None = None) -> SafeString:
+    """The text with its spans marked. Marks and their tags add no characters to it."""
+    marked = mark_safe("".join(_pieces(text, spans or [], question)))
+    return format_html('<div class="marked literal" dir="{}">{}</div>', display.direction(text), marked)
+
+
+@register.inclusion_tag("annotation/parts/stacked_spans.html")
+def stacked_spans(
+    text: str, rows: Iterable[tuple[str, Spans]], question: Question | None = None
+) -> dict[str, Any]:
+    """The text once for each (name, spans)."""
+    return {"rows": [(name, marked_text(text, spans, question)) for name, spans in rows]}
+
+
+def _colour(question: Question | None, name: str, kind: str) -> SafeString:
+    """The attributes that give an element its label's colour."""
+    label = question.label_set.find(name) if question else None
+    classes = format_html('class="{} {}"', kind, tone(label.id - 1 if label else sum(name.encode())))
+    return format_html('{} data-color="{}"', classes, label.color) if label and label.color else classes
+
+
+def _pieces(text: str, spans: Spans, question: Question | None) -> Iterator[str]:
+    """Marks nest as their spans do. Where two spans cross, the later one is drawn in two parts."""
+    ordered = sorted(spans, key=lambda span: (span["start"], -span["end"]))
+    edges = sorted({0, len(text), *(span[edge] for span in spans for edge in ("start", "end"))})
+    opened: list[dict[str, Any]] = []
+    for start, end in pairwise(edges):
+        covering = [span for span in ordered if span["start"] <= start < span["end"]]
+        kept = len(list(takewhile(lambda pair: pair[0] is pair[1], zip(opened, covering, strict=False))))
+        yield "</mark>" * (len(opened) - kept)
+        opened = covering[:MAX_DEPTH]
+        for span in opened[kept:]:
+            yield format_html('<mark {} title="{}">', _colour(question, span["label"], "span"), span["label"])
+        yield escape(text[start:end]).replace("\r", "&#13;")  # HTML parsers drop a bare carriage return
+        for span in reversed(covering):
+            if span["end"] == end:
+                tag = _colour(question, span["label"], "span-tag")
+                yield format_html('<span {} data-label="{}"></span>', tag, span["label"])
+    yield "</mark>" * len(opened)
