@@ -1,0 +1,1 @@
+"""Project files: Potato's YAML, checked, loaded into the apps, and written back."""

@@ -1,0 +1,86 @@
+"""What a project file says that it did not say when it was last loaded."""
+
+import hmac
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from projects.access import Actor
+from projects.models import Project
+from pydantic import BaseModel, SecretStr
+from pydantic_core import to_jsonable_python
+
+from potato_site.project_file.block import Block
+from potato_site.project_file.file import ProjectFile
+from projects.sections import Section
+
+SomeBlock = TypeVar("SomeBlock", bound=Block)
+VIA = "project file"
+
+
+@dataclass
+class Load:
+    """One loading of a file into a project.
+
+    Managers change settings in the admin too. So a block writes only what has changed in the file, and the
+    admin's changes stay until the file itself says something new about the same setting.
+    """
+
+    project: Project
+    file: ProjectFile
+    memory: dict[str, Any]  # saved with the changes, for the next load
+
+    @cached_property
+    def actor(self) -> Actor:
+        return Actor.host(self.project, VIA)
+
+    def block(self, kind: type[SomeBlock]) -> SomeBlock:
+        block = self.file.block(kind)
+        assert block is not None, "a file with errors is never loaded"
+        return block
+
+    def changed(self, name: str, value: Any) -> bool:
+        """Whether `value` is new under this name. Ask once a load. Only a keyed hash of it is kept.
+
+        A secret counts by its content, and a path by its file's size and time of change.
+        """
+        text = json.dumps(_plain(value), sort_keys=True)
+        digest = hmac.new(self.project.seed.encode(), text.encode(), "sha256").hexdigest()[:24]
+        before, self.memory[name] = self.memory.get(name), digest
+        return digest != before
+
+    def changes(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The entries of `values` that are new under this name."""
+        return {key: value for key, value in values.items() if self.changed(f"{name}.{key}", value)}
+
+    def removed(self, name: str, names: list[str]) -> list[str]:
+        """Which of the names last listed under `name` the file no longer lists."""
+        before, self.memory[f"{name}[]"] = self.memory.get(f"{name}[]", []), names
+        return [each for each in before if each not in names]
+
+    def save(self, section: Section) -> bool:
+        """Store those settings of the section that changed in the file, and say whether that changed any."""
+        changes = self.changes(section.section, section.model_dump(by_alias=True))
+        current = section.of(self.project).model_dump(by_alias=True)
+        saved = bool(changes) and section.model_validate(current | changes).save(self.project)
+        if saved:
+            self.actor.log("settings.changed", f"Changed the {section.section.replace('_', ' ')} settings.")
+        return saved
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    if isinstance(value, Path):
+        state = value.stat() if value.is_file() else None
+        return [str(value), state and state.st_size, state and state.st_mtime_ns]
+    if isinstance(value, BaseModel | Mapping):
+        return {str(key): _plain(child) for key, child in dict(value).items()}
+    if isinstance(value, set | frozenset):
+        return _plain(sorted(value))
+    return (
+        [_plain(child) for child in value] if isinstance(value, list | tuple) else to_jsonable_python(value)
+    )
