@@ -17,3 +17,9 @@ class Conflict(Refusal):
 
     code = "conflict"
     status = 409
+
+
+class NeedsConfirmation(Conflict):
+    """The action cannot be undone, and the message says what it would cost. Repeat it with `confirm`."""
+
+    code = "needs_confirmation"

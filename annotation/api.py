@@ -1,0 +1,132 @@
+"""The annotator's API, which the annotation page uses too."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation import desk, models, queue
+from annotation.answers import Submission
+from projects.api.base import ProjectView
+from projects.models import Role
+
+MAX_ID = 2**63 - 1
+MAX_COMMENT = 10_000
+HISTORY_PAGE = 50
+
+
+class ShownItemSerializer(serializers.Serializer):
+    id = serializers.CharField()
+    fields = serializers.DictField(help_text="The displayed fields, exactly as imported.")  # type: ignore[assignment]
+    html = serializers.DictField(help_text="Safe HTML for each field that is more than a plain string.")
+    texts = serializers.DictField(
+        help_text="For each field that is no string, the text that offsets count into."
+    )
+
+
+class TaskSerializer(serializers.Serializer):
+    request = serializers.IntegerField()
+    item = ShownItemSerializer()
+    suggestions = serializers.DictField(help_text="By scheme. Empty when the item is blind.")
+    awaiting_suggestions = serializers.BooleanField()
+    hint_available = serializers.BooleanField()
+    values = serializers.DictField(help_text="What you saved earlier.")
+    notes = serializers.DictField()
+    answered = serializers.IntegerField(help_text="How many items you have labelled.")
+
+
+class NextSerializer(serializers.Serializer):
+    next = TaskSerializer(allow_null=True)
+    feedback = serializers.DictField(required=False, help_text="With after_label, where the model disagrees.")
+
+
+class AboutRequestSerializer(serializers.Serializer):
+    request = serializers.IntegerField(min_value=1, max_value=MAX_ID)
+
+
+class SubmissionSerializer(AboutRequestSerializer):
+    values = serializers.JSONField(help_text="Each scheme's name, with its value.")
+    notes = serializers.DictField(
+        child=serializers.CharField(max_length=MAX_COMMENT, allow_blank=True), required=False
+    )
+    accepted = serializers.ListField(child=serializers.CharField(), required=False, max_length=1000)
+    seconds = serializers.FloatField(min_value=0, required=False, allow_null=True)
+    revise = serializers.BooleanField(required=False, help_text="Needed to change a saved answer.")
+
+
+class SkipSerializer(AboutRequestSerializer):
+    reason = serializers.CharField(max_length=MAX_COMMENT, allow_blank=True, default="")
+
+
+class RaiseFlagSerializer(AboutRequestSerializer):
+    comment = serializers.CharField(max_length=MAX_COMMENT, allow_blank=True, default="")
+
+
+class HistoryQuerySerializer(serializers.Serializer):
+    before = serializers.IntegerField(
+        min_value=1, max_value=MAX_ID, default=MAX_ID, help_text="A request's id."
+    )
+
+
+class HistorySerializer(serializers.Serializer):
+    results = serializers.ListField(child=serializers.DictField())
+
+
+@extend_schema(tags=["labelling"])
+class Desk(ProjectView):
+    role = Role.ANNOTATOR
+
+
+class Next(Desk):
+    @extend_schema(request=None, responses={200: TaskSerializer, 204: None})
+    def post(self, request: Request, slug: str) -> Response:
+        """The item to label now: the same one until you answer or skip it. 204 when there is no work now."""
+        task = desk.next_task(self.actor)
+        return Response(task) if task else Response(status=204)
+
+
+class Answers(Desk):
+    @extend_schema(request=SubmissionSerializer, responses=NextSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Save your answers and get the next item. Safe to send twice."""
+        return Response(desk.submit(self.actor, Submission(**self.checked(SubmissionSerializer))))
+
+
+class Skips(Desk):
+    @extend_schema(request=SkipSerializer, responses=NextSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Pass an item to somebody else and get the next."""
+        sent = self.checked(SkipSerializer)
+        return Response({"next": desk.skip(self.actor, sent["request"], sent["reason"])})
+
+
+class Flags(Desk):
+    @extend_schema(request=RaiseFlagSerializer, responses={204: None})
+    def post(self, request: Request, slug: str) -> Response:
+        """Bring an item to a reviewer's attention."""
+        sent = self.checked(RaiseFlagSerializer)
+        queue.flag(self.actor, sent["request"], sent["comment"])
+        return Response(status=204)
+
+
+class OwnRequest(Desk):
+    @extend_schema(responses=TaskSerializer)
+    def get(self, request: Request, slug: str, request_id: int) -> Response:
+        """One of your own requests, with what you saved."""
+        return Response(desk.revisit(self.actor, request_id))
+
+
+class History(Desk):
+    @extend_schema(parameters=[HistoryQuerySerializer], responses=HistorySerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """The items you have labelled, latest first."""
+        done = self.actor.person.requests.filter(status=models.Request.Status.DONE).exclude(
+            purpose=models.Purpose.GOLD
+        )
+        before = self.checked(HistoryQuerySerializer, request.query_params)["before"]
+        if closed_at := done.filter(pk=before).values_list("closed_at", flat=True).first():
+            done = done.filter(closed_at__lt=closed_at)
+        rows: Any = done.order_by("-closed_at").values_list("id", "item__external_id")[:HISTORY_PAGE]
+        return Response({"results": [{"request": pk, "item": item} for pk, item in rows]})

@@ -1,0 +1,6 @@
+from projects import features
+
+
+class AnnotationConfig(features.FeatureApp):
+    name = "annotation"
+    default = True

@@ -1,0 +1,210 @@
+"""The one gate through which a machine's or a colleague's answer reaches a person.
+
+It withholds the answer while the item is blind for that person, and otherwise records an exposure first.
+Confidence, reasoning, undisplayed columns, and a list's filter or order reveal answers too.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Max, Q
+from django.utils import timezone
+
+from annotation import seats, signals, suggestions
+from annotation.models import Answer, Exposure, Purpose, Request, Seal, Seat
+from annotation.options import Assignment, Suggestions
+from annotation.suggestions import Offers, Suggestion
+from projects import bulk
+from projects.access import Actor
+from projects.errors import NeedsConfirmation
+from projects.layout import Layout
+from projects.models import Item, Project
+
+PAGE = "annotation page"
+
+# Each says whether the project may yet draw blind samples, as an unfinished contract does.
+DRAWS_AHEAD: list[Callable[[Project], bool]] = []
+
+
+def withheld(actor: Actor, items: Sequence[Item]) -> set[int]:
+    """The ids of those items whose answers this reader may not see now. Records nothing."""
+    ids = [item.pk for item in items]
+    blind = set(Seal.objects.filter(item__in=ids).values_list("item", flat=True))
+    if actor.member is None:
+        return blind
+    project = actor.project
+    held = Request.objects.filter(item__in=ids, member=actor.member, status=Request.Status.OPEN)
+    blind |= {request.item_id for request in held.select_related("item") if _hidden_on_page(project, request)}
+    if suggestions.sources(project):
+        # The blind sample keeps until somebody has labelled it, since it may still come to this person.
+        options = Suggestions.of(project)
+        sample = {item.pk for item in items if options.hides(project, item)}
+        blind |= sample - set(Answer.objects.filter(item__in=sample).values_list("item", flat=True))
+    return blind
+
+
+@transaction.atomic
+def reveal(actor: Actor, items: Iterable[Item], channel: str, *, machine: bool = True) -> set[int]:
+    """Record that the reader is shown answers to these items, and return the ids for which they may be.
+
+    Pass `machine=False` where only colleagues' answers are shown.
+    """
+    items = list(items)
+    if actor.member:
+        seats.take(actor.member)
+    shown = {item.pk for item in items} - withheld(actor, items)
+    _record(actor, shown, channel, machine=machine)
+    return shown
+
+
+def reveal_fields(actor: Actor, items: Iterable[Item], channel: str) -> dict[int, dict[str, Any]]:
+    """Each item's columns for a manager, by item id: all of them where it is open, else the displayed ones."""
+    items, layout = list(items), Layout.of(actor.project)
+    harmless = {layout.id_key, *(field.key for field in layout.displayed)}
+    shown = reveal(actor, [item for item in items if item.fields.keys() - harmless], channel)
+    return {item.pk: item.fields if item.pk in shown else layout.visible(item.fields) for item in items}
+
+
+@transaction.atomic
+def reveal_all(actor: Actor, channel: str, *, machine: bool = True, confirmed: bool = False) -> Exposure:
+    """Record one reveal of the whole project, sealed items too. Asks first where that spoils blind work."""
+    project = actor.project
+    if actor.member:
+        seat = seats.take(actor.member)
+        if not confirmed and _would_spoil(project, seat, machine):
+            raise NeedsConfirmation(
+                "This shows you answers to items that you may still be asked to label blind. Your later labels "
+                "on them would no longer count as evidence. To stay blind, use the project's own key or the "
+                "command line, or ask another manager."
+            )
+        seat.seen_answers = Answer.objects.aggregate(last=Max("id", default=0))["last"]
+        seat.seen_items = project.item_count if machine else seat.seen_items
+        seat.save()
+        held = Request.objects.filter(
+            pk=seat.request_id, member=actor.member, status=Request.Status.OPEN, blind=True
+        )
+        if any(has_seen(seat, request.item) for request in held):
+            held.update(member=None, free_at=timezone.now())
+        signals.exposed.send(Exposure, project=project)
+    return Exposure.objects.create(
+        project=project, member=actor.member, via=actor.via, machine=machine, channel=channel
+    )
+
+
+def _would_spoil(project: Project, seat: Seat, machine: bool) -> bool:
+    if seat.seen_items >= project.item_count:
+        return False
+    mine = Q(blind=True) | Q(member=seat.pk)
+    if project.requests.filter(mine, status=Request.Status.OPEN).exists():
+        return True
+    if machine and any(ahead(project) for ahead in DRAWS_AHEAD):
+        return True
+    assigned = Assignment.of(project).order != "engine"
+    return seat.request_id is not None and assigned
+
+
+def has_seen(seat: Seat, item: Item) -> bool:
+    """Whether this person has been shown any answer to the item."""
+    if item.position < seat.seen_items:
+        return True
+    return bool(
+        bulk.fetch(
+            """SELECT 1 FROM annotation_exposure WHERE item_id = %s AND member_id = %s
+            UNION ALL SELECT 1 FROM annotation_answer WHERE item_id = %s AND member_id <> %s AND id <= %s LIMIT 1""",
+            [item.pk, seat.pk, item.pk, seat.pk, seat.seen_answers],
+        )
+    )
+
+
+def _hidden_on_page(project: Project, request: Request) -> bool:
+    """Whether the person labels this request with no machine answer in view."""
+    if request.blind or request.purpose == Purpose.GOLD:
+        return True
+    if request.purpose != Purpose.VERIFY and not suggestions.sources(project):
+        return True
+    if request.purpose != Purpose.VERIFY and Suggestions.of(project).hides(project, request.item):
+        return True
+    return Seal.objects.filter(item=request.item_id).exists()
+
+
+def on_page(actor: Actor, request: Request) -> tuple[Offers, bool]:
+    """The suggestions to show beside the form, and whether more are on their way. Needs the seat's lock."""
+    project, awaiting = actor.project, False
+    if request.blind or request.purpose == Purpose.GOLD:
+        return {}, False
+    if request.purpose == Purpose.VERIFY:
+        offers = _to_verify(actor, request)
+    elif sources := suggestions.sources(project):
+        offers = suggestions.lookup(project, actor.schemes, [request.item])[request.item_id]
+        if request.status == Request.Status.OPEN:
+            _note_offers(actor, request, offers)
+            awaiting = sum(source.prepare(project, request.item, offers) for source in sources) > 0
+    else:
+        return {}, False
+    if _hidden_on_page(project, request):
+        return {}, False
+    if offers:
+        _record(actor, {request.item_id}, PAGE)
+    return offers, awaiting
+
+
+def _to_verify(actor: Actor, request: Request) -> Offers:
+    stored = request.machine or {}
+    asked = (scheme for scheme in actor.schemes if str(scheme.pk) in stored)
+    return {each.name: Suggestion(each.question.read(stored[str(each.pk)]), prefill=True) for each in asked}
+
+
+def _note_offers(actor: Actor, request: Request, offers: Offers) -> None:
+    """Keep what was on offer for blind and shown items alike, so that the two can be compared."""
+    asked = (scheme for scheme in actor.schemes if scheme.name in offers)
+    stored = {str(scheme.pk): scheme.question.store(offers[scheme.name].label) for scheme in asked}
+    if stored and stored != request.machine:
+        request.machine = stored
+        request.save(update_fields=["machine"])
+
+
+def after_answer(actor: Actor, request: Request) -> Offers:
+    """With `after_label`, the suggestions that open now that the person has saved. Needs the seat's lock."""
+    project = actor.project
+    if request.purpose != Purpose.ASSIGNED or not suggestions.sources(project):
+        return {}
+    if Suggestions.of(project).display != "after_label" or Seal.objects.filter(item=request.item_id).exists():
+        return {}
+    offers = suggestions.lookup(project, actor.schemes, [request.item])[request.item_id]
+    if offers:  # hearing nothing back tells the person that the model agrees
+        _record(actor, {request.item_id}, PAGE)
+    return offers
+
+
+def may_hint(actor: Actor, request: Request) -> bool:
+    hinting = any(source.gives_hints(actor.project) for source in suggestions.sources(actor.project))
+    return hinting and not _hidden_on_page(actor.project, request)
+
+
+def _record(actor: Actor, item_ids: set[int], channel: str, *, machine: bool = True) -> None:
+    if not item_ids:
+        return
+    if actor.member:  # a person's first exposure is the one that counts
+        earlier = Exposure.objects.filter(item__in=item_ids, member=actor.member, machine=machine)
+        item_ids = item_ids - set(earlier.values_list("item", flat=True))
+    same = (
+        actor.project.pk,
+        actor.member and actor.member.pk,
+        actor.via,
+        machine,
+        channel,
+        bulk.db_time(timezone.now()),
+    )
+    columns = ("item_id", "project_id", "member_id", "via", "machine", "channel", "created_at")
+    bulk.insert_rows(Exposure, columns, [(item_id, *same) for item_id in item_ids])
+
+
+def seal(project: Project, holder: str, item_ids: Iterable[int]) -> None:
+    """Keep these items' answers out of every report, example and training set until `unseal`."""
+    rows = [(project.pk, int(item_id), holder) for item_id in item_ids]
+    bulk.insert_rows(Seal, ("project_id", "item_id", "holder"), rows, skip_repeats=True)
+
+
+def unseal(project: Project, holder: str) -> None:
+    project.seals.filter(holder=holder).delete()

@@ -1,0 +1,21 @@
+from annotation.models import quality, reports, review
+from annotation.models.answers import Answer, Visibility
+from annotation.models.exposure import Exposure, Seal
+from annotation.models.ledger import Flag, Purpose, Request, Seat, Vacancy
+from annotation.models.suggestions import StoredSuggestion
+
+__all__ = [
+    "Answer",
+    "Exposure",
+    "Flag",
+    "Purpose",
+    "Request",
+    "Seal",
+    "Seat",
+    "StoredSuggestion",
+    "Vacancy",
+    "Visibility",
+    "quality",
+    "reports",
+    "review",
+]

@@ -1,0 +1,1 @@
+"""Stored agreement and anchoring reports."""

@@ -1,0 +1,1 @@
+"""Disagreements that wait for a reviewer."""

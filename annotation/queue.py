@@ -1,0 +1,165 @@
+"""Handing out work: what the person already holds, then the ledger, then ordinary assignment."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.http import Http404
+from django.utils import timezone
+
+from annotation import ledger, seats, signals, vacancies
+from annotation.models import Flag, Purpose, Request, Seat
+from annotation.options import Assignment
+from projects import bulk
+from projects.access import Actor
+from projects.errors import Conflict
+from projects.models import Item, Project
+
+MAX_SKIPS = 3
+NEVER = timedelta(days=36500)
+
+# Each may name an item to serve next as a gold question, or refuse the person any work.
+GOLD_PICKERS: list[Callable[[Actor, Seat], int | None]] = []
+
+_FIRST_IN_LEDGER = """
+SELECT request.* FROM annotation_request request
+WHERE project_id = %(project)s AND status = 'open' AND free_at <= %(now)s AND purpose <> 'gold'
+AND NOT EXISTS (SELECT 1 FROM annotation_request WHERE item_id = request.item_id AND member_id = %(member)s)
+AND NOT (blind AND (
+    EXISTS (SELECT 1 FROM annotation_exposure WHERE item_id = request.item_id AND member_id = %(member)s)
+    OR EXISTS (SELECT 1 FROM projects_item WHERE id = request.item_id AND position < %(seen_items)s)
+    OR EXISTS (SELECT 1 FROM annotation_answer WHERE item_id = request.item_id AND id <= %(seen_answers)s)))
+ORDER BY priority, id LIMIT 1"""
+
+
+def next_request(actor: Actor, seat: Seat) -> Request | None:
+    """The request on this person's screen, or a new one. Needs their seat's lock, and saves the seat."""
+    require_open(actor.project)
+    request = _held(actor, seat) or _claim(actor, seat)
+    seat.request_id, seat.started = request.pk if request else None, True
+    seat.save(force_update=True)
+    if request is None:
+        signals.ran_dry.send(Request, project=actor.project)
+    return request
+
+
+def require_open(project: Project) -> None:
+    if project.archived:
+        raise Conflict("This project is archived.")
+
+
+def _held(actor: Actor, seat: Seat) -> Request | None:
+    if seat.request_id is None:
+        return None
+    mine = Request.objects.filter(pk=seat.request_id, member=seat.pk, status=Request.Status.OPEN)
+    request = mine.first()
+    return request if request and mine.update(free_at=_lease_end(actor.project, request.purpose)) else None
+
+
+def _claim(actor: Actor, seat: Seat) -> Request | None:
+    project, options = actor.project, Assignment.of(actor.project)
+    quota = options.quota(actor.person)
+    if not actor.schemes or (quota is not None and seat.answered >= quota):
+        return None
+    seats.lock_queue(project)
+    for pick in GOLD_PICKERS:
+        if item_id := pick(actor, seat):
+            return _open(actor, item_id, Purpose.GOLD)
+    if request := _from_ledger(actor, seat):
+        return request
+    if options.order != "engine" and (item_id := vacancies.take(project, seat)):
+        return _open(actor, item_id, Purpose.ASSIGNED)
+    return None
+
+
+def _from_ledger(actor: Actor, seat: Seat) -> Request | None:
+    now = timezone.now()
+    who = {"project": actor.project.pk, "member": seat.pk, "now": bulk.db_time(now)}
+    seen = {"seen_items": seat.seen_items, "seen_answers": seat.seen_answers}
+    while found := list(Request.objects.raw(_FIRST_IN_LEDGER, who | seen)):
+        request, lease_end = found[0], _lease_end(actor.project, found[0].purpose)
+        # Its last holder may be answering it, or a contract cancelling it, at this very moment.
+        still_free = Request.objects.filter(pk=request.pk, status=Request.Status.OPEN, free_at__lte=now)
+        if still_free.update(member=seat.pk, free_at=lease_end, served_at=now):
+            request.member_id, request.free_at, request.served_at = seat.pk, lease_end, now
+            return request
+    return None
+
+
+def _open(actor: Actor, item_id: int, purpose: Purpose) -> Request:
+    return Request.objects.create(
+        project=actor.project,
+        item_id=item_id,
+        purpose=purpose,
+        priority=ledger.PRIORITY.get(purpose, 0),
+        member=actor.person,
+        free_at=_lease_end(actor.project, purpose),
+        served_at=timezone.now(),
+    )
+
+
+def _lease_end(project: Project, purpose: str) -> datetime:
+    options = Assignment.of(project)
+    if purpose == Purpose.ASSIGNED and _everyone_labels_everything(options):
+        return timezone.now() + NEVER  # nobody else is waiting for it
+    return timezone.now() + timedelta(minutes=options.hold_minutes)
+
+
+def _everyone_labels_everything(options: Assignment) -> bool:
+    return options.labels_per_item is None and options.overlap_share == 1
+
+
+def own_request(actor: Actor, request_id: int) -> Request:
+    """One of this person's requests, with its item."""
+    found = list(Request.objects.select_related("item").filter(pk=request_id, project=actor.project))
+    if not found:
+        raise Http404("There is no such request.")
+    if found[0].member_id != actor.person.pk:
+        raise Conflict("This item is no longer yours: it went back to the queue. Nothing was saved.")
+    return found[0]
+
+
+def close(request: Request, status: Request.Status, reason: str = "") -> None:
+    """Close one's own request, unless its lease ran out and somebody has just taken it."""
+    now = timezone.now()
+    closed = bulk.execute(
+        "UPDATE annotation_request SET status = %s, reason = %s, closed_at = %s WHERE id = %s AND member_id = %s",
+        [status.value, reason, bulk.db_time(now), request.pk, request.member_id],
+    )
+    if not closed:
+        raise Conflict("This item is no longer yours: it went back to the queue. Nothing was saved.")
+    request.status, request.reason, request.closed_at = status, reason, now
+
+
+def skip(actor: Actor, request_id: int, reason: str) -> None:
+    """Pass the item on to someone else, until three people have. Needs the seat's lock."""
+    request = own_request(actor, request_id)
+    if request.status == Request.Status.DONE:
+        raise Conflict("You have already answered this item.")
+    if request.status == Request.Status.SKIPPED:
+        return
+    close(request, Request.Status.SKIPPED, reason)
+    skips = Request.objects.filter(item=request.item_id, status=Request.Status.SKIPPED).count()
+    unshared = request.purpose == Purpose.GOLD or (
+        request.purpose == Purpose.ASSIGNED and _everyone_labels_everything(Assignment.of(actor.project))
+    )
+    if skips < MAX_SKIPS and not unshared:
+        same = ("project_id", "item_id", "purpose", "priority", "blind", "inclusion_probability", "machine")
+        Request.objects.create(**{name: getattr(request, name) for name in same})
+    signals.skipped.send(Request, actor=actor, request=request)
+
+
+@transaction.atomic
+def flag(actor: Actor, request_id: int, comment: str) -> Flag:
+    item: Item = own_request(actor, request_id).item
+    return Flag.objects.get_or_create(
+        project=actor.project, item=item, member=actor.person, comment=comment, resolved_at=None
+    )[0]
+
+
+def release_departed(project: Project, **_: object) -> None:
+    """Put what people held back in the queue once they have left."""
+    left = project.members.filter(active=False)
+    Request.objects.filter(member__in=left, status=Request.Status.OPEN).update(
+        member=None, free_at=timezone.now()
+    )

@@ -1,0 +1,9 @@
+"""Sent inside the transaction that made the change. They are on the path of every label, so receivers do little."""
+
+from django.dispatch import Signal
+
+# actor, request (None for a decision), answers (the new rows), others (colleagues' current labels on the item)
+answered = Signal()
+skipped = Signal()  # actor, request
+ran_dry = Signal()  # project; somebody asked for work and there was none
+exposed = Signal()  # project; a bulk reveal may have left blind requests with nobody to answer them

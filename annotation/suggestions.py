@@ -1,0 +1,54 @@
+"""Where suggestions come from. Higher apps add their sources; only the gate shows them to people."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from projects.models import Item, Project, Scheme
+from projects.schemes import Value
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    label: Value
+    confidence: float | None = None
+    reasoning: str = ""
+    note: str = ""  # about the source as a whole, such as its kappa
+    prefill: bool = False  # the form opens with it filled in
+    locked: bool = False
+    uncertain: bool = False
+
+
+Offers = dict[str, Suggestion]  # by scheme name
+
+
+class Source:
+    def enabled(self, project: Project) -> bool:
+        """Asked for every label, so it reads only the project's settings."""
+        raise NotImplementedError
+
+    def lookup(self, project: Project, schemes: Sequence[Scheme], items: Sequence[Item]) -> dict[int, Offers]:
+        """What is already known for these items, by item id."""
+        return {}
+
+    def prepare(self, project: Project, item: Item, offers: Offers) -> bool:
+        """Start work on what `offers` lacks for an item that is being served, and say whether more is coming."""
+        return False
+
+    def gives_hints(self, project: Project) -> bool:
+        return False
+
+
+SOURCES: list[Source] = []
+
+
+def sources(project: Project) -> list[Source]:
+    return [source for source in SOURCES if source.enabled(project)]
+
+
+def lookup(project: Project, schemes: Sequence[Scheme], items: Sequence[Item]) -> dict[int, Offers]:
+    """Every source's suggestions by item id, the earliest source winning. For statistics and the gate alone."""
+    found: dict[int, Offers] = {item.pk: {} for item in items}
+    for source in sources(project):
+        for item_id, offers in source.lookup(project, schemes, items).items():
+            found[item_id] = offers | found[item_id]
+    return found

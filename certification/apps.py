@@ -1,0 +1,6 @@
+from projects import features
+
+
+class CertificationConfig(features.FeatureApp):
+    name = "certification"
+    default = True

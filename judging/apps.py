@@ -1,0 +1,6 @@
+from projects import features
+
+
+class JudgingConfig(features.FeatureApp):
+    name = "judging"
+    default = True

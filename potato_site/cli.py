@@ -1,0 +1,90 @@
+"""The `potato` command. A command's module is loaded only when it runs, and any other name goes to Django."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
+
+import click
+
+from projects.errors import Refusal
+
+
+class Entry(NamedTuple):
+    module: str
+    summary: str
+    needs: Literal["nothing", "django", "database"] = "database"
+
+
+COMMANDS = {
+    "start": Entry("start", "Load a project file, then serve the site."),
+    "serve": Entry("serve", "Serve the site."),
+    "worker": Entry("worker", "Run background jobs."),
+    "demo": Entry("demo", "Serve a demo that needs no key and no network."),
+    "validate": Entry("validate", "Check a project file and report every error.", "django"),
+    "user": Entry("user", "Create people, and enrol them in projects."),
+    "import": Entry("import_", "Add items to a project."),
+    "export": Entry("export", "Write a project's labels to a file."),
+    "label": Entry("label", "Run labellers, certify their labels and export them."),
+    "replay": Entry("replay", "Try a contract on a fully labelled table.", "nothing"),
+    "agreement": Entry("agreement", "Measure agreement in a file of labels or spans.", "nothing"),
+    "alt-test": Entry("alt_test", "Test whether a model can stand in for an annotator.", "nothing"),
+    "backup": Entry("backup", "Write the whole site to one file."),
+    "restore": Entry("restore", "Fill an empty site from a backup."),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, entry.summary) for name, entry in COMMANDS.items()])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        entry = COMMANDS.get(cmd_name)
+        if entry is None:
+            return django_command(cmd_name)
+        if entry.needs != "nothing":
+            import_module("django").setup()
+        return import_module(f"potato_site.commands.{entry.module}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            raise click.ClickException(str(refusal)) from refusal
+
+
+def django_command(name: str) -> click.Command | None:
+    from django.core.management import execute_from_command_line, get_commands
+
+    import_module("django").setup()
+    if name not in get_commands():
+        return None
+
+    @click.command(name, context_settings={"ignore_unknown_options": True}, add_help_option=False)
+    @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+    def command(arguments: tuple[str, ...]) -> None:
+        execute_from_command_line(["potato", name, *arguments])
+
+    return command
+
+
+@click.group(cls=Commands, epilog="Django's own commands, such as check and changepassword, work too.")
+@click.version_option(package_name="potato-site")
+@click.pass_context
+def potato(ctx: click.Context) -> None:
+    """Label text as a team, and learn how far a language model's labels can be trusted."""
+    entry = COMMANDS.get(ctx.invoked_subcommand or "")
+    if (entry is None or entry.needs == "database") and "--help" not in sys.argv:
+        from potato_site.database import prepare
+
+        prepare()
+
+
+def main() -> None:
+    # Another Django project's variable, left in the shell, must not redirect this command.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "potato_site.settings"
+    potato(prog_name="potato")

@@ -1,0 +1,40 @@
+"""What commands share: JSON on standard output, and progress on standard error."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from projects.models import Job
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
+)
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False, default=str))
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[["Job"], None]]:
+    """Yields a watcher for `jobs.run_now` and `jobs.drain` that draws a bar for each job."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bars: dict[int, TaskID] = {}
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+
+        def watch(job: "Job") -> None:
+            if job.total or job.done:
+                if job.pk not in bars:
+                    bars[job.pk] = progress.add_task(escape(job.title))
+                progress.update(bars[job.pk], completed=job.done, total=job.total)
+
+        yield watch

@@ -1,0 +1,54 @@
+"""What the commands that serve the site share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+from django.conf import settings
+from django.urls import reverse
+
+from potato_site import server
+from projects.accounts import invitations
+from projects.accounts.options import Enrolment
+from projects.models import Project, User
+
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
+ADDRESS_FILE = settings.POTATO_HOME / "address"
+
+
+def serving_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        click.option("--no-worker", is_flag=True, help="Leave background jobs to `potato worker`."),
+        click.option("--processes", type=click.IntRange(1), help="Web processes.  [default: one a core]"),
+        click.option("--host", help=f"The address to listen on.  [default: {DEFAULT_HOST}]"),
+        click.option("-p", "--port", type=click.IntRange(1, 65535), help=f"[default: {DEFAULT_PORT}]"),
+    ):
+        command = option(command)
+    return command
+
+
+def site_address() -> str:
+    """Where people reach the site: as the operator set it, or else where it was last served."""
+    last = ADDRESS_FILE.read_text() if ADDRESS_FILE.exists() else f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+    return settings.SITE_URL or last
+
+
+def serve(host: str | None, port: int | None, processes: int | None, no_worker: bool, *notes: str) -> None:
+    host, port = host or DEFAULT_HOST, port or DEFAULT_PORT
+    server.require_free(host, port)
+    reachable = {"0.0.0.0": DEFAULT_HOST, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    settings.ALLOWED_HOSTS.append(reachable)
+    ADDRESS_FILE.write_text(f"http://{reachable}:{port}")
+    click.echo(f"Serving at {site_address()}/ (data in {settings.POTATO_HOME}). Ctrl+C stops it.")
+    if reachable != host and not settings.SITE_URL:
+        click.echo("Set POTATO_URL to the address that other machines use, or they will be refused.")
+    for project in Project.objects.filter(archived=False, settings__has_key=Enrolment.section):
+        if Enrolment.of(project) != Enrolment():
+            click.echo(f"Annotators join {project} at {site_address()}{reverse('join', args=[project.slug])}")
+    for note in notes:
+        click.echo(note)
+    if not User.objects.exists():
+        click.echo(
+            f"Create the first account with this one-time link:\n{site_address()}{invitations.to_first_account()}"
+        )
+    server.serve(host, port, processes=processes, with_worker=not no_worker)

@@ -1,0 +1,127 @@
+"""The processes behind `potato serve`: web workers, and one that runs background jobs."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import django
+from django.conf import settings
+from django.db import connections
+
+from projects.errors import Conflict
+
+WEB_THREADS = 4
+JOB_THREADS = 8
+
+
+def require_free(host: str, port: int) -> None:
+    """Granian would share the port with another Granian, and requests would go to either."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise Conflict(
+            f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Try another -p."
+        ) from None
+
+
+def serve(host: str, port: int, *, processes: int | None = None, with_worker: bool = True) -> None:
+    from granian import Granian
+    from granian.constants import Interfaces
+    from granian.log import LogLevels
+
+    # Loaded before forking, so that the workers share it and start at once.
+    import_module("potato_site.wsgi")
+    import_module(settings.ROOT_URLCONF)
+    connections.close_all()
+    gc.freeze()
+    stopping = threading.Event()
+    if with_worker:
+        _keep_worker_running(stopping)
+    server = Granian(
+        "potato_site.wsgi:application",
+        address=host,
+        port=port,
+        interface=Interfaces.WSGI,
+        workers=processes or os.cpu_count() or 1,
+        blocking_threads=WEB_THREADS,
+        blocking_threads_idle_timeout=600,
+        backpressure=4096,
+        respawn_failed_workers=True,
+        workers_kill_timeout=5,
+        log_level=LogLevels.error,
+    )
+    try:
+        server.serve(target_loader=_load_application)
+    finally:
+        stopping.set()
+        for child in multiprocessing.active_children():
+            child.terminate()
+
+
+def _load_application(target: str) -> Any:
+    _die_with_parent()
+    return import_module("potato_site.wsgi").application
+
+
+def _die_with_parent() -> None:
+    """After a kill -9 of the server, an orphan would keep its port and its jobs."""
+    parent = multiprocessing.parent_process()
+
+    def wait() -> None:
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    if parent:
+        threading.Thread(target=wait, daemon=True).start()
+
+
+def _keep_worker_running(stopping: threading.Event) -> None:
+    first = multiprocessing.Process(target=_worker_process)
+    first.start()
+
+    def restart(process: Any) -> None:
+        while process.join() or not stopping.wait(1):
+            process = multiprocessing.get_context("spawn").Process(
+                target=_worker_process
+            )  # threads forbid forking
+            process.start()
+
+    threading.Thread(target=restart, args=[first], daemon=True).start()
+
+
+def _worker_process() -> None:
+    django.setup()
+    _die_with_parent()
+    work(JOB_THREADS)
+
+
+def work(concurrency: int) -> None:
+    """Run jobs until told to stop: on Celery where Redis is set, and otherwise in threads of this process."""
+    from projects.jobs import worker
+
+    stop = threading.Event()
+    if not settings.REDIS_URL:
+        signal.signal(signal.SIGTERM, lambda *_: stop.set())
+        with suppress(KeyboardInterrupt):
+            worker.work(stop, concurrency)
+        return
+
+    from celery.signals import worker_ready
+
+    from potato_site.celery import app, wake
+
+    @worker_ready.connect(weak=False)
+    def start_sweep(**_: Any) -> None:
+        threading.Thread(target=worker.sweep, args=[wake, stop], daemon=True).start()
+
+    connections.close_all()
+    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=warning"]
+    app.worker_main(["--quiet", "worker", f"--concurrency={concurrency}", *quiet])

@@ -1,0 +1,207 @@
+"""Settings come from the environment (docs/deployment.md). With none set, the site is private to this machine."""
+
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from csp.constants import NONE, SELF
+
+from potato_site.home import generated_secret, site_home
+
+env = environ.Env()
+PACKAGE = Path(__file__).resolve().parent
+
+POTATO_HOME = site_home()
+SECRET_KEY = env.str("POTATO_SECRET_KEY", "") or generated_secret(POTATO_HOME)
+DEBUG = False
+
+# The address that people use. Links in mail and from commands begin with it.
+SITE_URL = env.str("POTATO_URL", "").rstrip("/")
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("POTATO_ALLOWED_HOSTS", default=[])]
+if SITE_URL:
+    ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname)
+    CSRF_TRUSTED_ORIGINS = [SITE_URL]
+if SITE_URL.startswith("https://"):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^readyz$", "^metrics$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    ALLAUTH_TRUSTED_PROXY_COUNT = env.int("POTATO_PROXIES", 1)
+
+INSTALLED_APPS = [
+    "potato_site",
+    "certification",
+    "judging",
+    "annotation",
+    "projects",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # the root URLs load the admin, so commands need not
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "allauth.socialaccount",
+    "rest_framework",
+    "drf_spectacular_sidecar",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "projects.pages.RefusalMiddleware",
+]
+
+ROOT_URLCONF = "potato_site.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # The wheel carries the templates inside the package; a checkout has them at the top.
+        "DIRS": [PACKAGE / "templates" if (PACKAGE / "templates").exists() else PACKAGE.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "projects.pages.project_context",
+            ]
+        },
+    }
+]
+
+DATABASES: dict[str, dict[str, Any]]
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db_url("DATABASE_URL")}
+else:
+    DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": POTATO_HOME / "site.sqlite3"}}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        # A deferred transaction that reads and then writes fails at once if another write came between.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-32000",
+    }
+DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Log-in throttling must hold across processes, and while Redis is down.
+CACHES = {
+    "default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "site_cache"},
+    "local": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 20_000}},
+}
+
+REDIS_URL = env.str("REDIS_URL", "")
+JOB_WAKER = "potato_site.celery.wake" if REDIS_URL else None
+JOB_LEASE_SECONDS = env.float("POTATO_JOB_LEASE_SECONDS", 15)
+
+AUTH_USER_MODEL = "projects.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "home"
+ACCOUNT_ADAPTER = "projects.accounts.adapters.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = {
+    "login": "200/m/ip",
+    "login_failed": "30/m/ip,5/300s/key",
+}  # a class shares one address
+SOCIALACCOUNT_ADAPTER = "projects.accounts.adapters.SingleSignOnAdapter"
+if env.str("POTATO_OIDC_URL", ""):
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {
+            "OAUTH_PKCE_ENABLED": True,
+            "APPS": [
+                {
+                    "provider_id": "sso",
+                    "name": env.str("POTATO_OIDC_NAME", "Single sign-on"),
+                    "client_id": env.str("POTATO_OIDC_CLIENT_ID"),
+                    "secret": env.str("POTATO_OIDC_SECRET"),
+                    "settings": {"server_url": env.str("POTATO_OIDC_URL")},
+                }
+            ],
+        }
+    }
+
+# With no mail server, a reset link must not end up in a log: an operator makes one with `potato user add`.
+SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+vars().update(env.email_url("EMAIL_URL") if SENDS_MAIL else env.email_url_config("dummymail://"))
+DEFAULT_FROM_EMAIL = env.str("POTATO_FROM_EMAIL", "potato@localhost")
+
+TIME_ZONE = env.str("POTATO_TIME_ZONE", "UTC")
+USE_I18N = False
+
+STATIC_URL = "/static/"
+_plotly = find_spec("plotly")
+assert _plotly and _plotly.origin
+STATICFILES_DIRS = [("plotly", Path(_plotly.origin).parent / "package_data")]
+WHITENOISE_USE_FINDERS = True  # served from the packages themselves, with no collecting step
+MEDIA_ROOT = POTATO_HOME / "files"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:", "blob:", "https:"],  # an item's image field may be an address
+        "object-src": [NONE],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}
+
+API_REQUESTS_PER_MINUTE = env.int("POTATO_API_REQUESTS_PER_MINUTE", 30_000)
+WEBHOOK_PRIVATE_HOSTS = env.list("POTATO_WEBHOOK_PRIVATE_HOSTS", default=[])
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "projects.api.auth.KeyAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["projects.api.auth.SignedIn"],
+    "DEFAULT_THROTTLE_CLASSES": ["projects.api.auth.CallerThrottle"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["projects.api.parsing.JSONParser"],
+    "DEFAULT_PAGINATION_CLASS": "projects.api.pagination.Pages",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "projects.api.schema.Schema",
+    "EXCEPTION_HANDLER": "projects.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Potato Site API",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": r"/api/v1(/projects/\{slug\})?",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "POSTPROCESSING_HOOKS": [],  # enums stay in place, so that their generated names cannot clash
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "root": {"handlers": ["stderr"], "level": env.str("POTATO_LOG_LEVEL", "WARNING")},
+    "loggers": {"django.request": {"level": logging.ERROR}},
+}

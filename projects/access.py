@@ -1,0 +1,83 @@
+"""Who is acting in which project. Fetching and permission are one call, and missing looks like forbidden."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404
+
+from projects.errors import Conflict
+from projects.models import Event, Member, Project, Role, Scheme, User
+
+RANK = {role: rank for rank, role in enumerate(Role.values)}
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A member, or with no member a project's own key or a command on the host, which `via` names."""
+
+    project: Project
+    member: Member | None
+    role: str
+    via: str = ""
+
+    @classmethod
+    def of(cls, member: Member) -> "Actor":
+        return cls(member.project, member, member.role)
+
+    @classmethod
+    def host(cls, project: Project, via: str = "command line") -> "Actor":
+        return cls(project, None, Role.MANAGER, via)
+
+    @property
+    def person(self) -> Member:
+        if self.member is None:
+            raise Conflict("This key belongs to the project. Labelling needs a person's own key.")
+        return self.member
+
+    @cached_property
+    def schemes(self) -> list[Scheme]:
+        return list(self.project.schemes.all())
+
+    def scheme(self, name: str) -> Scheme:
+        for scheme in self.schemes:
+            if scheme.name == name:
+                return scheme
+        raise Http404("This project has no such scheme.")
+
+    def can(self, role: str) -> bool:
+        return RANK[self.role] >= RANK[role]
+
+    def require(self, role: str) -> "Actor":
+        if not self.can(role):
+            raise PermissionDenied(f"This needs the {role} role.")
+        return self
+
+    def log(self, action: str, summary: str) -> None:
+        """Add a line to the project's log of changes."""
+        Event.objects.create(
+            project=self.project, member=self.member, via=self.via, action=action, summary=summary
+        )
+
+
+def actor_for(user: User, slug: str, role: str = Role.ANNOTATOR) -> Actor:
+    members = Member.objects.select_related("project").filter(user=user, project__slug=slug, active=True)
+    member = next(iter(members), None)
+    if user.is_superuser and (member is None or member.role != Role.MANAGER):
+        # The operator may enter any project, and does so as a member, so that what they see is recorded.
+        from projects.accounts.members import enrol
+
+        if project := Project.objects.filter(slug=slug).first():
+            member = enrol(Actor.host(project, "site operator"), user, Role.MANAGER)
+    if member is None:
+        raise Http404("There is no such project, or you are not in it.")
+    return Actor.of(member).require(role)
+
+
+def projects_of(user: User, role: str = Role.ANNOTATOR) -> QuerySet[Project]:
+    """The projects in which the user has at least this role."""
+    if user.is_superuser:
+        return Project.objects.all()
+    roles = Role.values[RANK[role] :]
+    return Project.objects.filter(members__user=user, members__active=True, members__role__in=roles)

@@ -1,0 +1,50 @@
+"""API keys. A secret is shown once, and only its hash is stored."""
+
+import hashlib
+import secrets
+
+from django.utils import timezone
+
+from projects.access import Actor
+from projects.models import ApiKey, Member, Role
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def create(
+    actor: Actor, name: str, *, member: Member | None, role: str = Role.MANAGER, read_only: bool = False
+) -> tuple[ApiKey, str]:
+    """A new key and its secret. A member's key never does more than the member may."""
+    secret = f"potato_{secrets.token_urlsafe(32)}"
+    key = ApiKey.objects.create(
+        project=actor.project, member=member, name=name, digest=digest(secret), role=role, read_only=read_only
+    )
+    actor.log("key.created", f'Created the API key "{name}".')
+    return key, secret
+
+
+def set_named(actor: Actor, name: str, secret: str | None) -> None:
+    """Make `secret` the project's own key of this name, in place of an earlier one; None leaves none."""
+    wanted = digest(secret) if secret else ""
+    actor.project.keys.filter(name=name, member=None).exclude(digest=wanted).delete()
+    if wanted:
+        ApiKey.objects.get_or_create(project=actor.project, digest=wanted, defaults={"name": name})
+
+
+def revoke(actor: Actor, key: ApiKey) -> None:
+    key.revoked_at = key.revoked_at or timezone.now()
+    key.save(update_fields=["revoked_at"])
+    actor.log("key.revoked", f'Revoked the API key "{key.name}".')
+
+
+def find(secret: str) -> list[ApiKey]:
+    found = ApiKey.objects.select_related("project", "member__user").filter(
+        digest=digest(secret), revoked_at=None
+    )
+    return [key for key in found if key.member is None or _present(key.member)]
+
+
+def _present(member: Member) -> bool:
+    return member.active and member.user is not None and member.user.is_active

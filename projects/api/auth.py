@@ -1,0 +1,51 @@
+"""Who is calling the API, and how often."""
+
+import time
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import AnonymousUser
+from django.core.cache import caches
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+from projects.accounts import keys
+from projects.models import ApiKey
+
+
+class KeyAuthentication(BaseAuthentication):
+    """Sets `request.auth` to the keys with this secret: project files may give two projects the same one."""
+
+    def authenticate(self, request: Request) -> tuple[Any, list[ApiKey]] | None:
+        secret = request.META.get("HTTP_X_API_KEY")
+        if not secret:
+            return None
+        found = keys.find(secret)
+        if not found:
+            raise AuthenticationFailed("This API key is not known, or was revoked.")
+        return AnonymousUser(), found
+
+    def authenticate_header(self, request: Request) -> str:
+        return "X-API-Key"
+
+
+class SignedIn(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return bool(request.auth) or request.user.is_authenticated
+
+
+class CallerThrottle(BaseThrottle):
+    """Counts each caller's requests by the minute, in each server process, at no cost to the database."""
+
+    def allow_request(self, request: Request, view: Any) -> bool:
+        found: Any = request.auth
+        caller = f"key{found[0].pk}" if found else f"user{request.user.pk}"
+        counter, cache = f"{caller}:{int(time.time() // 60)}", caches["local"]
+        cache.add(counter, 0, timeout=120)
+        return cache.incr(counter) <= settings.API_REQUESTS_PER_MINUTE
+
+    def wait(self) -> float:
+        return 60 - time.time() % 60

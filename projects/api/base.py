@@ -1,0 +1,68 @@
+"""The door of every API view."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404
+from rest_framework.generics import GenericAPIView
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+from rest_framework.serializers import Serializer
+
+from projects.access import RANK, Actor, actor_for, projects_of
+from projects.errors import Invalid
+from projects.models import ApiKey, Role
+
+
+class ProjectView(GenericAPIView):
+    """Sets `self.actor`, or refuses. Mix in DRF's list and create mixins as needed.
+
+    The project is the URL's slug; failing that, `?project=SLUG`, or the only one that the caller has.
+    A view with `get_queryset` also sets `queryset = Model.objects.none()`, for the OpenAPI document.
+    """
+
+    role: str = Role.MANAGER
+    read_role: str | None = None  # where reading needs less than `role`
+    actor: Actor
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if "\0" in request.path or any("\0" in value for value in request.query_params.values()):
+            raise Invalid("The address holds a NUL character.")
+        reading = request.method in SAFE_METHODS
+        role = (reading and self.read_role) or self.role
+        slug = kwargs.get("slug") or request.query_params.get("project")
+        caller: Any = request.auth or request.user
+        if request.auth:
+            self.actor = _key_actor(caller, slug, reading=reading).require(role)
+        else:
+            slug = slug or _only(list(projects_of(caller, role).values_list("slug", flat=True)[:2]))
+            self.actor = actor_for(caller, slug, role)
+
+    def checked(self, serializer: type[Serializer], data: Any = None) -> dict[str, Any]:
+        """The request's body, or `data`, as this serializer validates it."""
+        form = serializer(data=self.request.data if data is None else data)
+        form.is_valid(raise_exception=True)
+        return form.validated_data
+
+    @property
+    def confirmed(self) -> bool:
+        return self.request.query_params.get("confirm") == "true"
+
+
+def _only(candidates: list[Any]) -> Any:
+    if not candidates:
+        raise Http404("There is no such project, or you are not in it.")
+    if len(candidates) > 1:
+        raise Invalid("Name the project with ?project=SLUG.")
+    return candidates[0]
+
+
+def _key_actor(found: list[ApiKey], slug: str | None, *, reading: bool) -> Actor:
+    key: ApiKey = _only([key for key in found if slug in (None, key.project.slug)])
+    if key.read_only and not reading:
+        raise PermissionDenied("This key may only read.")
+    if key.member is None:
+        return Actor(key.project, None, key.role, f"key {key.name}")
+    key.member.project = key.project
+    return Actor(key.project, key.member, min(key.role, key.member.role, key=RANK.__getitem__))

@@ -1,0 +1,6 @@
+from projects import features
+
+
+class ProjectsConfig(features.FeatureApp):
+    name = "projects"
+    default = True

@@ -1,0 +1,59 @@
+"""Plain SQL for the few places where building ORM queries costs more than running them."""
+
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db import connection, models, transaction
+
+
+def insert_rows(
+    model: type[models.Model],
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    *,
+    skip_repeats: bool = False,
+) -> None:
+    """Insert many rows, with no model defaults: JSON comes as text, and times through `db_time`."""
+    quote = connection.ops.quote_name
+    table, names = quote(model._meta.db_table), ", ".join(map(quote, columns))
+    conflict = " ON CONFLICT DO NOTHING" if skip_repeats else ""
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            slots = ", ".join(["%s"] * len(columns))
+            cursor.executemany(f"INSERT INTO {table} ({names}) VALUES ({slots}){conflict}", rows)  # type: ignore[arg-type]
+            return
+        # COPY has no conflict clause, so rows that may repeat pass through a temporary table.
+        target = "incoming" if skip_repeats else table
+        if skip_repeats:
+            cursor.execute(f"CREATE TEMP TABLE incoming AS SELECT {names} FROM {table} WITH NO DATA")
+        with connection.wrap_database_errors, cursor.copy(f"COPY {target} ({names}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+        if skip_repeats:
+            cursor.execute(f"INSERT INTO {table} ({names}) SELECT * FROM incoming{conflict}")
+            cursor.execute("DROP TABLE incoming")
+
+
+def db_time(moment: datetime) -> Any:
+    return connection.ops.adapt_datetimefield_value(moment)
+
+
+def fetch(sql: str, params: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall()
+
+
+def execute(sql: str, params: Sequence[Any] = ()) -> int:
+    """Run a statement, and return how many rows it changed."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.rowcount
+
+
+def let_others_write() -> None:
+    """Call between a job's transactions. SQLite has one writer, and those who wait for it only poll."""
+    if connection.vendor == "sqlite":
+        time.sleep(0.005)

@@ -1,0 +1,18 @@
+"""Background jobs. They live in our table; the built-in worker, Celery and commands run the same code."""
+
+from projects.jobs.control import cancel, drain, pause, resume, run_now, worker_is_running
+from projects.jobs.kinds import JobKind, job
+from projects.jobs.running import Run, Stopped
+
+__all__ = [
+    "JobKind",
+    "Run",
+    "Stopped",
+    "cancel",
+    "drain",
+    "job",
+    "pause",
+    "resume",
+    "run_now",
+    "worker_is_running",
+]

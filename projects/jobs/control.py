@@ -1,0 +1,87 @@
+"""What pages, the API and commands do with jobs."""
+
+import time
+from datetime import timedelta
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from projects import signals
+from projects.errors import Conflict
+from projects.jobs.kinds import wake
+from projects.jobs.running import Watcher, claim, claimable, perform
+from projects.models import Job, Project, Worker
+
+WORKER_SILENCE = timedelta(seconds=20)
+POLL_SECONDS = 0.1
+UNDER_WAY = (Job.Status.QUEUED, Job.Status.RUNNING)
+
+
+def worker_is_running() -> bool:
+    return Worker.objects.filter(seen_at__gte=timezone.now() - WORKER_SILENCE).exists()
+
+
+def pause(job: Job) -> None:
+    try:
+        _change(job, UNDER_WAY, "paused", status=Job.Status.PAUSED, message="")
+    except IntegrityError:
+        raise Conflict("This job is waiting for another one. Pause that one, or cancel this one.") from None
+
+
+def resume(job: Job) -> None:
+    _change(
+        job, (Job.Status.PAUSED,), "resumed", status=Job.Status.RUNNING, message="", due_at=timezone.now()
+    )
+    wake(job.pk)
+
+
+@transaction.atomic
+def cancel(job: Job) -> None:
+    _change(
+        job,
+        (*UNDER_WAY, Job.Status.PAUSED),
+        "cancelled",
+        status=Job.Status.CANCELLED,
+        ended_at=timezone.now(),
+    )
+    signals.job_finished.send(Job, job=job)
+
+
+@transaction.atomic
+def _change(job: Job, allowed: tuple[str, ...], verb: str, **fields: object) -> None:
+    changed = Job.objects.filter(pk=job.pk, status__in=allowed).update(token="", crashes=0, **fields)
+    job.refresh_from_db()
+    if not changed:
+        raise Conflict(f"This job is {job.status}, so it cannot be {verb}.")
+
+
+def run_now(job: Job, watch: Watcher | None = None) -> Job:
+    """Run the job here, or follow whoever runs it, until it ends or pauses. Returns it as it then is."""
+    while True:
+        current = Job.objects.filter(pk=job.pk).first()
+        if current is None:  # upkeep is forgotten once it succeeds
+            job.status = Job.Status.DONE
+            return job
+        if watch:
+            watch(current)
+        if current.status not in UNDER_WAY:
+            return current
+        # What holds its lock may have lost its worker, and then must be finished first.
+        ahead = Job.objects.filter(lock=job.lock, status__in=[Job.Status.RUNNING, Job.Status.PAUSED])
+        first = (ahead.first() if job.lock else None) or current
+        if first.status == Job.Status.PAUSED:
+            raise Conflict(f'"{first.title}" is paused, and must be resumed or cancelled first.')
+        if claimed := claim(first.pk, early=True):
+            perform(claimed, watch)
+        else:
+            time.sleep(POLL_SECONDS)
+
+
+def drain(project: Project, watch: Watcher | None = None) -> None:
+    """Run the project's jobs here, and those they queue, until none can be started."""
+    while (
+        job_id := claimable(early=True).filter(project=project).values_list("id", flat=True).first()
+    ) is not None:
+        if claimed := claim(job_id, early=True):
+            perform(claimed, watch)
+    project.refresh_from_db()

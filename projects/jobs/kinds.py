@@ -1,0 +1,88 @@
+"""Declaring a kind of job, and putting one in the queue."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from projects.models import Job, Project
+
+
+@dataclass(frozen=True)
+class JobKind:
+    function: Callable[..., Any]
+    title: str
+    routine: bool
+
+    @property
+    def path(self) -> str:
+        return f"{self.function.__module__}.{self.function.__name__}"
+
+    def enqueue(
+        self,
+        project: Project,
+        *,
+        key: str | None = None,
+        lock: str | None = None,
+        delay: float = 0,
+        title: str = "",
+        **params: Any,
+    ) -> Job:
+        """Queue the job with JSON `params`.
+
+        Jobs of this kind with one `key` wait as one job and never run together. Jobs of any kind with one
+        `lock` never run together. Both are local to the project.
+        """
+        full_key = "" if key is None else f"{project.pk}:{self.path}:{key}"
+        due_at = timezone.now() + timedelta(seconds=delay)
+        while True:
+            # Touching the twin holds it until our transaction ends, so it cannot start without our changes.
+            twin = Job.objects.filter(key=full_key, status=Job.Status.QUEUED).first() if full_key else None
+            if twin and Job.objects.filter(pk=twin.pk, status=twin.status).update(
+                due_at=min(twin.due_at, due_at)
+            ):
+                return twin
+            try:
+                with transaction.atomic():
+                    created = Job.objects.create(
+                        project=project,
+                        kind=self.path,
+                        title=(title or self.title)[:200],
+                        params=params,
+                        routine=self.routine,
+                        key=full_key,
+                        lock=full_key if lock is None else f"{project.pk}:{lock}",
+                        due_at=due_at,
+                    )
+            except IntegrityError:
+                continue  # a twin was queued meanwhile
+            if not delay:
+                wake(created.pk)
+            return created
+
+    def nudge(self, project: Project, *, key: str = "", delay: float = 0, **params: Any) -> None:
+        """Make sure that the job runs after this transaction. Costs one read when it is already due in time."""
+
+        def ensure() -> None:
+            in_time = timezone.now() + timedelta(seconds=delay)
+            waiting = Job.objects.filter(key=f"{project.pk}:{self.path}:{key}", status=Job.Status.QUEUED)
+            if not waiting.filter(due_at__lte=in_time).exists():
+                self.enqueue(project, key=key, delay=delay, **params)
+
+        transaction.on_commit(ensure, robust=True)
+
+
+def job(title: str, *, routine: bool = False) -> Callable[[Callable[..., Any]], JobKind]:
+    """Declare `function(run, **params)` a job. It may start again after a crash; its JSON result is kept."""
+    return lambda function: JobKind(function, title, routine)
+
+
+def wake(job_id: int) -> None:
+    """Tell Celery, where it is used. The built-in worker finds the job by itself."""
+    if settings.JOB_WAKER:
+        transaction.on_commit(lambda: import_string(settings.JOB_WAKER)(job_id))

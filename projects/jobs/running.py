@@ -1,0 +1,163 @@
+"""Claiming a job and running it. A worker writes only while its claim's token is current."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any, NoReturn
+
+from django.conf import settings
+from django.db import IntegrityError, InterfaceError, OperationalError, connection, transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from projects import signals
+from projects.errors import Refusal
+from projects.models import Job
+
+logger = logging.getLogger(__name__)
+Watcher = Callable[[Job], None]
+MAX_CRASHES = 5
+PROGRESS_SECONDS = 0.5
+
+
+class Stopped(BaseException):
+    """This run must end now, and the job's row already says why: paused, cancelled, waiting or taken over."""
+
+
+class Run:
+    """What a job's function holds. `state` is what it last saved in a step, or empty at the first start."""
+
+    def __init__(self, job: Job, watch: Watcher | None = None) -> None:
+        self.job, self.project, self.state = job, job.project, job.state
+        self._watch = watch
+        self._reported_at = 0.0
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """A transaction that saves `state` with its writes, and commits only while the claim holds."""
+        with transaction.atomic():
+            yield
+            self._write(state=self.state, done=self.job.done, total=self.job.total, crashes=0)
+
+    def progress(self, done: int, total: int | None = None, message: str = "") -> None:
+        """Report progress, as often as is handy. Raises `Stopped` if the job was paused or cancelled."""
+        self.job.done, self.job.total = done, self.job.total if total is None else total
+        if time.monotonic() - self._reported_at >= PROGRESS_SECONDS:
+            self._reported_at = time.monotonic()
+            self._write(done=done, total=self.job.total, message=message)
+        if self._watch:
+            self._watch(self.job)
+
+    def later(self, seconds: float, message: str = "") -> NoReturn:
+        """Free this worker, and start the function again from `state` after a wait."""
+        due_at = timezone.now() + timedelta(seconds=seconds)
+        self._leave(due_at=due_at, message=message)
+
+    def pause(self, message: str) -> NoReturn:
+        """Stop until somebody resumes the job."""
+        self._leave(status=Job.Status.PAUSED, message=message)
+
+    def _leave(self, **fields: Any) -> NoReturn:
+        self._write(token="", crashes=0, state=self.state, done=self.job.done, total=self.job.total, **fields)
+        raise Stopped
+
+    def _claim(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, token=self.job.token)
+
+    def _write(self, **fields: Any) -> None:
+        if not self._claim().update(**fields):
+            raise Stopped
+
+    def _end(self, status: str, message: str = "", result: Any = None) -> None:
+        job = self.job
+        job.status, job.message, job.result, job.ended_at = status, message, result, timezone.now()
+        ending = ("status", "message", "result", "ended_at", "done", "total")
+        with transaction.atomic():
+            self._write(token="", **{name: getattr(job, name) for name in ending})
+            if job.routine:
+                # Only the latest failure of upkeep is worth keeping.
+                earlier = Job.objects.filter(
+                    project=job.project, kind=job.kind, key=job.key, status__in=Job.ENDED
+                )
+                (earlier if status == Job.Status.DONE else earlier.exclude(pk=job.pk)).delete()
+            signals.job_finished.send(Job, job=job)
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.JOB_LEASE_SECONDS)
+
+
+def claimable(*, early: bool = False) -> QuerySet[Job]:
+    """Jobs that are due and not behind a lock. With `early`, queued ones count before their delay is over."""
+    now = timezone.now()
+    held = Job.objects.filter(status__in=[Job.Status.RUNNING, Job.Status.PAUSED]).exclude(lock="")
+    queued = Q(status=Job.Status.QUEUED) & ~Q(lock__in=held.values("lock"))
+    if not early:
+        queued &= Q(due_at__lte=now)
+    return Job.objects.filter(queued | Q(status=Job.Status.RUNNING, due_at__lte=now)).order_by("due_at", "id")
+
+
+def claim(job_id: int, *, early: bool = False) -> Job | None:
+    token = secrets.token_hex(16)
+    wanted = claimable(early=early).filter(pk=job_id)
+    with suppress(IntegrityError), transaction.atomic():  # its lock was taken meanwhile
+        if wanted.update(
+            status=Job.Status.RUNNING, token=token, due_at=lease_end(), crashes=F("crashes") + 1
+        ):
+            return Job.objects.select_related("project").get(pk=job_id)
+    return None
+
+
+def perform(job: Job, watch: Watcher | None = None) -> None:
+    """Run a claimed job until it ends or lets go."""
+    run = Run(job, watch)
+    with suppress(Stopped), _renewing(run):
+        if job.crashes > MAX_CRASHES:
+            reason = job.message or "Its worker stopped each time; it may have run out of memory."
+            return run._end(Job.Status.FAILED, f"Gave up after {MAX_CRASHES} tries. {reason}")
+        try:
+            result = import_string(job.kind).function(run, **job.params)
+        except Refusal as refusal:
+            run._end(Job.Status.FAILED, str(refusal))
+        except (OperationalError, InterfaceError) as error:
+            # The lease runs out, and the job starts again from its last step.
+            logger.warning("job %s lost its database: %s", job.pk, error)
+            connection.close()
+            with suppress(OperationalError):
+                run._write(message=f"The database said: {error}")
+        except OSError as error:
+            logger.exception("job %s failed", job.pk)
+            run._end(Job.Status.FAILED, f"A file could not be read or written: {error.strerror}.")
+        except KeyboardInterrupt:
+            run._write(token="", crashes=0, due_at=timezone.now())
+            raise
+        except Exception as error:
+            logger.exception("job %s failed", job.pk)
+            run._end(
+                Job.Status.FAILED, f"An unexpected {type(error).__name__}; the worker's log has the details."
+            )
+        else:
+            run._end(Job.Status.DONE, result=result)
+    return None
+
+
+@contextmanager
+def _renewing(run: Run) -> Iterator[None]:
+    over = threading.Event()
+
+    def renew() -> None:
+        while not over.wait(settings.JOB_LEASE_SECONDS / 5):
+            with suppress(OperationalError, InterfaceError):
+                run._claim().update(due_at=lease_end())
+            connection.close()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()

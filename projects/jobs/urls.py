@@ -1,0 +1,17 @@
+from django.urls import path
+
+from projects.jobs import views
+from projects.pages import TABS, Tab
+
+TABS.append(Tab("Jobs", "jobs", 95))
+
+pages = [
+    path("jobs", views.job_list, name="jobs"),
+    path("jobs/<int:job_id>", views.job_page, name="job"),
+    path("jobs/<int:job_id>/<slug:action>", views.job_action, name="job-action"),
+]
+api = [
+    path("jobs", views.JobList.as_view(), name="api-jobs"),
+    path("jobs/<int:job_id>", views.JobDetail.as_view(), name="api-job"),
+    path("jobs/<int:job_id>/<slug:action>", views.JobAction.as_view(), name="api-job-action"),
+]

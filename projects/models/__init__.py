@@ -1,0 +1,21 @@
+from projects.models.corpus import Batch, Item, Scheme
+from projects.models.jobs import Job, Worker
+from projects.models.people import ApiKey, Invitation, Member, Role, User
+from projects.models.project import Event, Project
+from projects.models.webhooks import Webhook
+
+__all__ = [
+    "ApiKey",
+    "Batch",
+    "Event",
+    "Invitation",
+    "Item",
+    "Job",
+    "Member",
+    "Project",
+    "Role",
+    "Scheme",
+    "User",
+    "Webhook",
+    "Worker",
+]

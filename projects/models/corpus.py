@@ -1,0 +1,77 @@
+import json
+import secrets
+from functools import cached_property, lru_cache
+
+from django.db import models
+
+from projects import schemes
+from projects.models.project import Project
+
+SHUFFLE_BITS = 40
+
+
+def new_shuffle() -> int:
+    return secrets.randbits(SHUFFLE_BITS)
+
+
+@lru_cache(maxsize=1024)
+def _question(definition: str) -> schemes.Question:
+    return schemes.build(*json.loads(definition))
+
+
+class Scheme(models.Model):
+    """One question on the annotation page. Answers store label ids, so a rename rewrites none of them."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="schemes")
+    name = models.CharField(max_length=100)
+    type = models.CharField(max_length=20)
+    description = models.TextField(blank=True)
+    options = models.JSONField(default=dict, blank=True)
+    labels = models.JSONField(default=list, blank=True)
+    position = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        ordering = ["position", "id"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_scheme_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def question(self) -> schemes.Question:
+        return _question(json.dumps([self.type, self.name, self.description, self.options, self.labels]))
+
+
+class Batch(models.Model):
+    """The items that one import added: positions from `start` up to, but without, `stop`."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="batches")
+    name = models.CharField(max_length=255)
+    start = models.PositiveIntegerField()
+    stop = models.PositiveIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["start"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Item(models.Model):
+    """A row exactly as imported. It never changes, since offsets and certificates rest on it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="items", db_index=False)
+    position = models.PositiveIntegerField()
+    external_id = models.CharField(max_length=500)
+    fields = models.JSONField()
+    shuffle = models.BigIntegerField(default=new_shuffle)  # orders the queue when the order is random
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "position"], name="one_item_a_position"),
+            models.UniqueConstraint(fields=["project", "external_id"], name="one_item_an_id"),
+        ]
+
+    def __str__(self) -> str:
+        return self.external_id

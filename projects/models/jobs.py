@@ -1,0 +1,72 @@
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from projects.models.project import Project
+
+
+class Job(models.Model):
+    """Background work. A started job stays `running` through crashes and waits, until it ends or pauses."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        PAUSED = "paused"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    ENDED = (Status.DONE, Status.FAILED, Status.CANCELLED)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    kind = models.CharField(max_length=200)  # where its function is
+    title = models.CharField(max_length=200)
+    params = models.JSONField(default=dict)
+    routine = models.BooleanField(default=False)  # upkeep: unlisted, and forgotten once it succeeds
+    key = models.CharField(max_length=400, blank=True)  # jobs with one key wait in the queue as one
+    lock = models.CharField(max_length=400, blank=True)  # jobs with one lock run one at a time
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    due_at = models.DateTimeField(
+        default=timezone.now
+    )  # when it may be claimed; for a claimed job, its lease
+    token = models.CharField(max_length=32, blank=True)
+    crashes = models.PositiveSmallIntegerField(default=0)  # claims since it last saved a step
+    state = models.JSONField(default=dict)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(null=True)
+    message = models.TextField(blank=True)
+    result = models.JSONField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["status", "due_at"], name="job_due")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["key"],
+                condition=models.Q(status="queued") & ~models.Q(key=""),
+                name="job_queued_once",
+            ),
+            models.UniqueConstraint(
+                fields=["lock"],
+                condition=models.Q(status__in=["running", "paused"]) & ~models.Q(lock=""),
+                name="job_runs_alone",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.project.slug, self.pk])
+
+    @property
+    def ended(self) -> bool:
+        return self.status in self.ENDED
+
+
+class Worker(models.Model):
+    """A worker process's sign of life."""
+
+    name = models.CharField(max_length=300, primary_key=True)
+    seen_at = models.DateTimeField()

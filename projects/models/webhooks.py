@@ -1,0 +1,22 @@
+import secrets
+
+from django.db import models
+
+from projects.models.project import Project
+
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+class Webhook(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="webhooks")
+    url = models.URLField(max_length=2000)
+    on_job_finished = models.BooleanField(default=True)
+    on_contract_changed = models.BooleanField(default=True)
+    secret = models.CharField(max_length=64, default=new_secret, editable=False)  # signs each delivery
+    last_outcome = models.CharField(max_length=300, blank=True, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.url

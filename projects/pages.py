@@ -1,0 +1,98 @@
+"""What every page of a project shares: its door, its tabs, and how a refusal is shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, cast
+from urllib.parse import unquote
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.deprecation import MiddlewareMixin
+from django.views.decorators.cache import never_cache
+
+from projects import jobs
+from projects.access import Actor, actor_for
+from projects.errors import NeedsConfirmation, Refusal
+from projects.models import Project, Role, User
+
+View = Callable[..., HttpResponseBase]
+
+
+@dataclass(frozen=True)
+class Tab:
+    """`order` places it in the row. It is lit on every page whose address begins with its own."""
+
+    title: str
+    url_name: str
+    order: int
+    role: str = Role.MANAGER
+    shown: Callable[[Project], bool] = lambda project: True
+
+
+TABS: list[Tab] = []
+
+
+def project_page(role: str = Role.MANAGER) -> Callable[[View], View]:
+    """Turn `view(request, actor, ...)` into a page under /p/SLUG/ for this role and those above it."""
+
+    def decorate(view: View) -> View:
+        @never_cache
+        @login_required
+        @wraps(view)
+        def page(request: HttpRequest, slug: str, **parts: Any) -> HttpResponseBase:
+            actor = actor_for(cast(User, request.user), slug, role)
+            request.actor = actor  # type: ignore[attr-defined]
+            return view(request, actor, **parts)
+
+        page.role = role  # type: ignore[attr-defined]
+        return page
+
+    return decorate
+
+
+def project_context(request: HttpRequest) -> dict[str, Any]:
+    actor: Actor | None = getattr(request, "actor", None)
+    if actor is None:
+        return {}
+    return {
+        "actor": actor,
+        "project": actor.project,
+        "member": actor.member,
+        "tabs": tabs_for(actor, request.path),
+        "no_worker": actor.can(Role.MANAGER) and not jobs.worker_is_running(),
+    }
+
+
+def tabs_for(actor: Actor, path: str) -> list[dict[str, Any]]:
+    tabs = [
+        tab
+        for tab in sorted(TABS, key=lambda tab: tab.order)
+        if actor.can(tab.role) and tab.shown(actor.project)
+    ]
+    urls = [reverse(tab.url_name, args=[actor.project.slug]) for tab in tabs]
+    here = max((url for url in urls if path.startswith(unquote(url))), key=len, default=None)
+    return [
+        {"title": tab.title, "url": url, "active": url == here} for tab, url in zip(tabs, urls, strict=True)
+    ]
+
+
+def confirmed(request: HttpRequest) -> bool:
+    """Whether this form was sent again from the page that `NeedsConfirmation` brings up."""
+    return request.POST.get("confirm") == "true"
+
+
+class RefusalMiddleware(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, Refusal):
+            return None
+        context = {
+            "base": "projects/project_base.html" if hasattr(request, "actor") else "base.html",
+            "message": str(exception),
+            "can_confirm": isinstance(exception, NeedsConfirmation),
+            "sent": [(name, value) for name, values in request.POST.lists() for value in values],
+        }
+        return render(request, "projects/refusal.html", context, status=exception.status)

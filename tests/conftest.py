@@ -1,0 +1,60 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _hooks_run_at_once(request, monkeypatch):
+    """A test's own transaction never commits, so what waits for a commit would never run."""
+    marker = request.node.get_closest_marker("django_db")
+    commits = {"transactional_db", "live_server"} & set(request.fixturenames) or (
+        marker and marker.kwargs.get("transaction")
+    )
+    if not commits:
+        monkeypatch.setattr("django.db.transaction.on_commit", lambda function, *_, **__: function())
+
+
+@pytest.fixture
+def project(db):
+    from tests.cast import make_project
+
+    return make_project()
+
+
+def _person(name, role):
+    @pytest.fixture(name=name)
+    def person(project):
+        from tests.cast import join
+
+        return join(project, name, role)
+
+    return person
+
+
+manager = _person("manager", "manager")
+reviewer = _person("reviewer", "reviewer")
+annotator = _person("annotator", "annotator")
+colleague = _person("colleague", "annotator")
+
+
+@pytest.fixture
+def outsider(db):
+    """The manager of another project."""
+    from tests.cast import join, make_project
+
+    return join(make_project("other"), "outsider", "manager")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    needs_a_program = item.get_closest_marker("browser") or item.get_closest_marker("services")
+    if report.skipped and needs_a_program and os.environ.get("POTATO_TESTS_NEED_SERVICES"):
+        report.outcome, report.longrepr = "failed", f"This test may not be skipped here: {report.longrepr}"
+    return report
