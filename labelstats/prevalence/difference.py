@@ -1,0 +1,108 @@
+"""The difference estimator: the machine's mean, corrected by its weighted errors on the sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelstats.estimate import Estimate
+from labelstats.prevalence.design import Floats, Ints
+from labelstats.prevalence.limits import Cumulants, lower_limit, upper_limit
+
+# With fewer expected sample items than this in the machine's minority, its weight cannot be tuned.
+FEWEST_TO_TUNE = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the sampled items stand for a population that is split into groups, each with some of them."""
+
+    items: int
+    shares: Floats  # by group: its part of the population
+    counts: Ints  # by group: how many were sampled
+    heaviest: Floats  # by group: the most that an item could weigh, less the part known once it is seen
+    groups: Ints  # by sampled item
+    weights: Floats  # by sampled item: these sum to its group's share
+    probabilities: Floats  # by sampled item
+
+    def means(self, values: Floats) -> Floats:
+        return np.bincount(self.groups, self.weights * values) / self.shares
+
+    def centred(self, values: Floats) -> Floats:
+        return values - self.means(values)[self.groups]
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The machine's values: summed up by group over the population, and one by one on the sample."""
+
+    mean: Floats
+    variance: Floats
+    least: Floats
+    most: Floats
+    sampled: Floats
+
+
+def tuned_weight(layout: Layout, machine: Machine, human: Floats) -> float:
+    """The weight of the machine's values that minimises variance, as in PPI++ (Angelopoulos et al. 2023).
+
+    It is 1, the plain difference estimator, where the machine's values hardly vary within groups.
+    """
+    varies = machine.most > machine.least
+    spans = (machine.most - machine.least)[varies]
+    if layout.counts[varies] @ (machine.variance[varies] / spans**2) < FEWEST_TO_TUNE:
+        return 1.0
+    covariance = layout.means(layout.centred(machine.sampled) * layout.centred(_imputed(layout, human)))
+    influence = layout.shares**2 / layout.counts
+    return float(np.clip(influence @ covariance / (influence @ machine.variance), 0, 1))
+
+
+def difference_estimate(
+    layout: Layout,
+    machine: Machine,
+    human: Floats,
+    *,
+    weight: float,
+    bounds: tuple[float, float],
+    level: float,
+    method: str,
+) -> Estimate:
+    """Estimate the population's mean. An unsettled value (NaN) counts as the worst case for each limit."""
+    least, most = bounds
+    tail = (1 - level) / 2
+    base = weight * float(layout.shares @ machine.mean)
+    unsettled = np.isnan(human)
+    low, high = np.where(unsettled, least, human), np.where(unsettled, most, human)
+
+    errors = low - weight * machine.sampled
+    drop = layout.heaviest * (layout.means(errors) - (least - weight * machine.most))
+    lo = base + lower_limit(_cumulants(layout, errors), float(drop.max()), tail)
+
+    errors = high - weight * machine.sampled
+    rise = layout.heaviest * (most - weight * machine.least - layout.means(errors))
+    hi = base + upper_limit(_cumulants(layout, errors), float(rise.max()), tail)
+
+    value = base + float(layout.weights @ (_imputed(layout, human) - weight * machine.sampled))
+    # The sampled items are known, whatever the rest may be.
+    unseen = layout.items - len(human)
+    floor, ceiling = (low.sum() + unseen * least) / layout.items, (high.sum() + unseen * most) / layout.items
+    lo, value, hi = np.clip([min(lo, value), value, max(hi, value)], floor, ceiling).tolist()
+    return Estimate(value, lo, hi, level, len(human), method)
+
+
+def _cumulants(layout: Layout, values: Floats) -> Cumulants:
+    deviations = layout.weights * layout.centred(values)
+    counts = layout.counts[layout.groups]
+    squares = deviations**2 * (1 - layout.probabilities) * counts / np.maximum(counts - 1, 1)
+    third = squares @ (deviations * (2 - layout.probabilities))
+    return Cumulants(float(layout.weights @ values), float(squares.sum()), float(third))
+
+
+def _imputed(layout: Layout, human: Floats) -> Floats:
+    """For the point estimate alone, an unsettled item is like the settled ones of its group."""
+    settled = ~np.isnan(human)
+    if settled.all():
+        return human
+    mass = layout.means(settled.astype(float))
+    total = layout.means(np.nan_to_num(human))
+    means = np.divide(total, mass, out=np.full(len(mass), human[settled].mean()), where=mass > 0)
+    return np.where(settled, human, means[layout.groups])
