@@ -15,8 +15,10 @@ def z_value(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
-def wilson(successes: int, n: int, level: float = 0.95) -> Estimate:
+def wilson(successes: float, n: float, level: float = 0.95) -> Estimate:
     """Wilson's score interval (1927): the one to show. It does not load scipy, so pages may call it.
+
+    The counts may be effective ones, and so not whole.
 
     >>> round(wilson(0, 50).hi, 3)
     0.071
@@ -46,6 +48,6 @@ def clopper_pearson(successes: int, n: int, level: float = 0.95) -> Estimate:
     return Estimate(float(successes / n), float(lo), float(hi), level, int(n), "clopper-pearson")
 
 
-def _check_counts(successes: int, n: int) -> None:
+def _check_counts(successes: float, n: float) -> None:
     if not 0 <= successes <= n:
         raise ValueError(f"{successes} successes cannot come from {n} trials.")
