@@ -1,0 +1,105 @@
+"""How far apart two values are, at each level of measurement (Krippendorff 2011)."""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from labelstats.agreement.ratings import Floats, Ints, UnusableAnswers
+
+Metric = Literal["nominal", "ordinal", "interval", "ratio", "set"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+
+# Ratio and set distances compare every distinct value with every other.
+MAX_PAIRWISE_VALUES = 10_000
+_BLOCK = 1 << 18
+
+
+class Distance:
+    """A disagreement between coded values, zero for equal ones."""
+
+    def between(self, a: Ints, b: Ints) -> Floats:
+        raise NotImplementedError
+
+    def total_to(self, at: Ints, codes: Ints, weights: Floats) -> Floats:
+        """For each code in `at`, the weighted sum of its distances to `codes`."""
+        distinct, place = np.unique(at, return_inverse=True)
+        blocks = np.array_split(distinct, 1 + len(distinct) * len(codes) // _BLOCK)
+        return np.concatenate([self.between(block[:, None], codes) @ weights for block in blocks])[place]
+
+
+class Nominal(Distance):
+    def between(self, a: Ints, b: Ints) -> Floats:
+        return (a != b).astype(float)
+
+    def total_to(self, at: Ints, codes: Ints, weights: Floats) -> Floats:
+        return weights.sum() - np.bincount(codes, weights, at.max(initial=0) + 1)[at]
+
+
+class OnALine(Distance):
+    def __init__(self, points: Sequence[float] | Floats) -> None:
+        self.points = np.asarray(points, dtype=float)
+
+
+class Absolute(OnALine):
+    def between(self, a: Ints, b: Ints) -> Floats:
+        return np.abs(self.points[a] - self.points[b])
+
+
+class Squared(OnALine):
+    def between(self, a: Ints, b: Ints) -> Floats:
+        return (self.points[a] - self.points[b]) ** 2
+
+    def total_to(self, at: Ints, codes: Ints, weights: Floats) -> Floats:
+        mean = np.average(self.points[codes], weights=weights)
+        return weights.sum() * (self.points[at] - mean) ** 2 + weights @ (self.points[codes] - mean) ** 2
+
+
+class Ratio(OnALine):
+    def between(self, a: Ints, b: Ints) -> Floats:
+        total = self.points[a] + self.points[b]
+        return ((self.points[a] - self.points[b]) / np.where(total == 0, 1, total)) ** 2
+
+
+class Jaccard(Distance):
+    """One minus the share of labels that two sets have in common. Two empty sets are equal."""
+
+    def __init__(self, sets: Sequence[Collection[Hashable]]) -> None:
+        labels = list({label for chosen in sets for label in chosen})
+        ticked = np.array([[label in chosen for label in labels] for chosen in sets], dtype=bool)
+        self.bits = np.packbits(ticked.reshape(len(sets), len(labels)), axis=1)
+
+    def between(self, a: Ints, b: Ints) -> Floats:
+        either = np.bitwise_count(self.bits[a] | self.bits[b]).sum(axis=-1)
+        return np.bitwise_count(self.bits[a] ^ self.bits[b]).sum(axis=-1) / np.maximum(either, 1)
+
+
+def distance_for(metric: Metric, values: Sequence[Any], totals: Floats | None = None) -> Distance:
+    """The distance of `metric` over `values`, which an ordinal scale lists in order.
+
+    Alpha spaces an ordinal scale by how often each step is used (`totals`); kappa spaces it evenly.
+    """
+    if metric == "nominal":
+        return Nominal()
+    if metric == "ordinal":
+        return Squared(
+            np.arange(len(values), dtype=float) if totals is None else totals.cumsum() - totals / 2
+        )
+    if metric == "interval":
+        return Squared(_scaled(values))
+    if len(values) > MAX_PAIRWISE_VALUES:
+        raise UnusableAnswers(
+            f"The {metric} distance takes up to {MAX_PAIRWISE_VALUES:,} distinct answers; "
+            f"there are {len(values):,}."
+        )
+    if metric == "set":
+        return Jaccard(values)
+    if min(values, default=0) < 0:
+        raise UnusableAnswers(f"A ratio scale has no negative values, but {min(values):g} occurs.")
+    return Ratio(_scaled(values))
+
+
+def _scaled(values: Sequence[float]) -> Floats:
+    """Agreement does not depend on the unit, and squares of huge or tiny numbers would not fit a float."""
+    points = np.asarray(values, dtype=float)
+    return points / (np.abs(points).max(initial=0) or 1)

@@ -1,0 +1,102 @@
+"""Intervals that the agreement figures share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
+
+from labelstats.agreement.ratings import Floats, Ints
+from labelstats.estimate import Estimate
+from labelstats.proportions import NO_DATA, wilson, z_value
+
+ONE_UNIT = "One item is too few for an interval."
+_IMAGINED_WEIGHT = 1.25  # the least that keeps weighted kappa at its level on 50 items of a skewed scale
+_IMAGINED_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Imagined:
+    """One imagined item with two answers, `a` and `b`, spread evenly over several pairs of values."""
+
+    a: Ints
+    b: Ints
+    weight: Floats
+
+    @classmethod
+    def over(cls, used: Ints, *, agreeing: bool) -> "Imagined":
+        some = used[:: -(-len(used) // _IMAGINED_VALUES)]
+        a, b = np.repeat(some, len(some)), np.tile(some, len(some))
+        keep = (a == b) == agreeing
+        return cls(a[keep], b[keep], np.full(keep.sum(), _IMAGINED_WEIGHT / keep.sum()))
+
+
+NOTHING = Imagined(np.zeros(0, dtype=int), np.zeros(0, dtype=int), np.zeros(0))
+
+
+def chance_corrected(
+    evaluate: Callable[[Imagined], tuple[float, float]],
+    used: Ints,
+    *,
+    n: int,
+    level: float,
+    method: str,
+    reach: float | None = None,
+) -> Estimate:
+    """A coefficient with its interval, from a function that gives its value and delta-method variance.
+
+    The plain interval collapses when a sample holds no disagreement, or no agreement on a rare label. So,
+    as the exact binomial interval does, each bound allows for one more item that goes its way.
+    `reach` is the number of standard errors, where that is not the normal one.
+    """
+    value = float(evaluate(NOTHING)[0])
+    if n < 2:
+        return Estimate(value, None, None, level, n, method, ONE_UNIT)
+    reach = reach or z_value(level)
+    low, low_variance = evaluate(Imagined.over(used, agreeing=False))
+    high, high_variance = evaluate(Imagined.over(used, agreeing=True))
+    lo = min(value, max(-1.0, low - reach * sqrt(low_variance * n / (n - 1))))
+    hi = max(value, min(1.0, high + reach * sqrt(high_variance * n / (n - 1))))
+    return Estimate(value, float(lo), float(hi), level, n, method)
+
+
+def t_value(level: float, freedom: int) -> float:
+    """Student's counterpart of `z_value`. Past 100 degrees of freedom the two differ by about 1% or less."""
+    if freedom > 100:
+        return z_value(level)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(freedom, 1), (1 + level) / 2))
+
+
+def clustered_share(hits: Floats, totals: Floats, *, level: float, method: str) -> Estimate:
+    """The share sum(hits) / sum(totals), given one entry for each independent cluster."""
+    hits, totals = hits[totals > 0], totals[totals > 0]
+    clusters, total = len(totals), totals.sum()
+    if not clusters:
+        return Estimate.undefined(NO_DATA, n=0, level=level, method=method)
+    value = hits.sum() / total
+    variance = ((hits - value * totals) ** 2).sum() / total**2 * clusters / max(clusters - 1, 1)
+    return share_from_variance(value, variance, clusters=clusters, trials=total, level=level, method=method)
+
+
+def share_from_variance(
+    value: float, variance: float, *, clusters: int, trials: float, level: float, method: str
+) -> Estimate:
+    """Wilson's interval at the sample size that would give this variance (Korn and Graubard 1998).
+
+    That size is at most `trials`. Where the clusters show no spread, each counts as a single trial.
+    """
+    value = min(max(float(value), 0.0), 1.0)
+    size = float(clusters)
+    if variance > 1e-20 and 0 < value < 1:
+        size = value * (1 - value) / variance
+        if trials > clusters:
+            size *= (z_value(level) / t_value(level, clusters - 1)) ** 2
+        size = min(size, max(trials, clusters))
+    return replace(wilson(value * size, size, level), value=value, n=clusters, method=method)
+
+
+def jackknife_variance(left_out: Floats) -> float:
+    """The variance of a figure, from its values with each cluster left out in turn."""
+    return float((len(left_out) - 1) * left_out.var()) if len(left_out) else 0.0

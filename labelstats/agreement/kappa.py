@@ -1,0 +1,127 @@
+"""Cohen's kappa (1960, 1968) between two raters, who may be people or a judge.
+
+Intervals take the items to be a simple random sample. Nothing here loads scipy, so pages may call it.
+"""
+
+from collections.abc import Hashable, Sequence
+from math import sqrt
+from typing import Any, Literal
+
+import numpy as np
+
+from labelstats.agreement.distances import Absolute, Distance, Nominal, Squared
+from labelstats.agreement.intervals import NOTHING, ONE_UNIT, Imagined, chance_corrected
+from labelstats.agreement.ratings import NO_OVERLAP, ONE_CATEGORY, Floats, Ints, count_keys
+from labelstats.estimate import Estimate
+from labelstats.proportions import z_value
+
+Weights = Literal["linear", "quadratic"] | None
+
+_WORDS = [(0.2, "Slight"), (0.4, "Fair"), (0.6, "Moderate"), (0.8, "Substantial")]
+
+
+def landis_koch(value: float | None) -> str | None:
+    """The word of Landis and Koch (1977) for a kappa, as it reads to two decimals."""
+    if value is None:
+        return None
+    if round(value, 2) < 0:
+        return "Poor"
+    return next((word for top, word in _WORDS if round(value, 2) <= top), "Almost perfect")
+
+
+def cohen_kappa(
+    a: Sequence[Hashable],
+    b: Sequence[Hashable],
+    *,
+    labels: Sequence[Hashable] | None = None,
+    weights: Weights = None,
+    level: float = 0.95,
+) -> Estimate:
+    """Kappa of two equally long lists of labels. With `weights`, `labels` gives the scale's order.
+
+    >>> round(cohen_kappa("xxyy", "xyyy").value, 2)
+    0.5
+    """
+    labels, (first, second) = encode([a, b], labels)
+    method = f"Cohen's kappa, {weights} weights" if weights else "Cohen's kappa"
+    return coded_kappa(first, second, _distance(weights, len(labels)), level=level, method=method)
+
+
+def coded_kappa(a: Ints, b: Ints, distance: Distance, *, level: float, method: str) -> Estimate:
+    """Kappa of coded values under any distance."""
+    used = np.union1d(a, b)
+    if len(used) < 2:
+        reason = ONE_CATEGORY if len(a) else NO_OVERLAP
+        return Estimate.undefined(reason, n=len(a), level=level, method=method)
+    width = int(used[-1]) + 1
+    cells, counts = count_keys(a.astype(np.int64) * width + b, width * width)
+
+    def evaluate(extra: Imagined) -> tuple[float, float]:
+        weight = np.concatenate([counts, extra.weight])
+        rows, columns = np.concatenate([cells // width, extra.a]), np.concatenate([cells % width, extra.b])
+        value, influence = _kappa_and_influence(rows, columns, weight, distance)
+        return value, weight @ influence**2
+
+    return chance_corrected(evaluate, used, n=len(a), level=level, method=method)
+
+
+def kappa_difference(
+    truth: Sequence[Hashable],
+    before: Sequence[Hashable],
+    after: Sequence[Hashable],
+    *,
+    labels: Sequence[Hashable] | None = None,
+    weights: Weights = None,
+    level: float = 0.95,
+) -> Estimate:
+    """Kappa of `after` minus kappa of `before`, both against `truth` on the same items.
+
+    The interval is paired: items that both judges get right, or both wrong, add almost nothing to it.
+    """
+    labels, (gold, old, new) = encode([truth, before, after], labels)
+    n, method, distance = len(gold), "paired difference of Cohen's kappa", _distance(weights, len(labels))
+    if min(len(np.union1d(gold, old)), len(np.union1d(gold, new))) < 2:
+        return Estimate.undefined(ONE_CATEGORY if n else NO_OVERLAP, n=n, level=level, method=method)
+
+    def evaluate(extra: Imagined, old_extra: Ints, new_extra: Ints) -> tuple[float, float]:
+        weight, rows = np.concatenate([np.ones(n), extra.weight]), np.concatenate([gold, extra.a])
+        was, was_influence = _kappa_and_influence(rows, np.concatenate([old, old_extra]), weight, distance)
+        now, now_influence = _kappa_and_influence(rows, np.concatenate([new, new_extra]), weight, distance)
+        return now - was, sqrt(weight @ (now_influence - was_influence) ** 2)
+
+    value = evaluate(NOTHING, NOTHING.a, NOTHING.b)[0]
+    if n < 2:
+        return Estimate(value, None, None, level, n, method, ONE_UNIT)
+    # As in `chance_corrected`: the lower bound allows for one more item broken, the upper for one more fixed.
+    slip = Imagined.over(np.unique([gold, old, new]), agreeing=False)
+    (low, low_error), (high, high_error) = evaluate(slip, slip.a, slip.b), evaluate(slip, slip.b, slip.a)
+    z = z_value(level)
+    return Estimate(
+        value, min(value, low - z * low_error), max(value, high + z * high_error), level, n, method
+    )
+
+
+def encode(columns: Sequence[Sequence[Any]], labels: Sequence[Any] | None) -> tuple[list[Any], list[Ints]]:
+    """The labels (sorted, unless given), and each column as positions among them."""
+    if len({len(column) for column in columns}) > 1:
+        raise ValueError("Each rater needs one label for each item.")
+    seen = set().union(*columns)
+    labels = sorted(seen) if labels is None else list(labels)
+    if unknown := seen.difference(labels):
+        raise ValueError(f"Not among the labels: {', '.join(sorted(map(str, unknown)))}.")
+    place = {label: code for code, label in enumerate(labels)}
+    return labels, [np.array([place[value] for value in column], dtype=np.int64) for column in columns]
+
+
+def _distance(weights: Weights, steps: int) -> Distance:
+    return {"linear": Absolute, "quadratic": Squared}[weights](range(steps)) if weights else Nominal()
+
+
+def _kappa_and_influence(a: Ints, b: Ints, weight: Floats, distance: Distance) -> tuple[float, Floats]:
+    """Kappa, and how far one more item like each row would move it (Fleiss, Cohen and Everitt 1969)."""
+    share = weight / weight.sum()
+    apart = distance.between(a, b)
+    by_chance = distance.total_to(a, b, share) + distance.total_to(b, a, share)
+    observed, expected = share @ apart, share @ by_chance / 2
+    moved = observed / expected * (by_chance - 2 * expected) - (apart - observed)
+    return float(1 - observed / expected), moved / (expected * weight.sum())

@@ -1,0 +1,127 @@
+"""Who gave which answer to which item. A missing answer is an absent row, never a category."""
+
+from array import array
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
+
+NO_OVERLAP = "No item has two labels yet."
+ONE_CATEGORY = "Undefined: only one category used."
+
+
+class UnusableAnswers(ValueError):
+    """The answers cannot be compared as asked. The message is written for the user."""
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """One row an answer. `item`, `rater` and `code` index `items`, `raters` and `values`."""
+
+    item: Ints
+    rater: Ints
+    code: Ints
+    items: Sequence[Any]
+    raters: Sequence[Any]
+    values: Sequence[Any]
+
+    @classmethod
+    def from_rows(
+        cls, rows: Iterable[tuple[Hashable, Hashable, Hashable]], order: Sequence[Any] = ()
+    ) -> "Ratings":
+        """From (item, rater, value). Values are coded in `order`, and any others after those."""
+        items: dict[Hashable, int] = {}
+        raters: dict[Hashable, int] = {}
+        values = {value: code for code, value in enumerate(dict.fromkeys(order))}
+        flat = array("i")
+        for item, rater, value in rows:
+            flat.append(items.setdefault(item, len(items)))
+            flat.append(raters.setdefault(rater, len(raters)))
+            flat.append(values.setdefault(value, len(values)))
+        columns = np.frombuffer(flat, dtype=np.intc).reshape(-1, 3).T
+        return cls(
+            columns[0], columns[1], columns[2], list(items), list(raters), list(values)
+        )._without_repeats()
+
+    def where(self, keep: NDArray[Any]) -> "Ratings":
+        return Ratings(
+            self.item[keep], self.rater[keep], self.code[keep], self.items, self.raters, self.values
+        )
+
+    def comparable(self) -> "Ratings":
+        """The answers to items that have at least two."""
+        return self.where(np.bincount(self.item)[self.item] >= 2)
+
+    def by_rater(self) -> dict[int, Ints]:
+        """The rows of each rater who has any, the busiest rater first."""
+        return dict(sorted(groups(self.rater), key=lambda group: -len(group[1])))
+
+    def _without_repeats(self) -> "Ratings":
+        seat = self.item.astype(np.int64) * len(self.raters) + self.rater
+        order = np.argsort(seat, kind="stable")
+        repeated = np.diff(seat[order], prepend=-1) == 0
+        changed = order[repeated & (np.diff(self.code[order], prepend=-1) != 0)]
+        if len(changed):
+            rater, item = self.raters[self.rater[changed[0]]], self.items[self.item[changed[0]]]
+            raise UnusableAnswers(f"{rater} has two different answers for item {item}. Keep one of them.")
+        return self.where(order[~repeated])
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many people gave each value to each item, for items with two answers or more.
+
+    One row for each (item, value) that occurs, sorted by item. `size` is each item's number of answers.
+    """
+
+    item: Ints
+    code: Ints
+    count: Ints
+    size: Ints
+    n_values: int
+
+    @classmethod
+    def of(cls, item: Ints, code: Ints, n_values: int) -> "Tally":
+        size = np.bincount(item)
+        size[size < 2] = 0
+        cell, count = count_keys(item.astype(np.int64) * n_values + code, len(size) * n_values)
+        cell_item = cell // max(n_values, 1)
+        cell -= cell_item * n_values
+        keep = slice(None) if size.all() else size[cell_item] > 0
+        return cls(cell_item[keep], cell[keep], count[keep], size, n_values)
+
+    def per_item(self, amounts: NDArray[Any]) -> Floats:
+        return np.bincount(self.item, amounts, len(self.size)).astype(float, copy=False)
+
+    def neighbours(self) -> Iterator[tuple[Ints, Ints]]:
+        """Every pair of rows that belong to one item, in batches."""
+        first, step = np.flatnonzero(self.item[1:] == self.item[:-1]), 1
+        while len(first):
+            yield first, first + step
+            step += 1
+            first = first[first + step < len(self.item)]
+            first = first[self.item[first] == self.item[first + step]]
+
+
+def count_keys(keys: Ints, limit: int) -> tuple[Ints, Ints]:
+    """The distinct keys (all under `limit`) in order, with their counts.
+
+    Counting beats sorting when dense.
+    """
+    if limit > 4 * len(keys):
+        return np.unique(keys, return_counts=True)
+    counts = np.bincount(keys)
+    present = np.flatnonzero(counts > 0)
+    return present, counts[present]
+
+
+def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each distinct key, with the positions that hold it in their first order."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)

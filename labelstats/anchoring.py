@@ -1,0 +1,148 @@
+"""How much more people agree with a model when they can see its answer.
+
+Give these functions only answers whose visibility was decided at random: items sorted by difficulty, or
+people who choose when to look, make a gap out of nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from labelstats.agreement.intervals import share_from_variance, t_value
+from labelstats.agreement.ratings import Floats, Ints
+from labelstats.estimate import Estimate
+
+MIN_FOR_GAP = 5
+_UNEVEN_P_VALUE = 0.001
+
+
+@dataclass(frozen=True)
+class Anchoring:
+    """`gap` is `shown` minus `blind`.
+
+    Each `n` counts answers; `clustered_by` names the unit of the intervals.
+    """
+
+    blind: Estimate
+    shown: Estimate
+    gap: Estimate
+    standard_error: float | None
+    clustered_by: str
+
+
+def anchoring_gap(
+    agrees: ArrayLike,
+    shown: ArrayLike,
+    person: Sequence[Any] | Ints,
+    item: Sequence[Any] | Ints,
+    *,
+    blind_chance: ArrayLike | None = None,
+    level: float = 0.95,
+) -> Anchoring:
+    """The gap, from one entry an answer.
+
+    Where items were drawn to be blind, they are the clusters, and the interval speaks of these people: it is
+    sound for one person or a few. Where visibility also varies between people, the wider of the intervals
+    clustered by item and by person is given. `blind_chance` weights the answers, so that a rate changed
+    midway does not mix easy weeks with hard ones.
+    """
+    hit, seen = np.asarray(agrees, dtype=float), np.asarray(shown, dtype=bool)
+    people, items = (np.unique(np.asarray(ids), return_inverse=True)[1] for ids in (person, item))
+    chance = np.full(len(hit), 0.5) if blind_chance is None else np.asarray(blind_chance, dtype=float)
+    weight = 1 / np.where(seen, 1 - chance, chance)
+    by_item = _clustered(hit, seen, weight, items, "item", level)
+    if by_item.gap.value is None or not _varies_between_people(seen, people, chance):
+        return by_item
+    by_person = _clustered(hit, seen, weight, people, "annotator", level)
+    return max(by_person, by_item, key=lambda found: _width(found.gap))
+
+
+def answer_share(hits: ArrayLike, item: Sequence[Any] | Ints, *, level: float = 0.95) -> Estimate:
+    """The share of answers that are hits, allowing for several answers to one item."""
+    hit, items = np.asarray(hits, dtype=float), np.unique(np.asarray(item), return_inverse=True)[1]
+    return _Side(hit, np.ones(len(hit)), items).rate("item", level)
+
+
+class _Side:
+    """The answers of one side: those with a weight above zero."""
+
+    def __init__(self, hit: Floats, weight: Floats, cluster: Ints) -> None:
+        self.n = int(np.count_nonzero(weight))
+        self.clusters = int(np.count_nonzero(np.bincount(cluster, weight)))
+        self.value = float(hit @ weight / weight.sum()) if self.n else 0.0
+        self.residuals = np.bincount(cluster, (hit - self.value) * weight / (weight.sum() or 1))
+
+    def rate(self, unit: str, level: float) -> Estimate:
+        method = f"Wilson, clustered by {unit}"
+        if not self.n:
+            return Estimate.undefined("No such answers yet.", n=0, level=level, method=method)
+        variance = (self.residuals**2).sum() * self.clusters / max(self.clusters - 1, 1)
+        found = share_from_variance(
+            self.value, variance, clusters=self.clusters, trials=self.n, level=level, method=method
+        )
+        return replace(found, n=self.n)
+
+
+def _clustered(hit: Floats, seen: Any, weight: Floats, cluster: Ints, unit: str, level: float) -> Anchoring:
+    blind, shown = _Side(hit, weight * ~seen, cluster), _Side(hit, weight * seen, cluster)
+    rates, n, method = (blind.rate(unit, level), shown.rate(unit, level)), len(hit), f"clustered by {unit}"
+    if min(blind.n, shown.n) < MIN_FOR_GAP:
+        reason = (
+            f"The gap needs {MIN_FOR_GAP} comparisons on each side; there are {blind.n} "
+            f"blind and {shown.n} shown."
+        )
+        return Anchoring(*rates, Estimate.undefined(reason, n=n, level=level, method=method), None, unit)
+    value, fewest, clusters = (
+        shown.value - blind.value,
+        min(blind.clusters, shown.clusters),
+        len(blind.residuals),
+    )
+    if fewest < 2:
+        reason = (
+            f"One side comes from a single {unit}, so the gap cannot be told from that {unit}'s own ways."
+        )
+        return Anchoring(*rates, Estimate(value, None, None, level, n, method, reason), None, unit)
+    # The sandwich variance of a regression on `shown`, with the usual small-sample factor.
+    correction = clusters / (clusters - 1) * (n - 1) / (n - 2)
+    error = sqrt(((shown.residuals - blind.residuals) ** 2).sum() * correction)
+    if unit == "annotator":
+        down = up = t_value(level, fewest - 1) * error
+    else:
+        # Newcombe's interval (1998) holds up where a handful of blind answers all agree.
+        (blind_down, blind_up), (shown_down, shown_up) = map(_reaches, rates)
+        spread = sqrt((shown.residuals**2).sum() * (blind.residuals**2).sum())
+        together = shown.residuals @ blind.residuals / spread if spread > 1e-12 else 0.0
+        down, up = _combine(shown_down, blind_up, together), _combine(shown_up, blind_down, together)
+    gap = Estimate(value, max(-1.0, value - down), min(1.0, value + up), level, n, method)
+    return Anchoring(*rates, gap, error, unit)
+
+
+def _varies_between_people(seen: Any, people: Ints, chance: Floats) -> bool:
+    """Whether people, and not only items, decide who is shown a suggestion."""
+    from scipy.special import chdtrc
+
+    answers, blind = np.bincount(people), np.bincount(people, ~seen)
+    if len(answers) < 2:
+        return False
+    if ((blind == 0) | (blind == answers)).all():
+        return True
+    expected = np.clip(chance * (~seen).mean() / chance.mean(), 1e-9, 1 - 1e-9)
+    surprise = (blind - np.bincount(people, expected)) ** 2 / np.bincount(people, expected * (1 - expected))
+    return bool(chdtrc(len(answers) - 1, surprise.sum()) < _UNEVEN_P_VALUE)
+
+
+def _reaches(rate: Estimate) -> tuple[float, float]:
+    assert rate.value is not None and rate.lo is not None and rate.hi is not None
+    return rate.value - rate.lo, rate.hi - rate.value
+
+
+def _combine(a: float, b: float, correlation: float) -> float:
+    return sqrt(max(a * a + b * b - 2 * correlation * a * b, 0))
+
+
+def _width(gap: Estimate) -> float:
+    return float("inf") if gap.lo is None or gap.hi is None else gap.hi - gap.lo
