@@ -6,7 +6,7 @@ Items are assumed to be a random sample, labelled blind and independently.
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from math import fsum, sqrt
 from typing import Any
 
@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
+from labelstats.agreement.intervals import share_from_variance
 from labelstats.estimate import Estimate
-from labelstats.proportions import wilson
 
 # How well one answer agrees with the other people's answers on an item. Higher is better.
 Scoring = Callable[[Any, Sequence[Any]], float]
@@ -156,5 +156,7 @@ def _advantage(comparisons: Sequence[Comparison], tested: Mapping[str, Contests]
             influence[item] += (model - each.model_advantage) / (each.items * len(comparisons))
     value = float(np.mean([each.model_advantage for each in comparisons]))
     variance = fsum(each**2 for each in influence.values())
-    effective = value * (1 - value) / variance if variance else len(influence)
-    return replace(wilson(value * effective, effective, level), value=value, n=len(influence), method=METHOD)
+    trials = sum(each.items for each in comparisons)
+    return share_from_variance(
+        value, variance, clusters=len(influence), trials=trials, level=level, method=METHOD
+    )

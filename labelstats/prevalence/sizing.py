@@ -8,6 +8,8 @@ from labelstats.proportions import z_value
 
 # An even split is the hardest share to estimate. Unequal weights and the limits' allowance add to it.
 WORST_VARIANCE = 0.25 * 1.1
+# A pilot's width is itself noisy, and a draw that comes out too wide cannot be topped up.
+MARGIN = 1.25
 
 
 def size_for_width(
@@ -22,12 +24,12 @@ def size_for_width(
         raise ValueError(f"The width must be above 0, not {width}.")
     worst = WORST_VARIANCE * (2 * z_value(level) * span / width) ** 2 + 2 * span / width
     projected = [
-        ((each.hi - each.lo) / width) ** 2 / (1 / each.n - 1 / items)
+        MARGIN * ((each.hi - each.lo) / width) ** 2 / (1 / each.n - 1 / items)
         for each in pilot
         if each.lo is not None and each.hi is not None and each.n < items
     ]
-    # Even a label that never occurs leaves about three items' worth of doubt each way.
-    unlimited = min(worst, max(*projected, 6 * span / width)) if projected else worst
+    # Even a label that never occurs leaves up to four items' worth of doubt each way.
+    unlimited = min(worst, max(*projected, 8 * span / width)) if projected else worst
     return min(items, max(1, ceil(unlimited / (1 + unlimited / items))))
 
 

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import jensenshannon
 
+from labelstats.agreement.alpha import krippendorff_alpha
+from labelstats.agreement.ratings import Ratings
 from labelstats.distributions import bootstrap_mean, compare, js_distance
 from tests.shared_data import shared
 
@@ -45,6 +47,11 @@ def test_experts_against_a_crowd():
     assert found.strict_accuracy.value == pytest.approx(expected["majority_equals_expert"], abs=1e-6)
     assert found.kl_nats.value is None
     assert "infinite" in found.kl_nats.reason
+
+    ballots = (np.repeat(range(3), counts).tolist() for counts in votes.to_numpy())
+    rows = ((item, rater, vote) for item, cast in enumerate(ballots) for rater, vote in enumerate(cast))
+    alpha = krippendorff_alpha(Ratings.from_rows(rows))
+    assert alpha.value == pytest.approx(expected["alpha_nominal"], abs=1e-6)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
