@@ -98,5 +98,5 @@ def _next_line(file: TextIO) -> str:
 
 def _is_padded(lines: list[list[str]]) -> bool:
     """Whether a space follows every separator. Otherwise, a space that starts a cell belongs to its text."""
-    later_cells = [cell for cells in lines[:2] for cell in cells[1:2]] + lines[0][2:]
-    return bool(later_cells) and all(cell.startswith(" ") for cell in later_cells)
+    header, *rows = ([cell.startswith(" ") for cell in cells[1:] if cell] for cells in lines)
+    return bool(header) and all(header) and any(map(any, rows))

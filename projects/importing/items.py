@@ -1,0 +1,103 @@
+"""A file's rows, as one project's items."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import orjson
+from pydantic import BaseModel
+
+from projects.layout import Layout
+from projects.models import Project
+from projects.tables import BadRow, Dialect, Problems, as_text, fold, open_table
+
+ID_CHARACTERS = 500
+
+
+class Source(BaseModel, frozen=True):
+    """A file to import. A column that is left empty has the name that the project's layout gives it."""
+
+    path: str
+    name: str = ""
+    dialect: Dialect = Dialect()
+    id_column: str = ""
+    text_column: str = ""
+    make_ids: bool = False  # from each row's content, so that importing a file twice still adds it once
+    other_columns: tuple[str, ...] = ()  # stored under these names, however the file spells them
+
+
+class Entry(NamedTuple):
+    line: int
+    id: str
+    fields: dict[str, Any]
+    labels: Any = None  # what the row says about the item, for a subclass to fill and use
+
+
+class ItemFile:
+    def __init__(self, project: Project, source: Source) -> None:
+        self.source = source
+        self.layout = Layout.of(project)
+        self.id_key, self.text_key = self.layout.id_key, self.layout.displayed[0].key
+        id_column = source.id_column or self.id_key
+        text_column = source.text_column or self.text_key
+        expected = [text_column] if source.make_ids else [id_column, text_column]
+        self.table = open_table(source.path, name=source.name, expected=expected, dialect=source.dialect)
+        self.id_column, self.text_column = self.find_columns(id_column, text_column)
+        earlier = project.corpus().filter(position=0).values_list("fields", flat=True).first() or ()
+        known = [*earlier, *source.other_columns, *(field.key for field in self.layout.displayed)]
+        self._known = {fold(name): name for name in known}
+        self._columns: tuple[str, ...] = ()  # the last row's, which most rows share
+        self._names: list[str] = []
+
+    def find_columns(self, id_column: str, text_column: str) -> tuple[str, str]:
+        return "" if self.source.make_ids else self.table.require(id_column), self.table.require(text_column)
+
+    def entries(self, problems: Problems) -> Iterator[Entry]:
+        for line, values in self.table.rows(problems):
+            try:
+                yield self.entry(line, values)
+            except BadRow as error:
+                problems.add(line, error)
+
+    def entry(self, line: int, values: dict[str, Any]) -> Entry:
+        """The row under the project's column names, or `BadRow`."""
+        columns = tuple(values)
+        if columns != self._columns:
+            self._columns, self._names = columns, self._rename(columns)
+        fields = dict(zip(self._names, values.values(), strict=True))
+        if self.source.make_ids:
+            return Entry(line, _content_id(fields), fields)
+        item_id = checked_id(fields.get(self.text_key if self.id_column == self.text_column else self.id_key))
+        if self.id_key != self.text_key:
+            fields[self.id_key] = item_id
+        return Entry(line, item_id, fields)
+
+    def _rename(self, columns: tuple[str, ...]) -> list[str]:
+        wanted = {self.id_column: self.id_key} if self.id_column else {}
+        wanted[self.text_column] = self.text_key
+        names: dict[str, str] = {}
+        for column, key in wanted.items():
+            alike = [name for name in columns if fold(name) == fold(column)]
+            names |= {column if column in alike else name: key for name in alike[:1]}
+        for column in (column for column in columns if column not in names):
+            name = self._known.get(fold(column), column)
+            name = column if name in columns else name
+            while name in names.values() or name in wanted.values():
+                name += " (in the file)"
+            names[column] = name
+        return [names[column] for column in columns]
+
+
+def checked_id(value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise BadRow("has a list or an object for its id")
+    item_id = as_text(value).strip()
+    if not item_id:
+        raise BadRow("has no id")
+    if len(item_id) > ID_CHARACTERS:
+        raise BadRow(f"has an id longer than the limit of {ID_CHARACTERS} characters")
+    return item_id
+
+
+def _content_id(fields: dict[str, Any]) -> str:
+    return hashlib.blake2b(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS), digest_size=8).hexdigest()

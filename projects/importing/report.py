@@ -1,0 +1,61 @@
+"""What an import did."""
+
+from pydantic import BaseModel
+
+SHOWN_CONFLICTS = 20
+
+
+class Difference(BaseModel):
+    """A row whose id the project already has, with other content."""
+
+    file: str
+    line: int
+    id: str
+    columns: list[str]
+
+
+class Report(BaseModel):
+    added: int = 0
+    already_present: int = 0
+    repeated: int = 0  # within the import itself
+    conflicts: int = 0
+    first_conflicts: list[Difference] = []
+    without_text: int = 0
+    answers: int = 0
+    answers_already_present: int = 0
+    answers_left_out: int = 0
+
+    def note(self, difference: Difference) -> None:
+        self.conflicts += 1
+        if len(self.first_conflicts) < SHOWN_CONFLICTS:
+            self.first_conflicts.append(difference)
+
+    @property
+    def summary(self) -> str:
+        counts = {
+            "already present": self.already_present,
+            "repeated in the import": self.repeated,
+            "in conflict": self.conflicts,
+            "answer(s) added": self.answers,
+            "answer(s) already present": self.answers_already_present,
+        }
+        parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+        return ", ".join([f"{self.added:,} item(s) added", *parts]) + "."
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = [
+            f"{row.file}, line {row.line:,}: the item {row.id!r} is already in the project with a different "
+            f"{', '.join(map(repr, row.columns))}. Items never change, so give the new version a new id."
+            for row in self.first_conflicts
+        ]
+        if more := self.conflicts - len(lines):
+            lines.append(f"{more:,} more row(s) differ from the project's items in the same way.")
+        if self.without_text:
+            lines.append(f"{self.without_text:,} new item(s) have no text.")
+        if self.answers_left_out:
+            lines.append(
+                f"{self.answers_left_out:,} answer(s) were left out: the item's text differs from the "
+                "project's, or that person already has another answer to it."
+            )
+        return lines

@@ -1,0 +1,144 @@
+"""New items are written past the project's `item_count`, where nobody sees them, then shown all at once."""
+
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import orjson
+from django.db.models import Max
+
+from projects import bulk, signals
+from projects.errors import Conflict, Refusal
+from projects.importing.items import Entry, ItemFile
+from projects.importing.report import Difference, Report
+from projects.jobs import Run
+from projects.models import Batch, Item, Project
+from projects.models.corpus import new_shuffle
+from projects.tables import Problems, as_text
+
+LOCK = "import"  # every job that calls `add_items` holds it
+CHUNK_ROWS = 1000
+CHUNK_CHARACTERS = 1_000_000
+COLUMNS = ("project_id", "position", "external_id", "fields", "shuffle")
+
+
+def add_items(run: Run, files: Sequence[ItemFile]) -> Report:
+    """Add the files' new items as one batch. After a crash, this goes on from its last chunk."""
+    if not run.state.get("published"):
+        stamps = [stamp(file.source.path) for file in files]
+        if run.state.get("stamps") != stamps:
+            _discard(run)
+            run.state.update(stamps=stamps, file=0, rows=0, report={})
+        try:
+            for number in range(run.state["file"], len(files)):
+                _stage(run, files[number], len(files))
+            _publish(run, ", ".join(file.table.name for file in files))
+        except (Refusal, OSError):
+            _discard(run)
+            raise
+    return Report(**run.state["report"])
+
+
+def stamp(path: str) -> str:
+    status = Path(path).stat()
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Few enough rows at a time that writing them never keeps an annotator waiting."""
+    chunk, size = [], 0
+    for entry in entries:
+        chunk.append(entry)
+        size += len(orjson.dumps(entry.fields))
+        if len(chunk) == CHUNK_ROWS or size >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def stored_items(project: Project, ids: Sequence[str]) -> dict[str, tuple[int, int, dict[str, Any]]]:
+    """The primary key, position and fields of the items with these ids, unpublished ones included."""
+    found = bulk.fetch(
+        "SELECT external_id, id, position, fields FROM projects_item "
+        f"WHERE project_id = %s AND external_id IN ({', '.join(['%s'] * len(ids))})",
+        [project.pk, *ids],
+    )
+    return {item_id: (pk, position, orjson.loads(fields)) for item_id, pk, position, fields in found}
+
+
+def differing(new: dict[str, Any], stored: dict[str, Any]) -> list[str]:
+    """The columns of a row that its item does not have. A CSV file's "7" is a JSON file's 7."""
+    return [key for key, value in new.items() if value != stored.get(key) and as_text(value) != as_text(stored.get(key))]
+
+
+def _stage(run: Run, file: ItemFile, file_count: int) -> None:
+    report, problems = Report(**run.state["report"]), file.table.problems()
+    for chunk in chunks(islice(file.entries(problems), run.state["rows"], None)):
+        first = run.project.item_count + report.added
+        fresh = _sort_out(run.project, file, chunk, report, problems)
+        rows = [
+            (run.project.pk, position, entry.id, orjson.dumps(entry.fields).decode(), new_shuffle())
+            for position, entry in enumerate(fresh, first)
+        ]
+        run.progress(int(100 * (run.state["file"] + file.table.share_read()) / file_count), 100)
+        if not problems.lines:  # after a bad row, the rest is read only to name the others
+            with run.step():
+                bulk.insert_rows(Item, COLUMNS, rows)
+                run.state.update(rows=run.state["rows"] + len(chunk), report=report.model_dump())
+    problems.check()
+    run.state.update(file=run.state["file"] + 1, rows=0)
+
+
+def _sort_out(project: Project, file: ItemFile, chunk: list[Entry], report: Report, problems: Problems) -> list[Entry]:
+    """Count each row in the report, and give those that are new."""
+    stored = stored_items(project, [entry.id for entry in chunk])
+    fresh = []
+    for entry in chunk:
+        if entry.id not in stored:
+            stored[entry.id] = 0, project.item_count, entry.fields
+            fresh.append(entry)
+            report.without_text += entry.fields.get(file.text_key) in (None, "")
+            continue
+        _, position, fields = stored[entry.id]
+        columns = differing(entry.fields, fields)
+        if position < project.item_count and columns:
+            report.note(Difference(file=file.table.name, line=entry.line, id=entry.id, columns=columns[:5]))
+        elif position < project.item_count:
+            report.already_present += 1
+        elif columns:
+            problems.add(entry.line, f"repeats the id {entry.id!r} with a different {columns[0]!r}")
+        else:
+            report.repeated += 1
+    report.added += len(fresh)
+    return fresh
+
+
+def _publish(run: Run, name: str) -> None:
+    project, added = run.project, Report(**run.state["report"]).added
+    with run.step():
+        project.lock()
+        start, run.state["published"] = project.item_count, True
+        if added:
+            if Project.objects.filter(pk=project.pk, archived=True).exists():
+                raise Conflict("This project is archived, so it takes no new items.")
+            project.item_count += added
+            project.save(update_fields=["item_count"])
+            batch = Batch.objects.create(project=project, name=name[:255], start=start, stop=start + added)
+            signals.items_added.send(Batch, project=project, batch=batch)
+
+
+def _discard(run: Run) -> None:
+    """Delete unpublished items: this import's, or those that a cancelled one left."""
+    run.state.clear()
+    run.project.refresh_from_db(fields=["item_count"])
+    shown = run.project.item_count
+    last = run.project.items.aggregate(last=Max("position"))["last"]
+    for position in range(-1 if last is None else last, shown - 1, -CHUNK_ROWS):
+        with run.step():
+            bulk.execute(
+                "DELETE FROM projects_item WHERE project_id = %s AND position >= %s",
+                [run.project.pk, max(shown, position - CHUNK_ROWS + 1)],
+            )
