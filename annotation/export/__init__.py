@@ -1,0 +1,1 @@
+"""Labels out of a project. Nothing here asks who is reading: callers go through `annotation.gate` first."""

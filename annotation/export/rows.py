@@ -1,0 +1,131 @@
+"""The rows of an export: nested for JSONL, and flat, with typed columns, for CSV and Parquet."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC
+from typing import Any
+
+import orjson
+
+from annotation.export.walk import Labelled, final, stretches
+from annotation.export.writers import Columns, Kind
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.models import Project
+from projects.tables.limits import COLUMNS
+
+Row = dict[str, Any]
+
+ANSWER_COLUMNS: Columns = {
+    "id": "text",
+    "schema": "text",
+    "annotator": "text",
+    "value": "text",
+    "purpose": "text",
+    "visibility": "text",
+    "inclusion_probability": "number",
+    "evidence": "flag",
+    "current": "flag",
+    "note": "text",
+    "seconds": "number",
+    "created_at": "text",
+    "text": "text",
+}
+KINDS: dict[frozenset[type], Kind] = {
+    frozenset({int}): "integer",
+    frozenset({float}): "number",
+    frozenset({bool}): "flag",
+}
+
+
+def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
+    """One row an answer, with `ANSWER_COLUMNS`. `text` is the text that span offsets count into."""
+    layout = Layout.of(project)
+    questions = {scheme.name: scheme.question for scheme in project.schemes.all()}
+    keys = [field.key for field in layout.displayed]
+    for item in items:
+        shown = {key: item.fields.get(key, "") for key in keys}
+        for answer in item.answers:
+            question = questions[answer.scheme]
+            yield {
+                "id": item.id,
+                "schema": answer.scheme,
+                "annotator": answer.annotator,
+                "value": question.export(answer.value, shown),
+                "purpose": answer.purpose,
+                "visibility": answer.visibility,
+                "inclusion_probability": answer.inclusion_probability,
+                "evidence": answer.evidence,
+                "current": answer.current,
+                "note": answer.note,
+                "seconds": answer.seconds,
+                "created_at": answer.created_at.replace(tzinfo=answer.created_at.tzinfo or UTC),
+                "text": question.text_of(shown),
+            }
+
+
+def item_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
+    """One row an item: its fields, and for each scheme its label, the label's origin and each answer."""
+    keys = [field.key for field in Layout.of(project).displayed]
+    questions = [scheme.question for scheme in project.schemes.all()]
+    for item in items:
+        shown = {key: item.fields.get(key, "") for key in keys}
+        labels, origins, answers = {}, {}, {}
+        for question in questions:
+            name = question.name
+            value, origins[name], votes = final(question, item.answers)
+            labels[name] = None if value is None else question.export(value, shown)
+            answers[name] = [
+                {
+                    "annotator": vote.annotator,
+                    "value": question.export(vote.value, shown),
+                    "visibility": vote.visibility,
+                    **({"note": vote.note} if vote.note else {}),
+                }
+                for vote in votes
+            ]
+        yield {"id": item.id, "fields": item.fields, "labels": labels, "origin": origins, "answers": answers}
+
+
+def flat_items(project: Project, rows: Iterable[Row]) -> tuple[Columns, Iterator[Row]]:
+    """`item_rows` as a table: a column a field, then SCHEME, SCHEME.origin and SCHEME.answers."""
+    labels: Columns = {}
+    schemes = []
+    for scheme in project.schemes.all():
+        names = [_free(scheme.name + part, {"id", *labels}) for part in ("", ".origin", ".answers")]
+        shape = scheme.question.shape
+        labels |= dict(zip(names, ("text" if shape == "choice" else shape, "text", "text"), strict=True))
+        schemes.append((scheme.name, *names))
+    columns: Columns = {"id": "text"}
+    fields = []
+    for key, kind in _field_kinds(project).items():
+        fields.append((key, _free(key, {*columns, *labels})))
+        columns[fields[-1][1]] = kind
+
+    def flatten(row: Row) -> Row:
+        flat = {column: row["fields"].get(key) for key, column in fields}
+        flat["id"] = row["id"]
+        for name, label, origin, answers in schemes:
+            flat[label], flat[origin] = row["labels"][name], row["origin"][name]
+            flat[answers] = row["answers"][name]
+        return flat
+
+    return columns | labels, map(flatten, rows)
+
+
+def _free(name: str, taken: set[str]) -> str:
+    return _free(f"item.{name}", taken) if name in taken else name
+
+
+def _field_kinds(project: Project) -> Columns:
+    """Items need not share their fields, and a table's header comes first, so this reads them all."""
+    layout = Layout.of(project)
+    types: dict[str, set[type]] = defaultdict(set, {field.key: set() for field in layout.displayed})
+    for _, _, items in stretches(project):
+        for _, _, item_id, fields in items:
+            for key, value in orjson.loads(fields).items():
+                if value is not None and (key != "id" or value != item_id):
+                    types[key].add(type(value))
+        if len(types) > COLUMNS:
+            raise Invalid(f"The items have over {COLUMNS:,} different fields. Export them as JSONL.")
+    return {key: KINDS.get(frozenset(seen), "text") for key, seen in types.items()}

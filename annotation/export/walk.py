@@ -1,0 +1,121 @@
+"""Every item with its answers, a stretch of the corpus at a time, so that memory stays flat."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import orjson
+
+from annotation.models import Purpose
+from projects import bulk
+from projects.models import Project, Scheme
+from projects.schemes import Question, Value
+
+STRETCH = 1000
+FETCHED_CHARACTERS = 4_000_000
+Progress = Callable[[int, int], None]
+REVIEW, GOLD = Purpose.REVIEW.value, Purpose.GOLD.value
+
+
+class Given(NamedTuple):
+    """One stored answer. Equal values may be one object, so never change `value`."""
+
+    scheme: str
+    annotator: str
+    value: Value
+    purpose: str
+    visibility: str
+    note: str
+    current: bool
+    evidence: bool
+    seconds: float | None
+    created_at: datetime
+    request: int | None
+    inclusion_probability: float | None
+
+
+class Labelled(NamedTuple):
+    pk: int
+    position: int
+    id: str
+    fields: dict[str, Any]
+    answers: Sequence[Given]
+
+
+class Final(NamedTuple):
+    """An item's label. `origin` is review, consensus, single, tie, or None where nobody has answered."""
+
+    value: Value | None
+    origin: str | None
+    answers: list[Given]  # the annotators', without the decision
+
+
+def walk(project: Project, *, history: bool = False, progress: Progress | None = None) -> Iterator[Labelled]:
+    """Items in the order imported. With `history`, answers that were later revised come too."""
+    schemes = {scheme.pk: (scheme.name, _reader(scheme)) for scheme in project.schemes.all()}
+    names = dict(project.members.values_list("pk", "name"))
+    for start, stop, items in stretches(project):
+        answers = defaultdict(list)
+        for item, scheme, member, stored, *rest in _answers(project, start, stop, history):
+            if member not in names:  # joined since the walk began
+                names = dict(project.members.values_list("pk", "name"))
+            if scheme in schemes:
+                name, read = schemes[scheme]
+                answers[item].append(Given(name, names[member], read(stored), *rest))
+        for pk, position, item_id, fields in items:
+            yield Labelled(pk, position, item_id, orjson.loads(fields), answers.get(pk, ()))
+        if progress:
+            progress(stop, project.item_count)
+
+
+def stretches(project: Project) -> Iterator[tuple[int, int, list[tuple[Any, ...]]]]:
+    """Ranges of positions with their items. They start short, and stay so while the items are long."""
+    start, length = 0, 16
+    while start < project.item_count:
+        stop = min(start + length, project.item_count)
+        items = bulk.fetch(
+            """SELECT id, position, external_id, fields FROM projects_item
+            WHERE project_id = %s AND position >= %s AND position < %s ORDER BY position""",
+            [project.pk, start, stop],
+        )
+        yield start, stop, items
+        size = sum(len(item[3]) for item in items)
+        start, length = stop, max(4, min(STRETCH, 4 * length, length * FETCHED_CHARACTERS // max(size, 1)))
+
+
+def final(question: Question, answers: Sequence[Given]) -> Final:
+    """The reviewer's decision, else what the annotators' answers amount to."""
+    votes, decision = [], None
+    for answer in answers:
+        if answer.scheme == question.name and answer.current:
+            if answer.purpose == REVIEW:
+                decision = answer
+            elif answer.purpose != GOLD:
+                votes.append(answer)
+    if decision:
+        return Final(decision.value, "review", votes)
+    if len(votes) < 2:
+        return Final(votes[0].value, "single", votes) if votes else Final(None, None, votes)
+    values = [vote.value for vote in votes]
+    value = values[0] if values.count(values[0]) == len(values) else question.consensus(values)
+    return Final(value, "tie" if value is None else "consensus", votes)
+
+
+def _reader(scheme: Scheme) -> Callable[[str], Value]:
+    question = scheme.question
+    return lru_cache(256)(lambda stored: question.read(orjson.loads(stored)))
+
+
+def _answers(project: Project, start: int, stop: int, history: bool) -> list[tuple[Any, ...]]:
+    return bulk.fetch(
+        f"""SELECT answer.item_id, scheme_id, answer.member_id, stored, answer.purpose, visibility, note,
+            current, evidence, seconds, answer.created_at, request_id, inclusion_probability
+        FROM projects_item item
+        JOIN annotation_answer answer ON answer.item_id = item.id
+        LEFT JOIN annotation_request request ON request.id = answer.request_id
+        WHERE item.project_id = %s AND position >= %s AND position < %s {"" if history else "AND current"}
+        ORDER BY position, answer.id""",
+        [project.pk, start, stop],
+    )

@@ -1,0 +1,100 @@
+"""Rows to bytes. Each writer takes rows as they come and keeps few of them."""
+
+import csv
+import io
+import os
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+import orjson
+
+Kind = Literal["text", "number", "integer", "flag", "choices", "spans"]
+Columns = dict[str, Kind]
+Rows = Iterable[Mapping[str, Any]]
+
+FORMULA_STARTS = frozenset("=+-@\t\r\n＝＋－＠")
+BATCH_ROWS = 500
+GROUP_BYTES = 16 * 2**20
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that gets its name only once it is complete, so that a failed export never looks like one."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_jsonl(file: BinaryIO, rows: Rows) -> int:
+    count = 0
+    for count, row in enumerate(rows, start=1):  # noqa: B007
+        file.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
+    return count
+
+
+def write_csv(file: BinaryIO, columns: Iterable[str], rows: Rows) -> int:
+    """Lists and objects become JSON. Text that a spreadsheet would run as a formula gets a leading '."""
+    names, count = list(columns), 0
+    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+    try:
+        writer = csv.writer(text)
+        writer.writerow(map(_cell, names))
+        for count, row in enumerate(rows, start=1):  # noqa: B007
+            writer.writerow([_cell(row.get(name)) for name in names])
+    finally:
+        text.detach()  # flushes, and leaves the file open for its owner
+    return count
+
+
+def write_parquet(file: BinaryIO, columns: Columns, rows: Rows) -> int:
+    import pyarrow as arrow
+    import pyarrow.parquet
+
+    span = {"start": arrow.int64(), "end": arrow.int64(), "label": arrow.string(), "text": arrow.string()}
+    types = {
+        "text": arrow.string(),
+        "number": arrow.float64(),
+        "integer": arrow.int64(),
+        "flag": arrow.bool_(),
+        "choices": arrow.list_(arrow.string()),
+        "spans": arrow.list_(arrow.struct(span)),
+    }
+    schema = arrow.schema({name: types[kind] for name, kind in columns.items()})
+    count, remaining, group = 0, iter(rows), []
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        while batch := list(islice(remaining, BATCH_ROWS)):
+            count += len(batch)
+            values = [
+                [_text(row.get(name)) for row in batch] if kind == "text" else [row.get(name) for row in batch]
+                for name, kind in columns.items()
+            ]
+            group.append(arrow.record_batch(values, schema=schema))
+            if sum(part.nbytes for part in group) >= GROUP_BYTES:
+                writer.write_table(arrow.Table.from_batches(group))
+                group.clear()
+        if group:
+            writer.write_table(arrow.Table.from_batches(group))
+    return count
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return value.isoformat() if isinstance(value, datetime) else orjson.dumps(value).decode()
+
+
+def _cell(value: Any) -> str | None:
+    if isinstance(value, str):
+        return f"'{value}" if value[:1] in FORMULA_STARTS or value.lstrip()[:1] == "=" else value
+    return _text(value)
