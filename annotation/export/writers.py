@@ -76,7 +76,9 @@ def write_parquet(file: BinaryIO, columns: Columns, rows: Rows) -> int:
         while batch := list(islice(remaining, BATCH_ROWS)):
             count += len(batch)
             values = [
-                [_text(row.get(name)) for row in batch] if kind == "text" else [row.get(name) for row in batch]
+                [_text(row.get(name)) for row in batch]
+                if kind == "text"
+                else [row.get(name) for row in batch]
                 for name, kind in columns.items()
             ]
             group.append(arrow.record_batch(values, schema=schema))

@@ -1,7 +1,7 @@
 """A file's rows, as one project's items."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from projects.layout import Layout
 from projects.models import Project
-from projects.tables import BadRow, Dialect, Problems, as_text, fold, open_table
+from projects.tables import BadRow, Dialect, Problems, Table, as_text, fold, open_table
 
 ID_CHARACTERS = 500
 
@@ -34,23 +34,23 @@ class Entry(NamedTuple):
 
 
 class ItemFile:
-    def __init__(self, project: Project, source: Source) -> None:
-        self.source = source
-        self.layout = Layout.of(project)
+    def __init__(self, source: Source, layout: Layout, earlier_columns: Iterable[str] = ()) -> None:
+        self.source, self.layout = source, layout
         self.id_key, self.text_key = self.layout.id_key, self.layout.displayed[0].key
         id_column = source.id_column or self.id_key
         text_column = source.text_column or self.text_key
         expected = [text_column] if source.make_ids else [id_column, text_column]
-        self.table = open_table(source.path, name=source.name, expected=expected, dialect=source.dialect)
-        self.id_column, self.text_column = self.find_columns(id_column, text_column)
-        earlier = project.corpus().filter(position=0).values_list("fields", flat=True).first() or ()
-        known = [*earlier, *source.other_columns, *(field.key for field in self.layout.displayed)]
+        self.table = self.open(expected)
+        self.id_column = "" if source.make_ids else self.table.require(id_column)
+        self.text_column = self.table.require(text_column)
+        known = [*earlier_columns, *source.other_columns, *(field.key for field in layout.displayed)]
         self._known = {fold(name): name for name in known}
         self._columns: tuple[str, ...] = ()  # the last row's, which most rows share
         self._names: list[str] = []
 
-    def find_columns(self, id_column: str, text_column: str) -> tuple[str, str]:
-        return "" if self.source.make_ids else self.table.require(id_column), self.table.require(text_column)
+    def open(self, expected: Sequence[str]) -> Table:
+        source = self.source
+        return open_table(source.path, name=source.name, expected=expected, dialect=source.dialect)
 
     def entries(self, problems: Problems) -> Iterator[Entry]:
         for line, values in self.table.rows(problems):
@@ -72,6 +72,9 @@ class ItemFile:
             fields[self.id_key] = item_id
         return Entry(line, item_id, fields)
 
+    def has_text(self, entry: Entry) -> bool:
+        return entry.fields.get(self.text_key) not in (None, "")
+
     def _rename(self, columns: tuple[str, ...]) -> list[str]:
         wanted = {self.id_column: self.id_key} if self.id_column else {}
         wanted[self.text_column] = self.text_key
@@ -86,6 +89,11 @@ class ItemFile:
                 name += " (in the file)"
             names[column] = name
         return [names[column] for column in columns]
+
+
+def columns_of(project: Project) -> list[str]:
+    """How the project's first import spelled its columns. Later files are brought in line with it."""
+    return list(project.corpus().filter(position=0).values_list("fields", flat=True).first() or ())
 
 
 def checked_id(value: Any) -> str:

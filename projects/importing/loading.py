@@ -7,13 +7,14 @@ from typing import Any
 
 from projects import jobs
 from projects.errors import Invalid
-from projects.importing.items import ItemFile, Source
+from projects.importing.items import ItemFile, Source, columns_of
 from projects.importing.report import Report
 from projects.importing.staging import LOCK, add_items, stamp
 from projects.jobs.running import Watcher
 from projects.layout import Layout
 from projects.models import Job, Project
 from projects.sections import Section
+from projects.tables import as_text
 
 # Files on this machine are read here. The delay keeps workers elsewhere from claiming the job first.
 HEAD_START = 30
@@ -46,7 +47,29 @@ def run_here(job: Job, watch: Watcher | None = None) -> Report:
 
 @jobs.job("Import items")
 def import_items(run: jobs.Run, sources: list[dict[str, Any]]) -> dict[str, Any]:
-    return add_items(run, [ItemFile(run.project, Source(**source)) for source in sources]).model_dump()
+    layout, columns = Layout.of(run.project), columns_of(run.project)
+    return add_items(run, [ItemFile(Source(**source), layout, columns) for source in sources]).model_dump()
+
+
+def check_files(layout: Layout, sources: Sequence[Source]) -> Report:
+    """What importing these files into an empty project would report or refuse. Needs no database."""
+    report, seen = Report(), dict[str, int]()
+    for source in sources:
+        file = ItemFile(source, layout)
+        problems = file.table.problems()
+        for entry in file.entries(problems):
+            content = hash(
+                frozenset((key, text) for key, value in entry.fields.items() if (text := as_text(value)))
+            )
+            if entry.id not in seen:
+                seen[entry.id] = content
+                report.added += 1
+                report.without_text += not file.has_text(entry)
+            elif seen[entry.id] == content:
+                report.repeated += 1
+            else:
+                problems.add(entry.line, f"repeats the id {entry.id!r} with other content")
+    return report
 
 
 def _fingerprint(source: Source, layout: Layout) -> str:

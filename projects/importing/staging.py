@@ -1,6 +1,5 @@
 """New items are written past the project's `item_count`, where nobody sees them, then shown all at once."""
 
-
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -16,7 +15,7 @@ from projects.importing.report import Difference, Report
 from projects.jobs import Run
 from projects.models import Batch, Item, Project
 from projects.models.corpus import new_shuffle
-from projects.tables import Problems, as_text
+from projects.tables import BadRows, Problems, as_text
 
 LOCK = "import"  # every job that calls `add_items` holds it
 CHUNK_ROWS = 1000
@@ -46,17 +45,21 @@ def stamp(path: str) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+def chunks(entries: Iterable[Entry], problems: Problems) -> Iterator[list[Entry]]:
     """Few enough rows at a time that writing them never keeps an annotator waiting."""
     chunk, size = [], 0
-    for entry in entries:
-        chunk.append(entry)
-        size += len(orjson.dumps(entry.fields))
-        if len(chunk) == CHUNK_ROWS or size >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, size = [], 0
+    try:
+        for entry in entries:
+            chunk.append(entry)
+            size += len(orjson.dumps(entry.fields))
+            if len(chunk) == CHUNK_ROWS or size >= CHUNK_CHARACTERS:
+                yield chunk
+                chunk, size = [], 0
+    except BadRows:
+        pass  # raised below, with any that the caller finds in the last chunk
     if chunk:
         yield chunk
+    problems.check()
 
 
 def stored_items(project: Project, ids: Sequence[str]) -> dict[str, tuple[int, int, dict[str, Any]]]:
@@ -71,12 +74,16 @@ def stored_items(project: Project, ids: Sequence[str]) -> dict[str, tuple[int, i
 
 def differing(new: dict[str, Any], stored: dict[str, Any]) -> list[str]:
     """The columns of a row that its item does not have. A CSV file's "7" is a JSON file's 7."""
-    return [key for key, value in new.items() if value != stored.get(key) and as_text(value) != as_text(stored.get(key))]
+    return [
+        key
+        for key, value in new.items()
+        if value != stored.get(key) and as_text(value) != as_text(stored.get(key))
+    ]
 
 
 def _stage(run: Run, file: ItemFile, file_count: int) -> None:
     report, problems = Report(**run.state["report"]), file.table.problems()
-    for chunk in chunks(islice(file.entries(problems), run.state["rows"], None)):
+    for chunk in chunks(islice(file.entries(problems), run.state["rows"], None), problems):
         first = run.project.item_count + report.added
         fresh = _sort_out(run.project, file, chunk, report, problems)
         rows = [
@@ -84,15 +91,17 @@ def _stage(run: Run, file: ItemFile, file_count: int) -> None:
             for position, entry in enumerate(fresh, first)
         ]
         run.progress(int(100 * (run.state["file"] + file.table.share_read()) / file_count), 100)
-        if not problems.lines:  # after a bad row, the rest is read only to name the others
+        if not problems.found:  # after a bad row, the rest is read only to name the others
             with run.step():
                 bulk.insert_rows(Item, COLUMNS, rows)
                 run.state.update(rows=run.state["rows"] + len(chunk), report=report.model_dump())
-    problems.check()
+            bulk.let_others_write()
     run.state.update(file=run.state["file"] + 1, rows=0)
 
 
-def _sort_out(project: Project, file: ItemFile, chunk: list[Entry], report: Report, problems: Problems) -> list[Entry]:
+def _sort_out(
+    project: Project, file: ItemFile, chunk: list[Entry], report: Report, problems: Problems
+) -> list[Entry]:
     """Count each row in the report, and give those that are new."""
     stored = stored_items(project, [entry.id for entry in chunk])
     fresh = []
@@ -100,7 +109,7 @@ def _sort_out(project: Project, file: ItemFile, chunk: list[Entry], report: Repo
         if entry.id not in stored:
             stored[entry.id] = 0, project.item_count, entry.fields
             fresh.append(entry)
-            report.without_text += entry.fields.get(file.text_key) in (None, "")
+            report.without_text += not file.has_text(entry)
             continue
         _, position, fields = stored[entry.id]
         columns = differing(entry.fields, fields)
@@ -142,3 +151,4 @@ def _discard(run: Run) -> None:
                 "DELETE FROM projects_item WHERE project_id = %s AND position >= %s",
                 [run.project.pk, max(shown, position - CHUNK_ROWS + 1)],
             )
+        bulk.let_others_write()

@@ -45,17 +45,18 @@ class Problems:
 
     file: str = "The file"
     unit: str = "Line"
-    lines: list[str] = field(default_factory=list)
+    found: list[tuple[int, str]] = field(default_factory=list)
 
     def add(self, line: int, reason: object) -> None:
-        self.lines.append(f"{self.unit} {line:,} {reason}.")
-        if len(self.lines) == SHOWN_PROBLEMS:
-            self.lines.append("The rest of the file was not checked.")
+        self.found.append((line, str(reason)))
+        if len(self.found) >= SHOWN_PROBLEMS:
             self.check()
 
     def check(self) -> None:
-        if self.lines:
-            raise BadRows(self.file, self.lines)
+        if self.found:
+            lines = [f"{self.unit} {line:,} {reason}." for line, reason in sorted(self.found)]
+            more = ["The rest of the file was not checked."] * (len(lines) >= SHOWN_PROBLEMS)
+            raise BadRows(self.file, lines + more)
 
 
 def fold(name: str) -> str:
