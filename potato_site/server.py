@@ -6,8 +6,9 @@ import os
 import signal
 import socket
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import django
@@ -18,6 +19,7 @@ from projects.errors import Conflict
 
 WEB_THREADS = 4
 JOB_THREADS = 8
+WORKER_DELAY_SECONDS = 0.7
 
 
 def require_free(host: str, port: int) -> None:
@@ -36,14 +38,10 @@ def serve(host: str, port: int, *, processes: int | None = None, with_worker: bo
     from granian.constants import Interfaces
     from granian.log import LogLevels
 
-    # Loaded before forking, so that the workers share it and start at once.
-    import_module("potato_site.wsgi")
-    import_module(settings.ROOT_URLCONF)
     connections.close_all()
-    gc.freeze()
     stopping = threading.Event()
     if with_worker:
-        _keep_worker_running(stopping)
+        threading.Thread(target=_keep_worker_running, args=[stopping], daemon=True).start()
     server = Granian(
         "potato_site.wsgi:application",
         address=host,
@@ -58,7 +56,14 @@ def serve(host: str, port: int, *, processes: int | None = None, with_worker: bo
         log_level=LogLevels.error,
     )
     try:
-        server.serve(target_loader=_load_application)
+        with (
+            TemporaryDirectory(prefix="potato-metrics-")
+            if settings.METRICS_TOKEN
+            else nullcontext() as counts
+        ):
+            if counts:
+                os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
+            server.serve(target_loader=_load_application)
     finally:
         stopping.set()
         for child in multiprocessing.active_children():
@@ -67,7 +72,10 @@ def serve(host: str, port: int, *, processes: int | None = None, with_worker: bo
 
 def _load_application(target: str) -> Any:
     _die_with_parent()
-    return import_module("potato_site.wsgi").application
+    application = import_module("potato_site.wsgi").application
+    import_module(settings.ROOT_URLCONF)  # now, rather than in somebody's first request
+    gc.freeze()  # what is loaded stays, so the collector need not walk it during requests
+    return application
 
 
 def _die_with_parent() -> None:
@@ -84,17 +92,11 @@ def _die_with_parent() -> None:
 
 
 def _keep_worker_running(stopping: threading.Event) -> None:
-    first = multiprocessing.Process(target=_worker_process)
-    first.start()
-
-    def restart(process: Any) -> None:
-        while process.join() or not stopping.wait(1):
-            process = multiprocessing.get_context("spawn").Process(
-                target=_worker_process
-            )  # threads forbid forking
-            process.start()
-
-    threading.Thread(target=restart, args=[first], daemon=True).start()
+    # The first wait lets the web processes have the cores while they start.
+    while not stopping.wait(WORKER_DELAY_SECONDS):
+        process = multiprocessing.get_context("spawn").Process(target=_worker_process)
+        process.start()
+        process.join()
 
 
 def _worker_process() -> None:

@@ -55,6 +55,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "potato_site.operations.metrics.measure_requests",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -170,6 +171,7 @@ CONTENT_SECURITY_POLICY = {
 }
 
 API_REQUESTS_PER_MINUTE = env.int("POTATO_API_REQUESTS_PER_MINUTE", 30_000)
+METRICS_TOKEN = env.str("POTATO_METRICS_TOKEN", "")
 WEBHOOK_PRIVATE_HOSTS = env.list("POTATO_WEBHOOK_PRIVATE_HOSTS", default=[])
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
@@ -201,7 +203,12 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "formatters": {"json": {"class": "potato_site.operations.logs.JsonLines"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": env.str("POTATO_LOG_LEVEL", "WARNING")},
-    "loggers": {"django.request": {"level": logging.ERROR}},
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": logging.ERROR},
+        "httpx2": {"level": logging.WARNING},  # it would log each address, and a webhook's may hold a secret
+    },
 }

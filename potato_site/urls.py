@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.contrib.auth.decorators import login_required
 from django.urls import include, path
 
+from potato_site.api_docs.urls import last as unknown_endpoint
 from projects import features
 
 list(features.all_modules("admin"))
@@ -21,4 +22,5 @@ urlpatterns = [
     path("p/<str:slug>/", include(_listed("pages"))),
     *_listed("root"),  # before the admin, whose last pattern catches everything under /admin/
     path("admin/", admin.site.urls),
+    unknown_endpoint,
 ]

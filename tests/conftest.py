@@ -58,3 +58,20 @@ def pytest_runtest_makereport(item):
     if report.skipped and needs_a_program and os.environ.get("POTATO_TESTS_NEED_SERVICES"):
         report.outcome, report.longrepr = "failed", f"This test may not be skipped here: {report.longrepr}"
     return report
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--database-tests-only", action="store_true", help="for a second run, on the other database"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--database-tests-only"):
+        items[:] = [item for item in items if _uses_database(item) and not item.get_closest_marker("browser")]
+
+
+def _uses_database(item):
+    return {"db", "transactional_db", "live_server"} & set(item.fixturenames) or item.get_closest_marker(
+        "django_db"
+    )

@@ -1,5 +1,6 @@
 import django.contrib.auth.models
 import django.contrib.auth.validators
+import django.core.validators
 import django.db.models.deletion
 import django.db.models.functions.text
 import django.utils.timezone
@@ -446,9 +447,19 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("url", models.URLField(max_length=2000)),
-                ("on_job_finished", models.BooleanField(default=True)),
-                ("on_contract_changed", models.BooleanField(default=True)),
+                (
+                    "url",
+                    models.URLField(
+                        max_length=2000,
+                        validators=[django.core.validators.URLValidator(["http", "https"])],
+                        verbose_name="address",
+                    ),
+                ),
+                ("on_job_finished", models.BooleanField(default=True, verbose_name="when a job finishes")),
+                (
+                    "on_contract_changed",
+                    models.BooleanField(default=True, verbose_name="when a contract changes"),
+                ),
                 (
                     "secret",
                     models.CharField(

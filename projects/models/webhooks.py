@@ -1,5 +1,6 @@
 import secrets
 
+from django.core.validators import URLValidator
 from django.db import models
 
 from projects.models.project import Project
@@ -11,9 +12,9 @@ def new_secret() -> str:
 
 class Webhook(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="webhooks")
-    url = models.URLField(max_length=2000)
-    on_job_finished = models.BooleanField(default=True)
-    on_contract_changed = models.BooleanField(default=True)
+    url = models.URLField("address", max_length=2000, validators=[URLValidator(["http", "https"])])
+    on_job_finished = models.BooleanField("when a job finishes", default=True)
+    on_contract_changed = models.BooleanField("when a contract changes", default=True)
     secret = models.CharField(max_length=64, default=new_secret, editable=False)  # signs each delivery
     last_outcome = models.CharField(max_length=300, blank=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,12 @@
+const page = document.getElementById("api");
+
+SwaggerUIBundle({
+  domNode: page,
+  url: page.dataset.schema,
+  deepLinking: true,
+  validatorUrl: null, // the default would send the document's address to another site
+  requestInterceptor(request) {
+    request.headers["X-CSRFToken"] = page.dataset.csrf;
+    return request;
+  },
+});

@@ -1,0 +1,103 @@
+"""A fake resolver and a fake transport: nothing here is sent anywhere."""
+
+import hashlib
+import hmac
+import json
+
+import httpx2
+import pytest
+from django.utils import timezone
+
+from projects import jobs
+from projects.jobs import job
+from projects.models import Job
+from projects.webhooks import addresses, delivery
+
+PUBLIC = "93.184.216.34"
+
+
+@job("Count sheep")
+def count_sheep(run):
+    return 3
+
+
+@pytest.fixture
+def network(monkeypatch):
+    class Network:
+        addresses, statuses, received = [PUBLIC], [], []
+
+    def handle(request):
+        Network.received.append(request)
+        status = Network.statuses.pop(0) if Network.statuses else 200
+        return httpx2.Response(status, headers={"Location": "http://inside.example/"})
+
+    monkeypatch.setattr(addresses, "resolve", lambda host: Network.addresses)
+    monkeypatch.setattr(delivery, "TRANSPORT", httpx2.MockTransport(handle))
+    return Network
+
+
+@pytest.fixture
+def secret(manager):
+    reply = manager.browser().post("/api/v1/projects/reviews/webhooks", {"url": "https://hooks.example/in"})
+    return reply.json()["secret"]
+
+
+def finish_a_job(project):
+    count_sheep.enqueue(project)
+    jobs.drain(project)
+
+
+def test_a_finished_job_is_announced_and_signed(project, network, secret):
+    finish_a_job(project)
+    (request,) = network.received
+    signed = request.headers["X-Potato-Timestamp"].encode() + b"." + request.content
+    assert (
+        request.headers["X-Potato-Signature"]
+        == "sha256=" + hmac.new(secret.encode(), signed, hashlib.sha256).hexdigest()
+    )
+    assert json.loads(request.content)["data"]["title"] == "Count sheep"
+    assert (request.url.host, request.headers["Host"]) == (PUBLIC, "hooks.example")
+
+
+def test_failures_are_retried_with_the_same_id_and_redirects_are_not_followed(project, network, secret):
+    network.statuses += [500, 302]
+    finish_a_job(project)
+    for _ in range(4):
+        Job.objects.update(due_at=timezone.now())
+        jobs.drain(project)
+    assert len(network.received) == 3
+    assert len({request.content for request in network.received}) == 1
+    assert "200" in project.webhooks.get().last_outcome
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "127.0.0.1",
+        "10.1.2.3",
+        "192.168.0.9",
+        "169.254.1.1",
+        "100.64.0.1",
+        "0.0.0.0",
+        "::1",
+        "fd00::1",
+        "::ffff:10.0.0.1",
+        "64:ff9b::a00:1",
+        "224.0.0.1",
+    ],
+)
+def test_private_addresses_are_refused(project, network, secret, address):
+    network.addresses = [PUBLIC, address]
+    finish_a_job(project)
+    assert network.received == []
+    assert "private address" in Job.objects.get(status="failed").message
+
+
+def test_the_operator_can_allow_a_private_host(project, network, secret, settings):
+    settings.WEBHOOK_PRIVATE_HOSTS, network.addresses = ["hooks.example"], ["10.1.2.3"]
+    finish_a_job(project)
+    assert len(network.received) == 1
+
+
+def test_the_secret_is_not_listed(manager, secret):
+    assert secret not in manager.browser().get("/api/v1/projects/reviews/webhooks").text

@@ -1,0 +1,48 @@
+"""Imports run one way, and the heavy libraries load only when they are needed."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["labelstats", "projects", "annotation", "judging", "certification", "potato_site"]
+HEAVY = {"scipy", "pandas", "plotly", "sklearn", "pyarrow", "celery"}
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield node.module.split(".")[0]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_nothing_above_it(layer):
+    above = {*LAYERS[LAYERS.index(layer) + 1 :], "tests", "benchmarks"}
+    assert [
+        (path, name) for path in (ROOT / layer).rglob("*.py") for name in imported(path) if name in above
+    ] == []
+
+
+def test_statistics_are_pure():
+    allowed = {"labelstats", "numpy", "scipy", *sys.stdlib_module_names} - {"os", "io", "pathlib", "random"}
+    assert [
+        (path, name)
+        for path in (ROOT / "labelstats").rglob("*.py")
+        for name in imported(path)
+        if name not in allowed
+    ] == []
+
+
+@pytest.mark.parametrize("modules", ["potato_site.cli", "potato_site.wsgi, potato_site.urls"])
+def test_starting_loads_no_heavy_library(modules):
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True
+    ).stdout
+    assert HEAVY & set(loaded.split()) == set()
