@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 if TYPE_CHECKING:
-    from projects.models import Project
-
     from potato_site.project_file.changes import Load
     from potato_site.project_file.file import ProjectFile
+    from projects.models import Project
 
 
 class Keys(BaseModel):
@@ -22,7 +21,7 @@ class Keys(BaseModel):
 class Block(Keys):
     """Its fields are top-level keys. A file with none of them still has the block, with its defaults."""
 
-    # Blocks are checked and applied in this order: the project is 0, schemes 20, items 30.
+    # Blocks are checked and applied in this order: the project is 0, schemes 20, data files 30.
     order: ClassVar[int] = 50
     # Whether an unknown key inside the block is an error, and not a warning.
     strict: ClassVar[bool] = False
@@ -33,7 +32,7 @@ class Block(Keys):
         """Report what types cannot, by `file.error` and `file.warn`. Sees earlier blocks, no database."""
 
     def check_data(self, file: "ProjectFile") -> None:
-        """Read the data files through. Only `potato validate` does so: a load meets faults as it imports."""
+        """Read the data files through. A load asks for this only when one of them has changed."""
 
     def apply(self, load: "Load") -> None:
         """Write the settings, or raise a `Refusal`.

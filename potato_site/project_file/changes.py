@@ -2,19 +2,19 @@
 
 import hmac
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from projects.access import Actor
-from projects.models import Project
 from pydantic import BaseModel, SecretStr
 from pydantic_core import to_jsonable_python
 
 from potato_site.project_file.block import Block
 from potato_site.project_file.file import ProjectFile
+from projects.access import Actor
+from projects.jobs.running import Watcher
+from projects.models import Project
 from projects.sections import Section
 
 SomeBlock = TypeVar("SomeBlock", bound=Block)
@@ -32,8 +32,11 @@ class Load:
     project: Project
     file: ProjectFile
     memory: dict[str, Any]  # saved with the changes, for the next load
+    tell: Callable[[str], None]  # prints a line for whoever is loading
+    watch: Watcher | None = None  # for the progress of jobs
+    scope: str = ""  # the block at work: several may each set their part of one section
 
-    @cached_property
+    @property
     def actor(self) -> Actor:
         return Actor.host(self.project, VIA)
 
@@ -62,10 +65,18 @@ class Load:
         return [each for each in before if each not in names]
 
     def save(self, section: Section) -> bool:
-        """Store those settings of the section that changed in the file, and say whether that changed any."""
-        changes = self.changes(section.section, section.model_dump(by_alias=True))
-        current = section.of(self.project).model_dump(by_alias=True)
-        saved = bool(changes) and section.model_validate(current | changes).save(self.project)
+        """Store the settings that were set on `section` and changed in the file, and say whether any differ.
+
+        A setting that this block set last time, and sets no longer, goes back to its default.
+        """
+        name, values = f"{self.scope}.{section.section}", section.model_dump()
+        given = sorted(section.model_fields_set)
+        changes = self.changes(name, {key: values[key] for key in given})
+        for key in self.removed(name, given):
+            changes |= {key: values[key]} if key in values else {}
+            del self.memory[f"{name}.{key}"]
+        current = section.of(self.project).model_dump()
+        saved = bool(changes) and section.model_validate(current | changes, by_name=True).save(self.project)
         if saved:
             self.actor.log("settings.changed", f"Changed the {section.section.replace('_', ' ')} settings.")
         return saved

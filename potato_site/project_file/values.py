@@ -5,14 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, SecretStr, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, SecretStr, ValidationInfo
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def shorthand(key: str) -> BeforeValidator:
     """Let a single value stand for the mapping `{key: value}`. It gives clearer errors than a union."""
-    return BeforeValidator(lambda value: value if isinstance(value, dict) or value is None else {key: value})
+    return BeforeValidator(
+        lambda value: value if isinstance(value, dict | BaseModel | None) else {key: value}
+    )
 
 
 def _with_file(step: Callable[[Any, Any], Any]) -> Callable[[Any, ValidationInfo], Any]:

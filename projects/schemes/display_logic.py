@@ -58,7 +58,7 @@ class Condition(BaseModel):
         return self._passes(answer) != self.operator.startswith("not_")
 
     def _passes(self, answer: Any) -> bool:
-        parts = _parts(answer)
+        parts = parts_of(answer)
         if self.test == "empty":
             return not parts
         if self.test in COMPARISONS:
@@ -85,7 +85,7 @@ class DisplayLogic(BaseModel):
     logic: Literal["all", "any"] = "all"
 
 
-def _parts(answer: Any) -> list[str]:
+def parts_of(answer: Any) -> list[str]:
     """An answer as texts: its labels, the labels of its spans, or itself."""
     if isinstance(answer, list):
         return [part["label"] if isinstance(part, dict) else part for part in answer]

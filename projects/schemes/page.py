@@ -1,7 +1,7 @@
 """A project's questions, taken together."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -59,13 +59,18 @@ def describe_page(questions: Sequence[Question]) -> list[dict[str, Any]]:
     return page
 
 
-def page_problems(questions: Sequence[Question]) -> Iterator[tuple[str, str, str]]:
-    """What stops these questions from sharing a page, as (scheme, option, message)."""
+def page_problems(
+    questions: Sequence[Question], unchecked: Container[str] = ()
+) -> Iterator[tuple[str, str, str]]:
+    """What stops these questions from sharing a page, as (scheme, option, message).
+
+    `unchecked` names further schemes, which conditions may refer to.
+    """
     by_name = {question.name: question for question in questions}
     owners: dict[str, str] = {}
     for question in questions:
         for condition in _conditions(question):
-            if fault := _condition_fault(condition, by_name):
+            if condition.scheme not in unchecked and (fault := _condition_fault(condition, by_name)):
                 yield question.name, "display_logic", fault
         for key in (label.key.lower() for label in question.labels if label.key):
             if owners.setdefault(key, question.name) != question.name:

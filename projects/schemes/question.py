@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from projects.errors import Invalid
-from projects.schemes.display_logic import DisplayLogic
+from projects.schemes.display_logic import DisplayLogic, parts_of
 from projects.schemes.labels import Label, LabelSet
 
 # A label's name, a list of names, a number, a text, or a list of {"start", "end", "label"}.
@@ -94,6 +94,9 @@ class Question(ABC):
 
     def export(self, value: Value, fields: Fields) -> Value:
         return value
+
+    def labels_in(self, value: Value) -> list[str]:
+        return parts_of(value) if self.takes_labels else []
 
     def summary(self, value: Value) -> str:
         return str(value)

@@ -1,0 +1,10 @@
+from django.db import models
+
+from projects.models import Project
+
+
+class LoadedFile(models.Model):
+    """What a project's file said at its last load. Too big for the row that every request reads."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
+    memory = models.JSONField(default=dict)

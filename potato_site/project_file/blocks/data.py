@@ -1,0 +1,114 @@
+"""The files that hold the items."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import PrivateAttr
+
+from potato_site.project_file.block import Block, Keys
+from potato_site.project_file.blocks.layout import ItemLayout
+from potato_site.project_file.changes import Load
+from potato_site.project_file.file import ProjectFile
+from potato_site.project_file.reader import Key
+from potato_site.project_file.values import InputFile, Inside, shorthand
+from projects.errors import Invalid
+from projects.importing import Source, check_files, load_files
+from projects.layout import Layout
+from projects.models import Project
+from projects.tables import EXTENSIONS, Dialect
+
+KINDS = ", ".join(EXTENSIONS)
+
+
+class DataFile(Keys):
+    path: InputFile
+    encoding: str = ""
+    separator: str = ""
+    sheet: str = ""
+    quotes: bool = True
+
+    def source(self, columns: Iterable[str] = ()) -> Source:
+        dialect = Dialect(
+            encoding=self.encoding, separator=self.separator, sheet=self.sheet, quotes=self.quotes
+        )
+        return Source(path=str(self.path), dialect=dialect, other_columns=tuple(sorted(columns)))
+
+
+class DataSource(DataFile):
+    type: Literal["file"] = "file"
+
+
+class DataFiles(Block):
+    order = 30
+    unused = {"data_files.filter_by_prior_annotation": "Every row is imported. Filter the file beforehand."}
+
+    data_files: list[Annotated[DataFile, shorthand("path")]] = []
+    data_sources: list[DataSource] = []
+    data_directory: Inside | None = None
+    _found: list[tuple[Key, DataFile]] = PrivateAttr([])
+
+    def check(self, file: ProjectFile) -> None:
+        if not any(getattr(self, key) is not None for key in self.model_fields_set):
+            file.error("data_files", "This key is required. List the files that hold the items.")
+        self._found.extend((("data_files", place), each) for place, each in enumerate(self.data_files))
+        self._found.extend((("data_sources", place), each) for place, each in enumerate(self.data_sources))
+        self._found.extend((("data_directory",), each) for each in self._in_directory(file))
+        for key, entry in self._found:
+            if entry.path.suffix.lower() not in EXTENSIONS:
+                file.error(key, f"{entry.path.name} is not a kind of file that can be read. Use {KINDS}.")
+
+    def _in_directory(self, file: ProjectFile) -> Iterator[DataFile]:
+        if self.data_directory is None:
+            return
+        # Names that begin so are the system's and Excel's own.
+        paths = sorted(
+            path for path in self.data_directory.glob("[!.~]*") if path.suffix.lower() in EXTENSIONS
+        )
+        if not paths:
+            file.error("data_directory", f"It must be a folder with files of these kinds: {KINDS}.")
+        yield from filter(None, (file.validate(DataFile, {"path": path}, "data_directory") for path in paths))
+
+    def check_data(self, file: ProjectFile) -> None:
+        shown = file.block(ItemLayout)
+        readable = [
+            (key, each.source()) for key, each in self._found if each.path.suffix.lower() in EXTENSIONS
+        ]
+        if shown is None or not readable:
+            return
+        block_key = readable[0][0][:1]
+        try:
+            report = check_files(shown.layout, [source for _, source in readable])
+        except Invalid as error:
+            # That stops at the first bad file. If each is sound by itself, they share an id.
+            alone = [(key, fault) for key, source in readable if (fault := _fault(shown.layout, source))]
+            for key, fault in alone or [(block_key, str(error))]:
+                file.error(key, fault)
+            return
+        for warning in report.warnings:
+            file.warn(block_key, warning)
+        if report.repeated:
+            file.warn(block_key, f"{report.repeated:,} row(s) repeat an earlier one, and are left out.")
+
+    def import_items(self, load: Load) -> None:
+        """Add the rows that the project lacks, from all the files or from none."""
+        if not self._found:
+            return
+        if not load.project.item_count:
+            load.block(ItemLayout).layout.save(load.project)  # the import reads the column names from it
+        report = load_files(
+            load.project, [each.source(load.file.columns) for _, each in self._found], load.watch
+        )
+        for line in [report.summary] * bool(report.added) + report.warnings:
+            load.tell(line)
+
+    @classmethod
+    def dump(cls, project: Project) -> dict[str, Any]:
+        return {"data_files": []}
+
+
+def _fault(layout: Layout, source: Source) -> str:
+    try:
+        check_files(layout, [source])
+    except Invalid as error:
+        return str(error)
+    return ""

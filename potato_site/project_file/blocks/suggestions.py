@@ -1,0 +1,91 @@
+"""Pre-annotations, and when people see any machine's answers."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from annotation.options import PreAnnotation, Suggestions
+from potato_site.project_file import pre_annotations
+from potato_site.project_file.block import Block, Keys
+from potato_site.project_file.changes import Load
+from potato_site.project_file.file import ProjectFile
+from potato_site.project_file.values import InputFile
+from projects.errors import Invalid
+from projects.models import Project
+
+FILE_KEY = "pre_annotation.predictions_file"
+
+
+class SuggestionKeys(Keys):
+    display: Literal["before_label", "after_label", "blind_sample"] = "before_label"
+    blind_rate: float = Field(0.2, gt=0, le=1)
+    minimum_blind_sample: int = Field(20, ge=1)
+
+
+class PreAnnotationKeys(Keys):
+    enabled: bool = False
+    field: str = Field("predictions", min_length=1)
+    predictions_file: InputFile | None = None
+    allow_modification: bool = True
+    show_confidence: bool = False
+    highlight_low_confidence: float = Field(0.7, ge=0, le=1)
+
+
+class Suggesting(Block):
+    order = 45
+
+    suggestions: SuggestionKeys | None = None
+    pre_annotation: PreAnnotationKeys = PreAnnotationKeys()
+
+    def check(self, file: ProjectFile) -> None:
+        given = self.pre_annotation
+        if given.enabled:
+            file.columns.add(given.field)
+        elif given.model_fields_set and "enabled" not in given.model_fields_set:
+            file.warn("pre_annotation", "This block has no effect without `enabled: true`.")
+        keys = self.suggestions
+        if keys and "blind_rate" in keys.model_fields_set and "display" not in keys.model_fields_set:
+            file.warn("suggestions.blind_rate", "This key has no effect without `display: blind_sample`.")
+
+    def check_data(self, file: ProjectFile) -> None:
+        if path := self.pre_annotation.predictions_file:
+            try:
+                names = {
+                    name
+                    for _, values in pre_annotations.read(path, self.pre_annotation.field)
+                    for name in values
+                }
+            except Invalid as error:
+                file.error(FILE_KEY, str(error))
+                return
+            if strangers := sorted(names - set(file.scheme_names)):
+                file.warn(
+                    FILE_KEY, f"It has answers to schemes that do not exist: {', '.join(strangers[:10])}."
+                )
+
+    def apply(self, load: Load) -> None:
+        load.save(PreAnnotation(**self.pre_annotation.model_dump(exclude={"predictions_file"})))
+        # Potato shows every pre-annotation, so a blind sample of them has to be asked for.
+        keys = self.suggestions or (SuggestionKeys() if self.pre_annotation.enabled else None)
+        load.save(Suggestions(**keys.model_dump()) if keys else Suggestions())
+
+    def finish(self, load: Load) -> None:
+        given = self.pre_annotation
+        if not given.predictions_file:
+            if load.removed(FILE_KEY, []):
+                pre_annotations.replace(load.project, [])
+                load.changed(FILE_KEY, None)
+        elif load.changed(FILE_KEY, [given.predictions_file, given.field, load.project.item_count]):
+            load.removed(FILE_KEY, [FILE_KEY])
+            rows = pre_annotations.read(given.predictions_file, given.field)
+            if strangers := pre_annotations.replace(load.project, rows):
+                load.tell(f"{FILE_KEY}: {strangers:,} id(s) belong to no item.")
+
+    @classmethod
+    def dump(cls, project: Project) -> dict[str, Any]:
+        keys, given = {}, PreAnnotation.of(project)
+        if given != PreAnnotation():
+            keys["pre_annotation"] = {"enabled": given.enabled} | given.model_dump(exclude_defaults=True)
+        if given.enabled or Suggestions.of(project) != Suggestions():
+            keys["suggestions"] = Suggestions.of(project).model_dump(include=set(SuggestionKeys.model_fields))
+        return keys

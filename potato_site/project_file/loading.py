@@ -1,0 +1,117 @@
+"""Loads a project file into the database, whole or not at all."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+from django.db import transaction
+
+from potato_site.models import LoadedFile
+from potato_site.project_file.blocks.data import DataFiles
+from potato_site.project_file.blocks.project import ProjectKeys
+from potato_site.project_file.changes import Load
+from potato_site.project_file.checking import check
+from potato_site.project_file.file import ProjectFile
+from projects.errors import Invalid
+from projects.jobs.running import Watcher
+from projects.models import Project
+
+Tell = Callable[[str], None]
+to_stderr: Tell = partial(click.echo, err=True)
+
+
+def resolve(slug_or_path: str, *, watch: Watcher | None = None) -> Project:
+    """The project that a command's PROJECT names: by its slug, or by its file, which is loaded."""
+    if project := Project.objects.filter(slug=slug_or_path).first():
+        return project
+    if os.path.isfile(slug_or_path) or slug_or_path.lower().endswith((".yaml", ".yml")):  # noqa: PTH113
+        return load(slug_or_path, watch=watch)
+    slugs = ", ".join(Project.objects.values_list("slug", flat=True)[:20]) or "none yet"
+    raise Invalid(f"{slug_or_path!r} is neither a project nor a project file. The projects: {slugs}.")
+
+
+def load(path: Path | str, *, watch: Watcher | None = None, tell: Tell = to_stderr) -> Project:
+    """Load a file that was named on the command line. `tell` gets the warnings and what was imported."""
+    return load_file(read(path, tell), watch=watch, tell=tell)
+
+
+def read(path: Path | str, tell: Tell = to_stderr) -> ProjectFile:
+    file = check(Path(path), os.environ)
+    for warning in file.warnings:
+        tell(f"Warning: {warning}")
+    _refuse_errors(file)
+    return file
+
+
+def load_file(file: ProjectFile, *, watch: Watcher | None = None, tell: Tell = to_stderr) -> Project:
+    keys = file.block(ProjectKeys)
+    assert keys is not None
+    project, created = Project.objects.get_or_create(
+        slug=keys.slug, defaults={"name": keys.annotation_task_name}
+    )
+    load = Load(project, file, _memory(project), tell, watch)
+    if not _whole_file_changed(load):
+        return project
+    try:
+        _write(load)
+    except BaseException:
+        if created:
+            Project.objects.filter(pk=project.pk, item_count=0).delete()
+        raise
+    for block in file.blocks:
+        load.scope = type(block).__name__
+        block.finish(load)
+        _remember(load)
+    _whole_file_changed(load)  # only now, so that a load which is cut short is taken up again
+    _remember(load)
+    project.refresh_from_db()
+    return project
+
+
+def _write(load: Load) -> None:
+    """Items take many short transactions, so all else is tried before them and committed after them."""
+    items = load.block(DataFiles)
+    if load.changed("inputs", load.file.inputs):
+        for block in load.file.blocks:
+            if block is not items:
+                block.check_data(load.file)
+        _refuse_errors(load.file)
+    with transaction.atomic():
+        _apply(load, lambda line: None)
+        transaction.set_rollback(True)
+    load.project.refresh_from_db()
+    items.import_items(load)
+    with transaction.atomic():
+        load.memory = _apply(load, load.tell).memory
+        load.memory.pop("file", None)
+        load.changed("inputs", load.file.inputs)
+        _remember(load)
+
+
+def _apply(outer: Load, tell: Tell) -> Load:
+    outer.project.lock()
+    load = Load(outer.project, outer.file, _memory(outer.project), tell, outer.watch)
+    for block in load.file.blocks:
+        load.scope = type(block).__name__
+        block.apply(load)
+    return load
+
+
+def _whole_file_changed(load: Load) -> bool:
+    return load.changed("file", [load.file.blocks, load.file.inputs])
+
+
+def _memory(project: Project) -> dict[str, object]:
+    return LoadedFile.objects.filter(project=project).values_list("memory", flat=True).first() or {}
+
+
+def _remember(load: Load) -> None:
+    LoadedFile.objects.update_or_create(project=load.project, defaults={"memory": load.memory})
+
+
+def _refuse_errors(file: ProjectFile) -> None:
+    if file.errors:
+        lines = (f"  {error}" for error in file.errors)
+        raise Invalid("\n".join([f"{file.path.name} has {len(file.errors)} error(s):", *lines]))

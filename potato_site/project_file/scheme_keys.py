@@ -1,0 +1,173 @@
+"""One entry of `annotation_schemes`, in Potato's spelling, turned into questions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
+
+from potato_site.project_file.block import Keys
+from potato_site.project_file.faults import own_keys
+from potato_site.project_file.file import ProjectFile
+from potato_site.project_file.reader import Key, read_text
+from potato_site.project_file.values import InputFile, Word, shorthand
+from projects.errors import Invalid
+from projects.schemes import Question, build
+from projects.schemes.registry import question_type
+
+Name = Annotated[Word, StringConstraints(min_length=1, max_length=200)]
+
+
+class LabelKeys(Keys):
+    name: Name
+    display: Word = Field("", validation_alias=AliasChoices("displayed_label", "text", "label"))
+    tooltip: str = ""
+    tooltip_file: InputFile | None = None
+    key: str = Field("", validation_alias="key_value", max_length=1)
+    color: str = Field("", max_length=50)
+    retired: bool = False
+    aliases: list[Name] = []
+
+    def stored(self) -> dict[str, Any]:
+        tooltip = self.tooltip or (read_text(self.tooltip_file).strip() if self.tooltip_file else "")
+        return self.model_dump(exclude={"tooltip_file"}) | {"tooltip": tooltip}
+
+
+class LabelList(Keys):
+    labels: list[Annotated[LabelKeys, shorthand("name")]] = []
+
+
+class LabelFile(Keys):
+    labels: InputFile
+
+
+class SchemeKeys(Keys):
+    annotation_type: str
+    name: Annotated[Word, StringConstraints(min_length=1, max_length=100)]
+    description: str
+
+
+class Requirement(Keys):
+    required: bool = False
+
+
+class FreeResponse(Keys):
+    instruction: str = "Other"
+
+
+class TextArea(Keys):
+    on: bool = Field(True, validation_alias=AliasChoices("on", "true", "True"))
+    rows: int | None = None
+    cols: int | None = None
+
+
+class Columns(Keys):
+    num_columns: int = 1
+
+
+class BadText(Keys):
+    label_content: str = ""
+
+
+def _switch_or_mapping(value: Any) -> Any:
+    try:
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    except ValidationError:
+        return value
+
+
+class Respelled(Keys):
+    """Keys that Potato nests or names differently from the options of a scheme type."""
+
+    label_requirement: Requirement | None = None
+    has_free_response: Annotated[FreeResponse | None, BeforeValidator(_switch_or_mapping)] = None
+    textarea: Annotated[TextArea, shorthand("on")] | None = None
+    display_config: Columns | None = None
+    bad_text_label: Annotated[BadText, shorthand("label_content")] | None = None
+    min: float | None = None
+    max: float | None = None
+
+    def options(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each key that is given, with the options that it sets."""
+        if self.label_requirement:
+            yield "label_requirement", {"required": self.label_requirement.required}
+        if self.has_free_response:
+            yield "has_free_response", {"free_response": self.has_free_response.instruction}
+        if self.textarea:
+            size = self.textarea.model_dump(exclude={"on"}, exclude_none=True)
+            yield "textarea", {"multiline": self.textarea.on, **size}
+        if self.display_config:
+            yield "display_config", {"columns": self.display_config.num_columns}
+        if self.bad_text_label:
+            yield "bad_text_label", {"bad_text_label": self.bad_text_label.label_content}
+        for key in ("min", "max"):
+            if getattr(self, key) is not None:
+                yield key, {f"{key}_value": getattr(self, key)}
+
+
+@dataclass(frozen=True)
+class Definition:
+    at: Key
+    question: Question
+    labels: list[dict[str, Any]]  # as the file lists them, with no ids
+
+
+def definitions(
+    file: ProjectFile, entry: dict[str, Any], at: Key, defaults: dict[str, Any]
+) -> list[Definition]:
+    """The entry's questions, or none if it has errors. `defaults` are options for the types that have them."""
+    rest = dict(entry)
+    common = file.validate(SchemeKeys, _take(rest, SchemeKeys), at)
+    labels = _labels(file, _take(rest, LabelList), at)
+    if not isinstance(entry.get("annotation_type"), str):
+        return []
+    try:
+        kind = question_type(entry["annotation_type"])
+    except Invalid as error:
+        file.error((*at, "annotation_type"), str(error))
+        return []
+    options = _options(file, kind, rest, at, defaults)
+    if common is None or labels is None or options is None:
+        return []
+    parts = [(common.name, common.description, labels)]
+    if labels and kind.shape == "text":  # each label is a box, and so a question, of its own
+        names = ((label["name"], label["display"] or label["name"]) for label in labels)
+        parts = [
+            (f"{common.name}.{name}"[:100], f"{common.description} ({shown})", []) for name, shown in names
+        ]
+    try:
+        return [Definition(at, build(kind.type, name, text, options, own), own) for name, text, own in parts]
+    except Invalid as error:
+        file.error((*at, "labels"), str(error))
+        return []
+
+
+def _take(entry: dict[str, Any], model: type[Keys]) -> dict[str, Any]:
+    return {key: entry.pop(key) for key in own_keys(model) if key in entry}
+
+
+def _labels(file: ProjectFile, given: dict[str, Any], at: Key) -> list[dict[str, Any]] | None:
+    try:
+        if isinstance(given.get("labels"), str):
+            if (listed := file.validate(LabelFile, given, at)) is None:
+                return None
+            given = {"labels": list(filter(None, map(str.strip, read_text(listed.labels).splitlines())))}
+        checked = file.validate(LabelList, given, at)
+        return None if checked is None else [label.stored() for label in checked.labels]
+    except Invalid as error:
+        file.error((*at, "labels"), f"A file that is named here cannot be read. {error}")
+        return None
+
+
+def _options(
+    file: ProjectFile, kind: type[Question], given: dict[str, Any], at: Key, defaults: dict[str, Any]
+) -> dict[str, Any] | None:
+    known = kind.Options.model_fields.keys()
+    respelled = file.validate(Respelled, _take(given, Respelled), at)
+    for key, options in respelled.options() if respelled else ():
+        if options.keys() <= known:
+            given = options | given
+        else:
+            file.unknown((*at, key))
+    checked = file.validate(kind.Options, {key: defaults[key] for key in defaults.keys() & known} | given, at)
+    return checked.model_dump(mode="json", exclude_defaults=True) if respelled and checked else None

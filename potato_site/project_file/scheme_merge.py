@@ -1,0 +1,135 @@
+"""Brings a project's schemes up to date with its file, keeping what managers changed in between."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import count
+from typing import Any
+
+from potato_site.project_file import orphans
+from potato_site.project_file.changes import Load
+from potato_site.project_file.scheme_keys import Definition
+from projects import signals
+from projects.errors import Conflict, Invalid
+from projects.layout import Layout
+from projects.models import Scheme
+from projects.schemes import build, page_problems
+
+Plain = dict[str, Any]
+
+
+def merge_schemes(load: Load, definitions: Sequence[Definition]) -> None:
+    # By name in the file: what the file last said, and the ids that the scheme and its labels were given.
+    before: dict[str, Plain] = load.memory.get("schemes", {})
+    now = {each.question.name: _merge(load, each, place, before) for place, each in enumerate(definitions)}
+    gone = {last["id"] for last in before.values()} - {last["id"] for last in now.values()}
+    for scheme in load.project.schemes.filter(pk__in=gone):
+        orphans.delete_unanswered(scheme)
+        load.actor.log("scheme.removed", f'Removed the scheme "{scheme.name}".')
+    load.memory["schemes"] = now
+    if now != before:
+        for name, _, message in page_problems([scheme.question for scheme in load.project.schemes.all()]):
+            raise Conflict(f"With the changes made on the site, the scheme {name} cannot be used. {message}")
+
+
+def _merge(load: Load, definition: Definition, position: int, before: dict[str, Plain]) -> Plain:
+    question, schemes = definition.question, load.project.schemes
+    said = {"type": question.type, "description": question.description, "position": position}
+    options = question.options.model_dump(mode="json")
+    last = before.get(question.name, {})
+    now = {"said": said, "options": options, "labels": definition.labels}
+    if now.items() <= last.items():
+        return last
+    scheme = schemes.filter(pk=last.get("id")).first() or schemes.filter(name=question.name).first()
+    if scheme is None or scheme.pk != last.get("id"):
+        last = {}
+    values = said | {"options": options}
+    if scheme:
+        values = _newer({key: getattr(scheme, key) for key in said}, last.get("said", {}), said)
+        kept = scheme.question.options.model_dump(mode="json") if values["type"] == scheme.type else options
+        values["options"] = (
+            _newer(kept, last.get("options", {}), options) if kept.keys() == options.keys() else kept
+        )
+    labels = LabelMerge(scheme, last)
+    values["labels"] = labels.merged(definition.labels)
+    scheme = _save(load, scheme or Scheme(project=load.project, name=question.name), values, labels.dropped)
+    return now | {"id": scheme.pk, "label_ids": labels.ids}
+
+
+def _newer(current: Mapping[str, Any], last: Mapping[str, Any], said: Mapping[str, Any]) -> Plain:
+    """`current`, with what the file says now and did not say last time."""
+    return {**current, **{key: value for key, value in said.items() if key not in last or last[key] != value}}
+
+
+def _save(load: Load, scheme: Scheme, values: Plain, dropped: set[int]) -> Scheme:
+    try:
+        new = build(values["type"], scheme.name, values["description"], values["options"], values["labels"])
+    except Invalid as error:
+        raise Conflict(f"With the changes made on the site, {scheme.name} cannot be used. {error}") from None
+    values["options"] = new.options.model_dump(mode="json", exclude_defaults=True)
+    if scheme.pk:
+        layout = Layout.of(load.project)
+        orphans.keep_answers(scheme, new, dropped)
+        orphans.keep_span_texts(scheme, new, layout, layout)
+        if all(getattr(scheme, key) == value for key, value in values.items()):
+            return scheme
+    saved, added = load.project.schemes.update_or_create(name=scheme.name, defaults=values)
+    load.actor.log("scheme.changed", f'{"Added" if added else "Changed"} the scheme "{saved.name}".')
+    signals.scheme_changed.send(Scheme, scheme=saved)
+    return saved
+
+
+class LabelMerge:
+    def __init__(self, scheme: Scheme | None, last: Plain) -> None:
+        self.scheme = scheme
+        # A likert scale's numbered points are stored nowhere, but answers hold their ids.
+        stored = scheme and (scheme.labels or [asdict(point) for point in scheme.question.labels])
+        self.current: dict[int, Plain] = {label["id"]: label for label in stored or []}
+        self.last = {label["name"]: label for label in last.get("labels", [])}
+        self.last_ids: dict[str, int] = last.get("label_ids", {})
+        self.ids: dict[str, int] = {}  # by name in the file
+        self.dropped: set[int] = set()  # listed last time, and not now
+
+    def merged(self, listed: list[Plain]) -> list[Plain]:
+        if not listed and not self.last:
+            return self.scheme.labels if self.scheme else []
+        self._match(listed)
+        labels = self.current | {self.ids[label["name"]]: self._updated(label) for label in listed}
+        was_listed = set(self.last_ids.values()) if self.scheme and self.scheme.labels else set(self.current)
+        for id_ in was_listed & set(self.current) - set(self.ids.values()):
+            if labels[id_].get("merged_into") is None:
+                self.dropped.add(id_)
+                labels[id_] = labels[id_] | {"retired": True}
+        order = [*self.ids.values(), *labels] if list(self.ids) != list(self.last) else list(labels)
+        return self._without_unused([labels[id_] for id_ in dict.fromkeys(order)]) if listed else []
+
+    def _without_unused(self, labels: list[Plain]) -> list[Plain]:
+        """A dropped label stays, retired, as long as a model's answer or a merged label may point at it."""
+        if not self.dropped or (self.scheme and orphans.in_use(self.scheme)):
+            return labels
+        unused = self.dropped - {label.get("merged_into") for label in labels}
+        return [label for label in labels if label["id"] not in unused]
+
+    def _match(self, listed: list[Plain]) -> None:
+        """Find each listed label among the stored ones, by the surest sign first, or give it a new id."""
+        by_name = {label["name"]: id_ for id_, label in self.current.items()}
+        by_alias = {name: id_ for id_, label in self.current.items() for name in label.get("aliases", ())}
+        free, found = set(self.current), {}
+        for index, own_name in ((self.last_ids, True), (by_name, True), (by_alias, True), (by_name, False)):
+            for label in (label for label in listed if label["name"] not in found):
+                names = [label["name"]] if own_name else label["aliases"]
+                if (
+                    id_ := next((index[name] for name in names if index.get(name) in free), None)
+                ) is not None:
+                    found[label["name"]] = id_
+                    free.remove(id_)
+        fresh = count(max(self.current, default=0) + 1)
+        self.ids = {label["name"]: found.get(label["name"]) or next(fresh) for label in listed}
+
+    def _updated(self, listed: Plain) -> Plain:
+        id_ = self.ids[listed["name"]]
+        current = self.current.get(id_, {"id": id_, "name": listed["name"]})
+        label = _newer(current, self.last.get(listed["name"], {}) if id_ in self.current else {}, listed)
+        if current["name"] not in listed["aliases"] or listed["name"] in self.last:
+            label["name"] = current["name"]  # only a new name with the present one as its alias renames
+        label["aliases"] = list(dict.fromkeys([*current.get("aliases", ()), *listed["aliases"]]))
+        return {key: value for key, value in label.items() if value}
