@@ -82,11 +82,21 @@ def difference_estimate(
     hi = base + upper_limit(_cumulants(layout, errors), float(rise.max()), tail)
 
     value = base + float(layout.weights @ (_imputed(layout, human) - weight * machine.sampled))
+    lo, hi = _to_whole_items(lo, hi, bounds, layout.items)
     # The sampled items are known, whatever the rest may be.
     unseen = layout.items - len(human)
     floor, ceiling = (low.sum() + unseen * least) / layout.items, (high.sum() + unseen * most) / layout.items
     lo, value, hi = np.clip([min(lo, value), value, max(hi, value)], floor, ceiling).tolist()
     return Estimate(value, lo, hi, level, len(human), method)
+
+
+def _to_whole_items(lo: float, hi: float, bounds: tuple[float, float], items: int) -> tuple[float, float]:
+    """Round outwards, as a share moves by whole items. It matters when few items are left unseen."""
+    least, span = bounds[0], bounds[1] - bounds[0]
+    if span == 0:
+        return bounds
+    below, above = (round((limit - least) / span * items, 6) for limit in (lo, hi))
+    return least + span * (np.floor(below) / items), least + span * (np.ceil(above) / items)
 
 
 def _cumulants(layout: Layout, values: Floats) -> Cumulants:

@@ -123,6 +123,19 @@ def test_a_census_is_exact():
     assert (share.lo, share.value, share.hi) == (0.25, 0.25, 0.25)
 
 
+@pytest.mark.parametrize("size", [50, 200, 1000])
+def test_a_label_on_every_item_or_on_none_is_covered(size):
+    rng = np.random.default_rng(5)
+    predicted = (rng.random(5000) < 0.07).astype(int)
+    (sample,) = draws(predicted, rng.random(5000), size, 1)
+    always, never = estimate_shares(sample, predicted, np.zeros(size, int), [0, 1])
+    assert (always.estimate.hi, never.estimate.lo) == (1, 0)
+
+
+def test_a_rare_label_is_covered_when_most_of_the_corpus_is_read():
+    assert made_up(0.02, "never flags", items=1200).measure(1, 960, 600)[0] >= 0.9
+
+
 def test_unsettled_items_widen_both_ways_and_hide_nothing():
     corpus, found = made_up(0.3, "good"), []
     for sample in draws(corpus.predicted, corpus.confidence, 200, 100):
