@@ -10,6 +10,7 @@ from django.utils import timezone
 from annotation import gate, queue, seats, signals
 from annotation.models import Answer, Purpose, Request, Seat, Visibility
 from annotation.options import PreAnnotation, Suggestions
+from projects import rows
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
 from projects.layout import Layout
@@ -37,9 +38,7 @@ def save(actor: Actor, seat: Seat, sent: Submission) -> tuple[Request, dict[str,
     values = clean_answers([scheme.question for scheme in actor.schemes], sent.values, fields)
     if stray := [name for name, note in sent.notes.items() if note and name not in values]:
         raise Invalid(f"{stray[0]}: a note needs an answer to go with it.")
-    on_item = list(
-        Answer.objects.raw("SELECT * FROM annotation_answer WHERE item_id = %s", [request.item_id])
-    )
+    on_item = rows.select(Answer, "item_id = %s", [request.item_id])
     mine = [answer for answer in on_item if answer.request_id == request.pk]
     if request.status == Request.Status.DONE:
         if saved(actor, mine) == (values, {name: note for name, note in sent.notes.items() if note}):
@@ -53,21 +52,21 @@ def save(actor: Actor, seat: Seat, sent: Submission) -> tuple[Request, dict[str,
     else:
         raise Conflict("You skipped this item, and it went to somebody else.")
     blind = not gate.has_seen(seat, request.item)
-    rows = [
+    given = [
         _answer(actor, request, scheme, values[scheme.name], sent, blind=blind, first=not mine)
         for scheme in actor.schemes
         if scheme.name in values
     ]
     if mine:
         Answer.objects.filter(request=request).update(current=False, **({"evidence": False} if blind else {}))
-    for row in rows:
-        row.save(force_insert=True)
+    for answer in given:
+        rows.insert(answer)
     others = [
         each
         for each in on_item
         if each.current and each.request_id not in (None, request.pk) and each.purpose != Purpose.GOLD
     ]
-    signals.answered.send(Answer, actor=actor, request=request, answers=rows, others=others)
+    signals.answered.send(Answer, actor=actor, request=request, answers=given, others=others)
     return request, values
 
 

@@ -60,7 +60,7 @@ def _next_or_none(actor: Actor, seat: Seat) -> Task | None:
     try:
         return _next(actor, seat)
     except Conflict:
-        seat.save()
+        seats.save_place(seat)
         return None
 
 

@@ -10,25 +10,25 @@ from django.utils import timezone
 from annotation import ledger, seats, signals, vacancies
 from annotation.models import Flag, Purpose, Request, Seat
 from annotation.options import Assignment
-from projects import bulk
+from projects import bulk, rows
 from projects.access import Actor
 from projects.errors import Conflict
 from projects.models import Item, Project
 
 MAX_SKIPS = 3
+TAKEN_OVER = "This item is no longer yours: it went back to the queue. Nothing was saved."
 NEVER = timedelta(days=36500)
 
 # Each may name an item to serve next as a gold question, or refuse the person any work.
 GOLD_PICKERS: list[Callable[[Actor, Seat], int | None]] = []
 
 _FIRST_IN_LEDGER = """
-SELECT request.* FROM annotation_request request
-WHERE project_id = %(project)s AND status = 'open' AND free_at <= %(now)s AND purpose <> 'gold'
-AND NOT EXISTS (SELECT 1 FROM annotation_request WHERE item_id = request.item_id AND member_id = %(member)s)
+project_id = %(project)s AND status = 'open' AND free_at <= %(now)s AND purpose <> 'gold'
+AND NOT EXISTS (SELECT 1 FROM annotation_request WHERE item_id = this.item_id AND member_id = %(member)s)
 AND NOT (blind AND (
-    EXISTS (SELECT 1 FROM annotation_exposure WHERE item_id = request.item_id AND member_id = %(member)s)
-    OR EXISTS (SELECT 1 FROM projects_item WHERE id = request.item_id AND position < %(seen_items)s)
-    OR EXISTS (SELECT 1 FROM annotation_answer WHERE item_id = request.item_id AND id <= %(seen_answers)s)))
+    EXISTS (SELECT 1 FROM annotation_exposure WHERE item_id = this.item_id AND member_id = %(member)s)
+    OR EXISTS (SELECT 1 FROM projects_item WHERE id = this.item_id AND position < %(seen_items)s)
+    OR EXISTS (SELECT 1 FROM annotation_answer WHERE item_id = this.item_id AND id <= %(seen_answers)s)))
 ORDER BY priority, id LIMIT 1"""
 
 
@@ -37,9 +37,11 @@ def next_request(actor: Actor, seat: Seat) -> Request | None:
     require_open(actor.project)
     request = _held(actor, seat) or _claim(actor, seat)
     seat.request_id, seat.started = request.pk if request else None, True
-    seat.save(force_update=True)
+    seats.save_place(seat)
     if request is None:
         signals.ran_dry.send(Request, project=actor.project)
+    else:
+        request.item = rows.get(Item, request.item_id)
     return request
 
 
@@ -76,26 +78,30 @@ def _from_ledger(actor: Actor, seat: Seat) -> Request | None:
     now = timezone.now()
     who = {"project": actor.project.pk, "member": seat.pk, "now": bulk.db_time(now)}
     seen = {"seen_items": seat.seen_items, "seen_answers": seat.seen_answers}
-    while found := list(Request.objects.raw(_FIRST_IN_LEDGER, who | seen)):
-        request, lease_end = found[0], _lease_end(actor.project, found[0].purpose)
+    while request := rows.first(Request, _FIRST_IN_LEDGER, who | seen):
+        request.member_id, request.served_at = seat.pk, now
+        request.free_at = _lease_end(actor.project, request.purpose)
         # Its last holder may be answering it, or a contract cancelling it, at this very moment.
-        still_free = Request.objects.filter(pk=request.pk, status=Request.Status.OPEN, free_at__lte=now)
-        if still_free.update(member=seat.pk, free_at=lease_end, served_at=now):
-            request.member_id, request.free_at, request.served_at = seat.pk, lease_end, now
+        if bulk.execute(
+            """UPDATE annotation_request SET member_id = %(member)s, free_at = %(end)s, served_at = %(now)s
+            WHERE id = %(id)s AND status = 'open' AND free_at <= %(now)s""",
+            who | {"end": bulk.db_time(request.free_at), "id": request.pk},
+        ):
             return request
     return None
 
 
 def _open(actor: Actor, item_id: int, purpose: Purpose) -> Request:
-    return Request.objects.create(
-        project=actor.project,
+    request = Request(
+        project_id=actor.project.pk,
         item_id=item_id,
         purpose=purpose,
         priority=ledger.PRIORITY.get(purpose, 0),
-        member=actor.person,
+        member_id=actor.person.pk,
         free_at=_lease_end(actor.project, purpose),
         served_at=timezone.now(),
     )
+    return rows.insert(request)
 
 
 def _lease_end(project: Project, purpose: str) -> datetime:
@@ -111,12 +117,15 @@ def _everyone_labels_everything(options: Assignment) -> bool:
 
 def own_request(actor: Actor, request_id: int) -> Request:
     """One of this person's requests, with its item."""
-    found = list(Request.objects.select_related("item").filter(pk=request_id, project=actor.project))
-    if not found:
+    request = rows.first(
+        Request, "id = %s AND project_id = %s", [min(request_id, 2**63 - 1), actor.project.pk]
+    )
+    if request is None:
         raise Http404("There is no such request.")
-    if found[0].member_id != actor.person.pk:
-        raise Conflict("This item is no longer yours: it went back to the queue. Nothing was saved.")
-    return found[0]
+    if request.member_id != actor.person.pk:
+        raise Conflict(TAKEN_OVER)
+    request.item = rows.get(Item, request.item_id)
+    return request
 
 
 def close(request: Request, status: Request.Status, reason: str = "") -> None:
@@ -127,7 +136,7 @@ def close(request: Request, status: Request.Status, reason: str = "") -> None:
         [status.value, reason, bulk.db_time(now), request.pk, request.member_id],
     )
     if not closed:
-        raise Conflict("This item is no longer yours: it went back to the queue. Nothing was saved.")
+        raise Conflict(TAKEN_OVER)
     request.status, request.reason, request.closed_at = status, reason, now
 
 
@@ -151,7 +160,7 @@ def skip(actor: Actor, request_id: int, reason: str) -> None:
 
 @transaction.atomic
 def flag(actor: Actor, request_id: int, comment: str) -> Flag:
-    item: Item = own_request(actor, request_id).item
+    item = own_request(actor, request_id).item
     return Flag.objects.get_or_create(
         project=actor.project, item=item, member=actor.person, comment=comment, resolved_at=None
     )[0]

@@ -3,18 +3,24 @@
 from django.db import connection
 
 from annotation.models import Seat
-from projects import bulk
+from projects import bulk, rows
 from projects.models import Member, Project
-
-_SEAT = "SELECT * FROM annotation_seat WHERE member_id = %s"
 
 
 def take(member: Member) -> Seat:
     """The member's seat, locked until the transaction ends."""
-    sql = _SEAT + (" FOR UPDATE" if connection.features.has_select_for_update else "")
-    while not (found := list(Seat.objects.raw(sql, [member.pk]))):
+    lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
+    while not (seat := rows.first(Seat, f"member_id = %s{lock}", [member.pk])):
         Seat.objects.bulk_create([Seat(member=member)], ignore_conflicts=True)
-    return found[0]
+    return seat
+
+
+def save_place(seat: Seat) -> None:
+    bulk.execute(
+        """UPDATE annotation_seat SET request_id = %s, answered = %s, started = %s, cursor = %s, cursor_stamp = %s
+        WHERE member_id = %s""",
+        [seat.request_id, seat.answered, seat.started, seat.cursor, seat.cursor_stamp, seat.pk],
+    )
 
 
 def lock_queue(project: Project) -> None:

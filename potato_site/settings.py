@@ -1,6 +1,7 @@
 """Settings come from the environment (docs/deployment.md). With none set, the site is private to this machine."""
 
 import logging
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -91,6 +92,8 @@ if env.str("DATABASE_URL", ""):
 else:
     DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": POTATO_HOME / "site.sqlite3"}}
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    if os.name == "posix":
+        DATABASES["default"]["ENGINE"] = "potato_site.sqlite"
     DATABASES["default"]["OPTIONS"] = {
         # A deferred transaction that reads and then writes fails at once if another write came between.
         "transaction_mode": "IMMEDIATE",
@@ -111,7 +114,8 @@ JOB_WAKER = "potato_site.celery.wake" if REDIS_URL else None
 JOB_LEASE_SECONDS = env.float("POTATO_JOB_LEASE_SECONDS", 15)
 
 AUTH_USER_MODEL = "projects.User"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTHENTICATION_BACKENDS = ["projects.accounts.sessions.Backend"]
+SESSION_ENGINE = "projects.accounts.sessions"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}

@@ -7,6 +7,7 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404
 
+from projects import rows
 from projects.errors import Conflict
 from projects.models import Event, Member, Project, Role, Scheme, User
 
@@ -38,7 +39,7 @@ class Actor:
 
     @cached_property
     def schemes(self) -> list[Scheme]:
-        return list(self.project.schemes.all())
+        return rows.select(Scheme, "project_id = %s ORDER BY position, id", [self.project.pk])
 
     def scheme(self, name: str) -> Scheme:
         for scheme in self.schemes:
@@ -62,16 +63,18 @@ class Actor:
 
 
 def actor_for(user: User, slug: str, role: str = Role.ANNOTATOR) -> Actor:
-    members = Member.objects.select_related("project").filter(user=user, project__slug=slug, active=True)
-    member = next(iter(members), None)
-    if user.is_superuser and (member is None or member.role != Role.MANAGER):
+    project = rows.first(Project, "slug = %s", [slug.replace("\0", " ")])
+    member = project and rows.first(
+        Member, "project_id = %s AND user_id = %s AND active", [project.pk, user.pk]
+    )
+    if project and user.is_superuser and (member is None or member.role != Role.MANAGER):
         # The operator may enter any project, and does so as a member, so that what they see is recorded.
         from projects.accounts.members import enrol
 
-        if project := Project.objects.filter(slug=slug).first():
-            member = enrol(Actor.host(project, "site operator"), user, Role.MANAGER)
-    if member is None:
+        member = enrol(Actor.host(project, "site operator"), user, Role.MANAGER)
+    if project is None or member is None:
         raise Http404("There is no such project, or you are not in it.")
+    member.project = project
     return Actor.of(member).require(role)
 
 

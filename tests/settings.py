@@ -11,9 +11,8 @@ atexit.register(shutil.rmtree, _home, ignore_errors=True)
 from potato_site.settings import *  # noqa: E402, F403
 from potato_site.settings import DATABASES, PASSWORD_HASHERS  # noqa: E402
 
-if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+if "sqlite" in DATABASES["default"]["ENGINE"]:
     DATABASES["default"]["TEST"] = {"NAME": f"{_home}/test.sqlite3"}  # a file, so that threads really contend
-    DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 DATABASES["default"]["CONN_MAX_AGE"] = 0
 JOB_WAKER = None
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher", *PASSWORD_HASHERS]

@@ -5,8 +5,13 @@ import secrets
 
 from django.utils import timezone
 
+from projects import rows
 from projects.access import Actor
-from projects.models import ApiKey, Member, Role
+from projects.models import ApiKey, Member, Project, Role
+
+_LIVE = """digest = %s AND revoked_at IS NULL AND (member_id IS NULL OR EXISTS (
+    SELECT 1 FROM projects_member person JOIN projects_user account ON account.id = person.user_id
+    WHERE person.id = this.member_id AND person.active AND account.is_active))"""
 
 
 def digest(secret: str) -> str:
@@ -40,11 +45,11 @@ def revoke(actor: Actor, key: ApiKey) -> None:
 
 
 def find(secret: str) -> list[ApiKey]:
-    found = ApiKey.objects.select_related("project", "member__user").filter(
-        digest=digest(secret), revoked_at=None
-    )
-    return [key for key in found if key.member is None or _present(key.member)]
-
-
-def _present(member: Member) -> bool:
-    return member.active and member.user is not None and member.user.is_active
+    """The live keys with this secret, each with its project and member."""
+    found = rows.select(ApiKey, _LIVE, [digest(secret)])
+    for key in found:
+        key.project = rows.get(Project, key.project_id)
+        if key.member_id:
+            key.member = rows.get(Member, key.member_id)
+            key.member.project = key.project
+    return found

@@ -64,5 +64,4 @@ def _key_actor(found: list[ApiKey], slug: str | None, *, reading: bool) -> Actor
         raise PermissionDenied("This key may only read.")
     if key.member is None:
         return Actor(key.project, None, key.role, f"key {key.name}")
-    key.member.project = key.project
     return Actor(key.project, key.member, min(key.role, key.member.role, key=RANK.__getitem__))

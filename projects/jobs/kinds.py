@@ -10,6 +10,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from projects import bulk
 from projects.models import Job, Project
 
 
@@ -22,6 +23,9 @@ class JobKind:
     @property
     def path(self) -> str:
         return f"{self.function.__module__}.{self.function.__name__}"
+
+    def _key(self, project: Project, key: str) -> str:
+        return f"{project.pk}:{self.path}:{key}"
 
     def enqueue(
         self,
@@ -38,7 +42,7 @@ class JobKind:
         Jobs of this kind with one `key` wait as one job and never run together. Jobs of any kind with one
         `lock` never run together. Both are local to the project.
         """
-        full_key = "" if key is None else f"{project.pk}:{self.path}:{key}"
+        full_key = "" if key is None else self._key(project, key)
         due_at = timezone.now() + timedelta(seconds=delay)
         while True:
             # Touching the twin holds it until our transaction ends, so it cannot start without our changes.
@@ -70,8 +74,8 @@ class JobKind:
 
         def ensure() -> None:
             in_time = timezone.now() + timedelta(seconds=delay)
-            waiting = Job.objects.filter(key=f"{project.pk}:{self.path}:{key}", status=Job.Status.QUEUED)
-            if not waiting.filter(due_at__lte=in_time).exists():
+            waiting = "SELECT 1 FROM projects_job WHERE key = %s AND key <> '' AND status = 'queued' AND due_at <= %s"
+            if not bulk.fetch(waiting, [self._key(project, key), bulk.db_time(in_time)]):
                 self.enqueue(project, key=key, delay=delay, **params)
 
         transaction.on_commit(ensure, robust=True)
