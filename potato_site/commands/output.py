@@ -29,7 +29,9 @@ def progress_bars() -> Iterator[Callable[["Job"], None]]:
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bars: dict[int, TaskID] = {}
-    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+    with Progress(
+        *columns, console=console, disable=not console.is_terminal, redirect_stdout=False
+    ) as progress:
 
         def watch(job: "Job") -> None:
             if job.total or job.done:
