@@ -1,0 +1,133 @@
+"""Try a contract on a fully labelled table, with the engine's own planner and test. No database is used."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelstats.estimate import Estimate
+from labelstats.prevalence import plan_draw, replay_share
+from labelstats.selective import Call, Contract, Draw, Plan, Step, Stop, Study, Verdict, judge, next_step
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Every item's human label, and each model's label and confidence (a row a model, cheapest first).
+
+    Labels are indices into `labels`. A failed prediction is -1, and a missing confidence is NaN.
+    """
+
+    labels: list[str]
+    models: list[str]
+    human: np.ndarray
+    machine: np.ndarray
+    confidence: np.ndarray
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return self.machine != self.human
+
+    def study(self, seed: int, budget: int | None = None) -> Study:
+        """A study that has asked no model and no person yet."""
+        return Study(
+            classes=self.machine,
+            confidence=np.where(self.machine < 0, np.nan, self.confidence),
+            called=np.zeros(self.machine.shape, dtype=bool),
+            wrong=np.zeros(self.machine.shape, dtype=bool),
+            dev=np.zeros(len(self.human), dtype=bool),
+            eligible=np.ones(len(self.human), dtype=bool),
+            seed=seed,
+            budget=budget,
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    """`human_labels` are those of the pilot and the looks. Items left over go to people afterwards."""
+
+    accepted: int
+    wrong: int
+    human_labels: int
+    status: str
+    looks: int
+    calls: dict[str, int]
+    kept_promise: bool
+    reason: str | None
+
+
+def play(study: Study, contract: Contract, answers: np.ndarray) -> Iterator[tuple[Step | Verdict, Study]]:
+    """Each step and verdict, with the study after it, until one passes or stops.
+
+    `answers[tier, item]` is whether people would find that answer wrong. It is read only when they are asked.
+    """
+    while True:
+        step = next_step(study, contract)
+        match step:
+            case Call(tier, items):
+                called = study.called.copy()
+                called[tier, items] = True
+                study = replace(study, called=called)
+            case Draw(items):
+                study = _answered(study, items, answers)
+            case Plan():
+                study = replace(_answered(study, step.sample, answers), looks=step.look)
+        yield step, study
+        if isinstance(step, Stop):
+            return
+        if isinstance(step, Plan):
+            verdict = judge(step, study.wrong[step.sample_tiers, step.sample])
+            yield verdict, study
+            if verdict.passed:
+                return
+
+
+def _answered(study: Study, items: np.ndarray, answers: np.ndarray) -> Study:
+    dev, wrong = study.dev.copy(), study.wrong.copy()
+    dev[items], wrong[:, items] = True, answers[:, items]
+    budget = None if study.budget is None else study.budget - len(items)
+    return replace(study, dev=dev, wrong=wrong, eligible=study.eligible & ~dev, budget=budget)
+
+
+def score(table: Labelled, contract: Contract, end: Step | Verdict, study: Study) -> Run:
+    """Compare how a study ended with the whole truth."""
+    none = np.zeros(0, dtype=int)
+    items, tiers = (end.accepted, end.tiers) if isinstance(end, Verdict) else (none, none)
+    wrong, classes = table.wrong[tiers, items], table.machine[tiers, items]
+    labels = int(study.dev.sum())
+    delivered = study.size if study.budget is None else min(study.size, labels + len(items) + study.budget)
+    if contract.scope == "dataset":
+        kept = wrong.sum() <= contract.error * delivered + 1e-9
+    else:
+        groups = classes if contract.per_class else np.zeros(len(items), dtype=int)
+        kept = (np.bincount(groups, wrong) <= contract.error * np.bincount(groups) + 1e-9).all()
+    return Run(
+        accepted=len(items),
+        wrong=int(wrong.sum()),
+        human_labels=labels,
+        status=_status(end),
+        looks=study.looks,
+        calls=dict(zip(table.models, study.called.sum(axis=1).tolist(), strict=True)),
+        kept_promise=bool(kept),
+        reason=end.reason if isinstance(end, Stop) else None,
+    )
+
+
+def _status(end: Step | Verdict) -> str:
+    if isinstance(end, Verdict) and end.passed:
+        return "met"
+    return "infeasible" if isinstance(end, Stop) and end.status == "infeasible" else "insufficient"
+
+
+def replay(table: Labelled, contract: Contract, *, seed: int, budget: int | None = None) -> Run:
+    end, study = deque(play(table.study(seed, budget), contract, table.wrong), maxlen=1).pop()
+    return score(table, contract, end, study)
+
+
+def replay_prevalence(
+    table: Labelled, label: int, *, budget: int, seeds: range, level: float
+) -> list[Estimate]:
+    """The share of one label, estimated once for each seed from `budget` human labels."""
+    design = plan_draw(table.machine[0], table.confidence[0], budget)
+    keys = (np.random.default_rng(seed).random(len(table.human)) for seed in seeds)
+    return replay_share(design, table.machine[0], table.human, label, keys, level=level)

@@ -1,0 +1,140 @@
+"""Simulates looks under the posterior, to choose a pool, a sample size and a band of limits."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelstats.selective.limits import Sampling, approximate_scores, surcharge
+from labelstats.selective.plan import Allowance
+from labelstats.selective.ranking import Ranking
+
+WORLDS = 200
+MOST_OF_POOL = 0.6
+_BINS, _ITEMS_A_BIN = 40, 8
+_COUNTS = np.exp(-0.06 * np.arange(50))[::-1]
+"""The counts of sampled errors that are simulated, as shares of the most that can pass."""
+_WIDTHS = np.array([0.0, 0.1, 0.2, 0.35, 0.6])
+_LABEL_COST = 0.03
+"""People label rejected items anyway, so a sampled one costs only the wait for the certificate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Worlds:
+    """Plausible truths. `errors[w, j]` is the expected errors among the first `edges[j]` items in world w."""
+
+    edges: np.ndarray
+    errors: np.ndarray
+    luck: np.ndarray
+
+    @classmethod
+    def of(cls, ranking: Ranking, seed: int) -> "Worlds":
+        rng = np.random.default_rng(seed)
+        edges = np.unique(np.ceil(np.linspace(0, 1, _BINS + 1) ** 1.5 * len(ranking)).astype(int))
+        spots = edges[:-1, None] + np.diff(edges)[:, None] * (np.arange(_ITEMS_A_BIN) + 0.5) / _ITEMS_A_BIN
+        risks = (
+            ranking[spots.astype(int).ravel()].draws(WORLDS, rng).reshape(WORLDS, *spots.shape).mean(axis=2)
+        )
+        errors = np.pad(np.cumsum((risks + 1e-9) * np.diff(edges), axis=1), ((0, 0), (1, 0)))
+        return cls(edges, errors, rng.standard_normal((WORLDS, len(_COUNTS))))
+
+    @property
+    def items(self) -> int:
+        return int(self.edges[-1])
+
+    def reach(self, allowance: Allowance) -> np.ndarray:
+        """In each world, the longest prefix that keeps the promise: the most that any test could accept."""
+        within = self.errors <= allowance.errors(self.edges) + 0.5
+        return (within * self.edges).max(axis=1)
+
+    def place_of(self, errors: np.ndarray) -> np.ndarray:
+        """In each world (row), the length of the prefixes that hold these numbers of errors."""
+        apart = np.arange(WORLDS)[:, None] * (self.items + 1.0)  # so that one interpolation serves all rows
+        wanted = np.clip(errors, 0, self.errors[:, -1:]) + apart
+        return np.interp(wanted, (self.errors + apart).ravel(), np.tile(self.edges, WORLDS))
+
+
+@dataclass(frozen=True)
+class Design:
+    sampling: Sampling
+    centre: int = 0
+    width: float = 0.0
+    chance: float = 0.0
+    expected: float = 0.0
+    worth: float = -np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster:
+    worlds: Worlds
+    allowance: Allowance
+    level: float
+
+    def best(self, most_labels: int | None, pinned: int | None = None) -> Design:
+        """Search the sample size and the pool in turn."""
+        items = self.worlds.items
+        cap = min(items - 1, items if most_labels is None else most_labels)
+        reach = np.quantile(self.worlds.reach(self.allowance), [0.15, 0.3, 0.5, 0.7, 0.85, 0.95])
+        pools = np.unique(np.clip([*reach, 1.25 * reach[-1], items], 2, items).astype(int)).tolist()
+        if pinned:
+            size = min(pinned, cap)
+            return self._best_of([(pool, size) for pool in pools if pool > size])
+        pool = pools[-1] if reach[-2] < items / 10 else int(reach[-2])
+        rough = self._best_of([(pool, size) for size in self._sizes(pool, 0.62 ** np.arange(14), cap)])
+        sizes = [min(cap, rough.sampling.size * other // pool) for other in pools]
+        if rough.sampling.size > 0.62 * cap:
+            sizes = [cap] * len(pools)
+        pairs = [
+            (other, min(size, int(MOST_OF_POOL * other))) for other, size in zip(pools, sizes, strict=True)
+        ]
+        placed = self._best_of(pairs, rough)
+        pool, share = placed.sampling.pool, placed.sampling.size / placed.sampling.pool / MOST_OF_POOL
+        near = self._sizes(pool, share * np.array([0.7, 0.85, 1, 1.2, 1.45]), cap)
+        return self._best_of([(pool, size) for size in near], placed)
+
+    def _sampling(self, pool: int, size: int) -> Sampling:
+        return Sampling(pool, size, int(self.allowance.errors(pool - size)), self.level)
+
+    def _sizes(self, pool: int, shares: np.ndarray, cap: int) -> list[int]:
+        """Sample sizes, each cut to the least that lets the whole pool pass with as many errors."""
+        sizes = set()
+        for size in np.unique(
+            np.minimum(np.minimum(shares, 1) * MOST_OF_POOL * pool, cap).astype(int)
+        ).tolist():
+            if size and (seen := self._sampling(pool, size).most_seen()) >= 0:
+                least = bisect_left(
+                    range(size), True, size // 2, key=lambda n: self._sampling(pool, n).passes(seen)
+                )
+                sizes |= {least, size} if size == cap else {least}
+        return sorted(sizes - {0})
+
+    def _best_of(self, pairs: list[tuple[int, int]], so_far: Design | None = None) -> Design:
+        designs = [self._simulate(self._sampling(pool, size)) for pool, size in pairs if size]
+        return max([so_far or Design(self._sampling(self.worlds.items, 0)), *designs], key=lambda d: d.worth)
+
+    def _simulate(self, sampling: Sampling) -> Design:
+        """The best band for this pool and size."""
+        most = sampling.most_seen()
+        if most < 0:
+            return Design(sampling)
+        seen = np.unique(np.maximum(np.round((most + 1) * _COUNTS), 1).astype(int)) - 1
+        accepted = self._accepted(sampling, seen)
+        reached = sampling.score(seen, self.allowance.errors(accepted)).astype(np.float32)
+        centres, widths = (grid.ravel() for grid in np.meshgrid(seen[::-3], _WIDTHS))
+        needed = approximate_scores(sampling, seen, surcharge(seen, centres[:, None], widths[:, None]))
+        passes = reached.T[:, None, :] >= needed.T[:, :, None].astype(np.float32)
+        won = (passes * accepted.T[:, None, :].astype(np.float32)).max(axis=0)
+        band = int(won.mean(axis=1).argmax())
+        design = Design(sampling, int(centres[band]), float(widths[band]), float((won[band] > 0).mean()))
+        expected = float(won[band].mean())
+        return replace(design, expected=expected, worth=expected - _LABEL_COST * sampling.size)
+
+    def _accepted(self, sampling: Sampling, seen: np.ndarray) -> np.ndarray:
+        """In each world, the unsampled items that come before sampled error number seen + 1."""
+        rate, count = sampling.size / sampling.pool, seen + 1.0
+        # One random walk a world, read backwards so that every sampling shares its luck at the top count.
+        steps = np.sqrt(np.diff(1 / count[::-1], prepend=0))
+        luck = np.cumsum(self.worlds.luck[:, : len(seen)] * steps, axis=1)[:, ::-1] * np.sqrt(count)
+        luck *= np.sqrt(1 - count / (sampling.size + 1))
+        waited = count * (1 - 1 / (9 * count) + luck / (3 * np.sqrt(count))) ** 3  # a gamma quantile
+        return np.floor(np.minimum(self.worlds.place_of(waited / rate), sampling.pool) * (1 - rate) + 1e-6)

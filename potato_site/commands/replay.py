@@ -1,0 +1,182 @@
+"""`potato replay`: what a contract would cost and deliver, tried on a fully labelled table."""
+
+import math
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+import numpy as np
+
+from certification.replay import Labelled, Run, replay, replay_prevalence
+from labelstats.estimate import Estimate
+from labelstats.selective import Contract
+from potato_site.commands.output import json_option, print_json
+from potato_site.commands.replay_table import read_labelled
+from projects.errors import Invalid
+from projects.schemes.labels import loosely
+
+MOST_RUNS = 100_000
+
+
+def _share(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise click.BadParameter(f"give a share between 0 and 1, such as 0.1 for 10%, not {value:g}.")
+    return value
+
+
+@click.command("replay")
+@click.argument("table", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--error", type=float, callback=_share, help="The share of labels that may be wrong, such as 0.1."
+)
+@click.option(
+    "--scope",
+    type=click.Choice(["accepted", "dataset"]),
+    default="accepted",
+    show_default=True,
+    help="Whether --error is a share of the accepted labels or of all delivered labels.",
+)
+@click.option("--per-class", is_flag=True, help="Keep the promise within each predicted class.")
+@click.option("--prevalence", metavar="LABEL", help="Estimate this label's share instead. Needs --budget.")
+@click.option(
+    "--confidence", default=0.9, callback=_share, show_default=True, help="How sure the promise is."
+)
+@click.option("--budget", type=click.IntRange(1), help="The most human labels that a run may ask for.")
+@click.option(
+    "--model",
+    "models",
+    metavar="NAME",
+    multiple=True,
+    help="Use machine_NAME and confidence_NAME. Repeat it for a cascade, cheapest first.",
+)
+@click.option("--runs", type=click.IntRange(1, MOST_RUNS), default=100, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="The first run's seed.")
+@json_option
+def command(
+    table: Path,
+    error: float | None,
+    scope: Literal["accepted", "dataset"],
+    per_class: bool,
+    prevalence: str | None,
+    confidence: float,
+    budget: int | None,
+    models: tuple[str, ...],
+    runs: int,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Try a contract on a fully labelled table, to see what it would cost.
+
+    TABLE has the columns human, machine and confidence. A run reads the human column only for the items
+    that it asks about, as the engine asks people. An empty machine cell is a failed prediction.
+    """
+    seeds = range(seed, seed + runs)
+    if error is not None and prevalence is None:
+        contract = Contract(error, confidence, scope, per_class)
+        document, report = _certify(read_labelled(table, models), contract, budget, seeds)
+    elif prevalence is not None and error is None:
+        if budget is None or len(models) > 1:
+            raise click.UsageError("--prevalence needs --budget, and takes at most one --model.")
+        labelled = read_labelled(table, models, needs_confidence=False)
+        document, report = _estimate(labelled, prevalence, confidence, budget, seeds)
+    else:
+        raise click.UsageError("Give either --error or --prevalence.")
+    if as_json:
+        print_json(document)
+    else:
+        click.echo("\n".join(report))
+
+
+def _certify(
+    table: Labelled, contract: Contract, budget: int | None, seeds: range
+) -> tuple[dict[str, Any], list[str]]:
+    runs = [replay(table, contract, seed=seed, budget=budget) for seed in seeds]
+    document = {
+        "items": len(table.human),
+        "error": contract.error,
+        "confidence": contract.confidence,
+        "scope": contract.scope,
+        "budget": budget,
+        "models": table.models,
+        "runs": [asdict(run) | {"seed": seed} for seed, run in zip(seeds, runs, strict=True)],
+    }
+    return document, _certified_report(table, contract, runs)
+
+
+def _certified_report(table: Labelled, contract: Contract, runs: list[Run]) -> list[str]:
+    rows = {
+        "Machine labels accepted": [run.accepted for run in runs],
+        "Wrong among those": [run.wrong for run in runs],
+        "Human labels asked for": [run.human_labels for run in runs],
+        **{f"Calls to {model}": [run.calls[model] for run in runs] for model in table.models[1:]},
+    }
+    width = max(map(len, rows))
+    stops = Counter(run.status for run in runs if run.reason)
+    reasons = {run.status: run.reason for run in runs}
+    return [
+        f"{len(runs):,} runs on {len(table.human):,} items, for at most {contract.error * 100:g}% errors among "
+        f"{'accepted' if contract.scope == 'accepted' else 'all delivered'} labels.",
+        "",
+        f"{'':{width}} {'Mean':>9}   Middle 80% of runs",
+        *(
+            "{:{}} {:9,.0f}   {:,.0f} to {:,.0f}".format(
+                name, width, np.mean(row), *np.quantile(row, [0.1, 0.9])
+            )
+            for name, row in rows.items()
+        ),
+        "",
+        f"The contract was met in {len(runs) - stops.total():,} runs. People label the items not accepted.",
+        f"There were more errors than promised in {sum(not run.kept_promise for run in runs):,} runs. "
+        f"At {contract.confidence * 100:g}% confidence, up to {(1 - contract.confidence) * len(runs):g} "
+        "are expected.",
+        *(f"{count:,} runs ended {status}. One said: {reasons[status]}" for status, count in stops.items()),
+    ]
+
+
+def _estimate(
+    table: Labelled, name: str, level: float, budget: int, seeds: range
+) -> tuple[dict[str, Any], list[str]]:
+    label = _label_code(table, name)
+    found = replay_prevalence(table, label, budget=budget, seeds=seeds, level=level)
+    truth, machine = float(np.mean(table.human == label)), float(np.mean(table.machine[0] == label))
+    document = {
+        "items": len(table.human),
+        "label": table.labels[label],
+        "confidence": level,
+        "truth": truth,
+        "machine_only": machine,
+        "runs": [
+            {
+                "estimate": each.value,
+                "lo": each.lo,
+                "hi": each.hi,
+                "human_labels": each.n,
+                "reason": each.reason,
+            }
+            for each in found
+        ],
+    }
+    opening = (
+        f"People gave {name} to {truth:.1%} of {len(table.human):,} items, and the model to {machine:.1%}."
+    )
+    return document, [opening, _intervals_report(found, truth)]
+
+
+def _label_code(table: Labelled, name: str) -> int:
+    alike = [label for label in table.labels if loosely(label) == loosely(name)]
+    if name not in alike and len(alike) != 1:
+        raise Invalid(f"The table has no label {name!r}. Its labels: {', '.join(table.labels[:30])}.")
+    return table.labels.index(name if name in alike else alike[0])
+
+
+def _intervals_report(found: list[Estimate], truth: float) -> str:
+    bounds = [(each.lo, each.hi) for each in found if each.lo is not None and each.hi is not None]
+    if not bounds:
+        return f"No run gave an interval. {found[0].reason}"
+    return (
+        f"From {found[0].n:,} human labels, the {found[0].level * 100:g}% interval held the people's share in "
+        f"{sum(lo <= truth <= hi for lo, hi in bounds):,} of {len(bounds):,} runs, and was "
+        f"{math.fsum(hi - lo for lo, hi in bounds) / len(bounds) * 100:.1f} points wide on average."
+    )
