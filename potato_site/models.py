@@ -6,5 +6,5 @@ from projects.models import Project
 class LoadedFile(models.Model):
     """What a project's file said at its last load. Too big for the row that every request reads."""
 
-    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="+")
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True)
     memory = models.JSONField(default=dict)

@@ -18,7 +18,6 @@ class Migration(migrations.Migration):
                     models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
                         primary_key=True,
-                        related_name="+",
                         serialize=False,
                         to="projects.project",
                     ),
