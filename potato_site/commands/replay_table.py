@@ -8,7 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from certification.replay import Labelled
-from potato_site.commands.alt_test_table import Answers, _as_people_spell, _label, _model_column, _named
+from potato_site.commands.alt_test_table import (
+    Answers,
+    as_people_spell,
+    model_column,
+    named_columns,
+    plain_label,
+)
 from projects.errors import Invalid
 from projects.tables import Table, as_text, open_table
 
@@ -17,8 +23,8 @@ _GAPS = ("", "na", "n/a", "nan", "null", "none")
 
 def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool = True) -> Labelled:
     table = open_table(path, expected=("human",))
-    human_column, names = table.require("human"), _named(table, "machine")
-    columns = [_model_column(table, model) for model in models] or [_model_column(table, None)]
+    human_column, names = table.require("human"), named_columns(table, "machine")
+    columns = [model_column(table, model) for model in models] or [model_column(table, None)]
     if len(set(columns)) < len(columns):
         raise Invalid("Each --model can be given only once.")
     sureness = [_confidence_column(table, column, names[column], needs_confidence) for column in columns]
@@ -27,11 +33,11 @@ def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool =
     machine: list[Answers] = [{} for _ in columns]
     confidence, problems = [], table.problems()
     for line, row in table.rows(problems):
-        human[line] = _label(as_text(row.get(human_column)).strip())
+        human[line] = plain_label(as_text(row.get(human_column)).strip())
         if not human[line]:
             problems.add(line, "has no human label, and a replay needs one in every row")
         for column, answers in zip(columns, machine, strict=True):
-            answers[line] = _label(as_text(row.get(column)).strip())
+            answers[line] = plain_label(as_text(row.get(column)).strip())
         cells = [as_text(row.get(column or "")).strip() for column in sureness]
         try:
             confidence.append([_confidence(cell) for cell in cells])
@@ -40,7 +46,7 @@ def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool =
     if not human:
         raise Invalid(f"{table.name} has no rows.")
 
-    spelled = [list(_as_people_spell(answers, {"human": human}).values()) for answers in machine]
+    spelled = [list(as_people_spell(answers, {"human": human}).values()) for answers in machine]
     labels = sorted(set(human.values()).union(*spelled) - {""})
     code = {label: index for index, label in enumerate(labels)} | {"": -1}
     return Labelled(
@@ -54,7 +60,7 @@ def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool =
 
 def _confidence_column(table: Table, column: str, model: str, needed: bool) -> str | None:
     name = "confidence" if model == "machine" else f"confidence_{model}"
-    alone = ["confidence"] if list(_named(table, "machine")) == [column] else []
+    alone = ["confidence"] if list(named_columns(table, "machine")) == [column] else []
     return table.require(name, *alone) if needed else table.find(name, *alone)
 
 
