@@ -84,11 +84,10 @@ def _answer(
     machine = (request.machine or {}).get(str(scheme.pk))
     followed = machine is not None and scheme.question.read(machine) == value
     assigned = request.purpose == Purpose.ASSIGNED
-    randomised = False
+    randomised, options = False, Suggestions.of(project)
     if machine is not None and assigned:
         if not blind and not followed:
             _refuse_if_locked(actor, request, scheme)
-        options = Suggestions.of(project)
         randomised = (
             first and options.display == "blind_sample" and options.hides(project, request.item) == blind
         )
@@ -104,6 +103,7 @@ def _answer(
         evidence=blind and request.purpose not in NEVER_EVIDENCE,
         machine=machine,
         randomised=randomised,
+        blind_rate=options.blind_rate if randomised else None,
         accepted=followed and not blind and scheme.name in sent.accepted,
         seconds=_seconds(request, sent) if first else None,
     )

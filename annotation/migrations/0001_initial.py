@@ -45,6 +45,7 @@ class Migration(migrations.Migration):
                 ("evidence", models.BooleanField(default=False)),
                 ("machine", models.JSONField(null=True)),
                 ("randomised", models.BooleanField(default=False)),
+                ("blind_rate", models.FloatField(null=True)),
                 ("accepted", models.BooleanField(default=False)),
                 ("seconds", models.FloatField(null=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),

@@ -42,6 +42,7 @@ class Answer(models.Model):
     evidence = models.BooleanField(default=False)
     machine = models.JSONField(null=True)  # the stored suggestion on offer; for a blind answer it was hidden
     randomised = models.BooleanField(default=False)  # the blind sample's coin alone set `visibility`
+    blind_rate = models.FloatField(null=True)  # that coin's chance of blind, which a manager may change
     accepted = models.BooleanField(default=False)  # taken with the Accept key
     seconds = models.FloatField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
