@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import atanh, floor, sqrt, tanh
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from labelstats.agreement.ratings import Floats
 from labelstats.estimate import Estimate
@@ -40,6 +40,12 @@ def skim_seconds(characters: ArrayLike) -> Floats:
     return REACTION_SECONDS + np.minimum(characters, SKIMMED_CHARACTERS) / SKIM_CHARACTERS_A_SECOND
 
 
+def instant_accepts(
+    seconds: Floats, characters: Floats, shown: ArrayLike, kept: ArrayLike
+) -> NDArray[np.bool_]:
+    return np.logical_and(shown, kept) & (seconds < skim_seconds(characters))
+
+
 def pace(
     seconds: ArrayLike, characters: ArrayLike, shown: ArrayLike, kept: ArrayLike, *, level: float = 0.95
 ) -> Pace:
@@ -48,7 +54,7 @@ def pace(
     A blind answer between two instant accepts does not end their run, since it offered nothing to accept.
     """
     time, length = np.asarray(seconds, dtype=float), np.asarray(characters, dtype=float)
-    instant = (np.asarray(kept, dtype=bool) & (time < skim_seconds(length)))[np.asarray(shown, dtype=bool)]
+    instant = instant_accepts(time, length, shown, kept)[np.asarray(shown, dtype=bool)]
     runs = np.diff(np.flatnonzero(np.concatenate([[True], ~instant, [True]]))) - 1
     share = wilson(int(instant.sum()), len(instant), level)
     flagged = bool(runs.max() >= LONG_RUN or (len(instant) >= LONG_RUN and (share.lo or 0) > MANY_INSTANT))

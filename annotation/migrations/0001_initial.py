@@ -81,6 +81,23 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Report",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("topic", models.CharField(max_length=20)),
+                ("part", models.CharField(max_length=40)),
+                ("stamp", models.CharField(max_length=64)),
+                ("seconds", models.FloatField()),
+                ("computed_at", models.DateTimeField()),
+                ("body", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Request",
             fields=[
                 (

@@ -120,6 +120,16 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="report",
+            name="scheme",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="reports",
+                to="projects.scheme",
+            ),
+        ),
+        migrations.AddField(
             model_name="request",
             name="item",
             field=models.ForeignKey(
@@ -207,6 +217,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="exposure",
             index=models.Index(fields=["item", "member"], name="exposure_of_item"),
+        ),
+        migrations.AddConstraint(
+            model_name="report",
+            constraint=models.UniqueConstraint(fields=("scheme", "topic", "part"), name="one_report_a_part"),
         ),
         migrations.AddIndex(
             model_name="request",

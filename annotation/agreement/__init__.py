@@ -1,0 +1,1 @@
+"""How far a project's people agree with each other."""

@@ -1,0 +1,140 @@
+"""Agreement figures in the API, and at the address where Potato has them."""
+
+import time
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation.agreement import figures, store
+from annotation.agreement.reading import GROUPS
+from projects import jobs
+from projects.api.base import ProjectView
+from projects.layout import Layout
+
+POTATO_WAIT_SECONDS = 10
+
+
+class SchemeQuerySerializer(serializers.Serializer):
+    scheme = serializers.CharField(required=False, help_text="Only this scheme.")
+
+
+class SchemeReportsSerializer(serializers.Serializer):
+    schemes = serializers.DictField(
+        child=serializers.DictField(),
+        help_text="By name. While `current` is false, a worker is working out newer figures.",
+    )
+
+
+class DisputedQuerySerializer(serializers.Serializer):
+    scheme = serializers.CharField()
+    answers = serializers.ChoiceField(list(GROUPS), default="unaided")
+    offset = serializers.IntegerField(min_value=0, max_value=10**6, default=0)
+    limit = serializers.IntegerField(min_value=1, max_value=200, default=20)
+
+
+class DisputedItemSerializer(serializers.Serializer):
+    id = serializers.CharField()
+    fields = serializers.DictField()  # type: ignore[assignment]
+    disagreement = serializers.FloatField(help_text="From 0 to 1.")
+    answers = serializers.DictField(help_text="By person.")
+
+
+class DisputedItemsSerializer(serializers.Serializer):
+    current = serializers.BooleanField()
+    computed_at = serializers.DateTimeField(allow_null=True)
+    count = serializers.IntegerField()
+    results = DisputedItemSerializer(many=True)
+
+
+class PotatoAgreementSerializer(serializers.Serializer):
+    schemas = serializers.DictField(child=serializers.DictField())
+
+
+@extend_schema(tags=["agreement"], parameters=[SchemeQuerySerializer], responses=SchemeReportsSerializer)
+class SchemeReports(ProjectView):
+    def by_scheme(self, report: Any) -> Response:
+        name = self.checked(SchemeQuerySerializer, self.request.query_params).get("scheme")
+        schemes = [self.actor.scheme(name)] if name else self.actor.schemes
+        return Response({"schemes": {scheme.name: report(scheme) for scheme in schemes}})
+
+
+class Agreement(SchemeReports):
+    def get(self, request: Request, slug: str) -> Response:
+        """Agreement between people: on answers made `unaided`, and apart from those, with a suggestion
+        `shown`.
+        """
+        return self.by_scheme(figures.whole_report)
+
+
+class DisputedItems(ProjectView):
+    @extend_schema(
+        tags=["agreement"], parameters=[DisputedQuerySerializer], responses=DisputedItemsSerializer
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """The most disputed items with everyone's answers. Your later labels on them are no longer blind."""
+        query = self.checked(DisputedQuerySerializer, request.query_params)
+        scheme, group, layout = (
+            self.actor.scheme(query["scheme"]),
+            query["answers"],
+            Layout.of(self.actor.project),
+        )
+        stored = store.latest(scheme, "agreement")
+        disputes = figures.open_disputes(self.actor, stored, group)
+        results = [
+            {
+                "id": each.item.external_id,
+                "fields": layout.visible(each.item.fields),
+                "disagreement": each.disagreement,
+                "answers": dict(each.answers),
+            }
+            for each in figures.reveal_disputes(
+                self.actor, scheme, group, disputes[query["offset"] :][: query["limit"]]
+            )
+        ]
+        return Response(stored.status() | {"count": len(disputes), "results": results})
+
+
+class PotatoAgreement(ProjectView):
+    @extend_schema(tags=["agreement"], responses=PotatoAgreementSerializer)
+    def get(self, request: Request) -> Response:
+        """Agreement under Potato's names. Its scripts do not poll, so this waits a little for new figures."""
+        deadline = time.monotonic() + POTATO_WAIT_SECONDS * jobs.worker_is_running()
+        while True:
+            reports = [store.latest(scheme, "agreement") for scheme in self.actor.schemes]
+            if all(stored.current for stored in reports) or time.monotonic() >= deadline:
+                return Response(
+                    {"schemas": {stored.scheme.name: _potato_entry(stored) for stored in reports}}
+                )
+            time.sleep(0.5)
+
+
+def _potato_entry(stored: store.Stored) -> dict[str, Any]:
+    entry = stored.status() | {"annotation_type": stored.scheme.type}
+    report, summary = stored.part("unaided"), stored.part(store.SUMMARY)
+    if not report:
+        return entry | {
+            "metrics": {},
+            "estimates": {},
+            "reason": summary["problem"] if summary else "Being worked out.",
+        }
+    if report["kind"] == "spans":
+        estimates = {
+            "span_f1_exact": summary["ceiling"]["agreement"],
+            "span_f1_partial": summary["ceiling"]["partial"],
+            "token_level_kappa": report["token_kappa"],
+            "krippendorff_alpha_u": report["unitizing_alpha"],
+            "gamma_mathet": {"value": None, "reason": "Gamma is not computed."},
+        }
+    else:
+        alphas = {
+            f"alpha_{each['method'].split()[-1]}": each for each in [report["alpha"], *report["other_alphas"]]
+        }
+        estimates = alphas | {name: report[name] for name in ("raw_agreement", "fleiss_kappa", "cohen_kappa")}
+    counts = {"n_items": summary["ceiling"]["agreement"]["n"], "n_annotators": report["people"]}
+    return entry | {
+        "metrics": {name: each["value"] for name, each in estimates.items()} | counts,
+        "estimates": estimates,
+    }

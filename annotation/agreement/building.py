@@ -1,0 +1,148 @@
+"""Works out a scheme's agreement figures. It reads every answer, so it belongs in a job."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import combinations
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from annotation.agreement.options import AgreementOptions
+from annotation.agreement.reading import GROUPS, Group, by_item, likeness
+from annotation.agreement.store import SUMMARY, Parts
+from annotation.models import Visibility
+from labelstats.agreement.alpha import krippendorff_alpha
+from labelstats.agreement.distances import Metric
+from labelstats.agreement.documents import Document
+from labelstats.agreement.intervals import clustered_share
+from labelstats.agreement.labels import label_report
+from labelstats.agreement.ratings import NO_OVERLAP, Ratings, UnusableAnswers
+from labelstats.agreement.spans import span_report
+from labelstats.estimate import Estimate
+from labelstats.span_matching import MatchRule, Span, span_f1
+from projects.models import Scheme
+from projects.schemes import Value
+
+LEVEL = 0.95
+HEAT_MAP_PEOPLE = 12
+MAX_STORED_PAIRS = 3000
+# Stored apart, so that the first page need not read them.
+LONG_PARTS = ("by_pair", "by_person", "dawid_skene", "disputed")
+POTATO_PARTIAL = MatchRule(exact=False, threshold=0.5, share_of="shorter")
+
+
+def build(scheme: Scheme) -> Parts:
+    question = scheme.question
+    counts = {group: scheme.answers.filter(which).count() for group, which in GROUPS.items()}
+    unknown = scheme.answers.filter(GROUPS["unaided"], visibility=Visibility.UNKNOWN).count()
+    summary: dict[str, Any] = {
+        "answers": counts,
+        "unknown_visibility": unknown,
+        "ceiling": None,
+        "problem": None,
+    }
+    if question.shape != "spans" and not question.level:
+        return {SUMMARY: summary | {"problem": "Free text has no agreement figures."}}
+    try:
+        reports = {
+            group: (_spans if question.shape == "spans" else _labels)(scheme, group) for group in GROUPS
+        }
+    except UnusableAnswers as error:
+        return {SUMMARY: summary | {"problem": str(error)}}
+    parts = {SUMMARY: summary | {"ceiling": _ceiling(scheme, reports["unaided"])}}
+    for group, report in reports.items():
+        report["by_pair"] = sorted(report["by_pair"], key=lambda pair: -_pair_score(pair)["n"])[
+            :MAX_STORED_PAIRS
+        ]
+        report["heat_map"] = _heat_map(report)
+        report["disputed_items"] = len(report["disputed"])
+        parts |= {f"{group}.{name}": report.pop(name, []) for name in LONG_PARTS} | {group: report}
+    return parts
+
+
+def _labels(scheme: Scheme, group: Group) -> dict[str, Any]:
+    question = scheme.question
+    hashable: Callable[[Any], Any] = frozenset if question.level == "set" else lambda value: value
+    rows = (
+        (item, answer.member, hashable(question.read(answer.stored)))
+        for item, _, answers in by_item(scheme, GROUPS[group], "member", "stored")
+        for answer in answers
+    )
+    ratings, metric = Ratings.from_rows(rows, question.categories or ()), question.level or "nominal"
+    others = [krippendorff_alpha(*scale).as_dict() for scale in _other_scales(ratings, metric)]
+    return {"kind": "labels", **asdict(label_report(ratings, metric)), "other_alphas": others}
+
+
+def _other_scales(ratings: Ratings, metric: Metric) -> Iterator[tuple[Ratings, Metric]]:
+    """The other ways in which these answers can be read: any as plain categories, and numbers as amounts."""
+    if metric != "nominal":
+        yield ratings, "nominal"
+    if metric == "set" or len(ratings.values) > 1000:
+        return
+    with suppress(ValueError):
+        numbers = np.array([float(value) for value in ratings.values])
+        if np.isfinite(numbers).all() and len(set(numbers)) == len(numbers):
+            amounts = replace(ratings, code=numbers.argsort().argsort()[ratings.code], values=sorted(numbers))
+            scales: list[Metric] = (
+                ["ordinal", "interval", "ratio"] if (numbers >= 0).all() else ["ordinal", "interval"]
+            )
+            yield from ((amounts, scale) for scale in scales if scale != metric)
+
+
+def _spans(scheme: Scheme, group: Group) -> dict[str, Any]:
+    question = scheme.question
+    documents = (
+        Document(
+            item,
+            question.text_of(fields),
+            {row.member: _triples(question.read(row.stored)) for row in answers},
+        )
+        for item, fields, answers in by_item(scheme, GROUPS[group], "member", "stored", with_fields=True)
+    )
+    overlap = MatchRule(exact=False, threshold=AgreementOptions.of(scheme.project).span_overlap)
+    return {"kind": "spans", **asdict(span_report(documents, overlap))}
+
+
+def _triples(spans: Value) -> list[Span]:
+    return [(span["start"], span["end"], span["label"]) for span in spans]
+
+
+def _ceiling(scheme: Scheme, report: dict[str, Any]) -> dict[str, Any]:
+    """People against each other, on the scales on which a model is scored against people."""
+    question = scheme.question
+    if question.categories or question.level == "set":
+        return {"agreement": report["raw_agreement"], "coefficient": report["alpha"]}
+    agreement = _mean_over_items(scheme, lambda a, b: likeness(question, a, b))
+    if report["kind"] == "labels":
+        return {"agreement": agreement, "coefficient": report["alpha"]}
+    partial = _mean_over_items(scheme, lambda a, b: span_f1(_triples(a), _triples(b), POTATO_PARTIAL))
+    return {"agreement": agreement, "coefficient": report["pooled_f1"]["exact"], "partial": partial}
+
+
+def _mean_over_items(scheme: Scheme, score: Callable[[Value, Value], float]) -> dict[str, Any]:
+    method, means = "mean over items", []
+    for _, _, answers in by_item(scheme, GROUPS["unaided"], "stored"):
+        if len(answers) > 1:
+            values = [scheme.question.read(answer.stored) for answer in answers]
+            means.append(fmean(score(a, b) for a, b in combinations(values, 2)))
+    if not means:
+        return Estimate.undefined(NO_OVERLAP, n=0, level=LEVEL, method=method).as_dict()
+    return clustered_share(np.array(means), np.ones(len(means)), level=LEVEL, method=method).as_dict()
+
+
+def _pair_score(pair: dict[str, Any]) -> dict[str, Any]:
+    return pair["kappa"] if "kappa" in pair else pair["f1"]["exact"]
+
+
+def _heat_map(report: dict[str, Any]) -> list[dict[str, Any]]:
+    """A row of scores for each of the people who share most items."""
+    shared: dict[int, int] = {}
+    scores = {}
+    for pair in report["by_pair"]:
+        for one, other in ((pair["a"], pair["b"]), (pair["b"], pair["a"])):
+            scores[one, other] = _pair_score(pair)
+            shared[one] = shared.get(one, 0) + _pair_score(pair)["n"]
+    people = sorted(sorted(shared, key=lambda person: -shared[person])[:HEAT_MAP_PEOPLE])
+    return [{"person": one, "cells": [scores.get((one, other)) for other in people]} for one in people]

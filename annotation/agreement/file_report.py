@@ -1,0 +1,149 @@
+"""The agreement report of a file, as plain data."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from annotation.agreement.files import AnswerFile, Cell, as_label, as_number, as_set, as_spans
+from labelstats.agreement.distances import Metric
+from labelstats.agreement.documents import Document
+from labelstats.agreement.labels import label_report
+from labelstats.agreement.ratings import Ratings, UnusableAnswers
+from labelstats.agreement.spans import span_report
+from labelstats.anchoring import anchoring_gap
+from labelstats.estimate import Estimate
+from labelstats.span_matching import OVERLAP, MatchRule, Span
+from projects.errors import Invalid
+from projects.tables import BadRow, as_text
+
+MAX_OFFSET = 10_000_000
+
+
+@dataclass(frozen=True)
+class Analysis:
+    metric: Metric | None = None
+    order: Sequence[str] = ()
+    separators: str = "|;,"
+    overlap: MatchRule = OVERLAP
+    level: float = 0.95
+
+
+def file_report(file: AnswerFile, analysis: Analysis) -> dict[str, Any]:
+    """Figures for the answers made unaided, with any made with a suggestion in view under `shown`."""
+    first = next((cell.value for cell in file.cells() if cell.value != []), [])
+    marks_spans = isinstance(first, list) and (
+        isinstance(first[0], list | dict) if first else bool(file.text)
+    )
+    try:
+        if marks_spans and not analysis.metric:
+            return {"kind": "spans", **_span_reports(file, analysis)}
+        metric = analysis.metric or (
+            "ordinal" if analysis.order else "set" if first and isinstance(first, list) else "nominal"
+        )
+        return {"kind": "labels", **_label_reports(file, analysis, metric)}
+    except UnusableAnswers as error:
+        raise Invalid(f"{file.table.name}: {error}") from None
+
+
+def _parsed(file: AnswerFile, parse: Callable[[Any], Any]) -> Iterator[tuple[Cell, Any, bool]]:
+    for cell in file.cells():
+        try:
+            yield cell, parse(cell.value), bool(file.visibility) and file.was_shown(cell)
+        except BadRow as error:
+            file.problems.add(cell.line, error)
+
+
+def _label_reports(file: AnswerFile, analysis: Analysis, metric: Metric) -> dict[str, Any]:
+    parse = _parser(analysis, metric)
+
+    def report(shown: bool) -> dict[str, Any]:
+        rows = (
+            (cell.item, cell.person, value) for cell, value, seen in _parsed(file, parse) if seen == shown
+        )
+        ratings = Ratings.from_rows(rows, analysis.order if metric in ("nominal", "ordinal") else ())
+        if not analysis.order and metric != "set":
+            ratings = _sorted(ratings)
+        found = asdict(label_report(ratings, metric, level=analysis.level))
+        return found | {"notes": found["notes"] + _spelling_notes(ratings.values)}
+
+    found = report(False)
+    if file.visibility and (shown := report(True))["answers"]:
+        found["shown"] = shown
+        if file.machine:
+            found["anchoring"] = _anchoring(file, parse, analysis.level)
+    return found
+
+
+def _parser(analysis: Analysis, metric: Metric) -> Callable[[Any], Hashable]:
+    if metric == "set":
+        return lambda value: as_set(value, analysis.separators)
+    if not analysis.order:
+        return as_label if metric == "nominal" else as_number
+    steps = {step: place for place, step in enumerate(analysis.order)}
+
+    def step(value: Any) -> Hashable:
+        if (label := as_label(value)) not in steps:
+            raise BadRow(f"has the label {label[:40]!r}, which --order does not list")
+        return label if metric in ("nominal", "ordinal") else steps[label]
+
+    return step
+
+
+def _sorted(ratings: Ratings) -> Ratings:
+    order = sorted(range(len(ratings.values)), key=ratings.values.__getitem__)
+    return replace(ratings, code=np.argsort(order)[ratings.code], values=[ratings.values[i] for i in order])
+
+
+def _spelling_notes(values: Sequence[Any]) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for value in values:
+        if isinstance(value, str):
+            spellings.setdefault(value.casefold(), []).append(value)
+    alike = [" and ".join(map(repr, forms)) for forms in spellings.values() if len(forms) > 1]
+    return [f"{forms} differ only in case, and count as different labels." for forms in alike[:5]]
+
+
+def _anchoring(file: AnswerFile, parse: Callable[[Any], Hashable], level: float) -> dict[str, Any]:
+    rows = []
+    for cell, value, shown in _parsed(file, parse):
+        machine = cell.row.get(file.machine or "")
+        if machine not in (None, "") and as_text(cell.row.get(file.visibility or "")) not in ("", "unknown"):
+            try:
+                rows.append((parse(machine) == value, shown, cell.person, cell.item))
+            except BadRow as error:
+                file.problems.add(cell.line, error)
+    agrees, seen, person, item = zip(*rows, strict=True) if rows else ((), (), (), ())
+    return asdict(anchoring_gap(agrees, seen, person, item, level=level))
+
+
+def _span_reports(file: AnswerFile, analysis: Analysis) -> dict[str, Any]:
+    texts: dict[str, str] = {}
+    sides: dict[bool, dict[str, dict[str, list[Span]]]] = {False: {}, True: {}}
+    for cell, spans, shown in _parsed(file, as_spans):
+        if (text := as_text(cell.row.get(file.text or ""))) and texts.setdefault(cell.item, text) != text:
+            file.problems.add(cell.line, f"gives item {cell.item} another text than an earlier line does")
+        if set(sides[shown].setdefault(cell.item, {}).setdefault(cell.person, spans)) != set(spans):
+            file.problems.add(
+                cell.line, f"gives a second, different answer by {cell.person} for item {cell.item}"
+            )
+
+    def report(answers: dict[str, dict[str, list[Span]]]) -> dict[str, Any]:
+        documents = (
+            Document.checked(item, texts.get(item) or _blank(spans), spans) for item, spans in answers.items()
+        )
+        found = span_report(documents, analysis.overlap, level=analysis.level)
+        if answers.keys() - texts.keys():
+            reason = "This needs each item's text, in a column named text."
+            none = Estimate.undefined(reason, n=found.compared_items, level=analysis.level, method="")
+            labels = [replace(row, unitizing_alpha=none) for row in found.by_label]
+            found = replace(found, token_kappa=none, token_alpha=none, unitizing_alpha=none, by_label=labels)
+        return asdict(found)
+
+    return report(sides[False]) | ({"shown": report(sides[True])} if sides[True] else {})
+
+
+def _blank(spans: dict[str, list[Span]]) -> str:
+    """F1 needs only offsets, so a text long enough to hold them will do."""
+    return " " * min(max((span[1] for marked in spans.values() for span in marked), default=0), MAX_OFFSET)

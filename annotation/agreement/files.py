@@ -1,0 +1,174 @@
+"""Answers from a file made anywhere. Nothing here needs Django."""
+
+import json
+import math
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from labelstats.span_matching import Span
+from projects.errors import Invalid
+from projects.tables import BadRow, Table, as_text, open_table
+
+ITEM = ("id", "item", "item_id", "instance_id", "unit", "document")
+PERSON = ("annotator", "annotator_id", "rater", "coder", "worker", "worker_id", "user", "user_id")
+VALUE = ("label", "value", "answer", "rating", "human")
+NESTED = ("annotations", "votes")
+
+_WIDE = re.compile(r"\s*human[_ ](.+)", re.IGNORECASE)
+_PADDED_INTEGER = re.compile(r"(-?\d+)\.0+")
+_SHOWN = {"1": True, "true": True, "yes": True, "shown": True}
+_SHOWN |= dict.fromkeys(("0", "false", "no", "blind", "unknown", ""), False)
+
+
+class Cell(NamedTuple):
+    """One answer as the file gives it, with the rest of its row."""
+
+    line: int
+    item: str
+    person: str
+    value: Any
+    row: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the caller knows about the file. Whatever is left empty is found by its usual name."""
+
+    item: str = ""
+    person: str = ""
+    value: str = ""
+    people: Sequence[str] = ()
+    scheme: str = ""
+    missing: Sequence[str] = ()
+
+
+class AnswerFile:
+    """A long table, one column a person, or a mapping from people to answers in each row."""
+
+    def __init__(self, path: Path, columns: Columns) -> None:
+        self.table = table = open_table(path)
+        self.problems = table.problems()
+        self._columns = columns
+        self._item = table.require(columns.item) if columns.item else table.find(*ITEM)
+        self._scheme = table.require("schema", "scheme") if columns.scheme else table.find("schema", "scheme")
+        self._person = table.require(columns.person) if columns.person else table.find(*PERSON)
+        self._wide = {} if columns.person else _person_columns(table, columns.people)
+        self._nested = None if columns.person or self._wide else table.find(*NESTED)
+        self.text, self.machine = table.find("text"), table.find("machine")
+        self.visibility = table.find("shown", "visibility")
+        if self._wide or self._nested:
+            return
+        if not self._person:
+            raise Invalid(
+                f"{table.name} does not say who gave which answer. It needs the columns "
+                f"id, annotator and label, "
+                "or one human_<name> column a person (or name such columns with --people). "
+                f"Its columns: {', '.join(table.columns[:30])}."
+            )
+        self._item = self._item or table.require(*ITEM)
+        self._value = table.require(*([columns.value] if columns.value else VALUE))
+
+    def cells(self) -> Iterator[Cell]:
+        """Every answer. Bad rows, and those that the caller adds to `problems`, are raised last."""
+        schemes: set[str] = set()
+        for line, row in self.table.rows(self.problems):
+            scheme = as_text(row.get(self._scheme or ""))
+            schemes.add(scheme)
+            if self._columns.scheme in ("", scheme) and (self._columns.scheme or len(schemes) == 1):
+                try:
+                    yield from self._cells_of(line, row)
+                except BadRow as error:
+                    self.problems.add(line, error)
+        if self._columns.scheme not in schemes if self._columns.scheme else len(schemes) > 1:
+            raise Invalid(
+                f"Choose one of the file's schemes with --scheme: {', '.join(sorted(schemes)[:30])}."
+            )
+
+    def was_shown(self, cell: Cell) -> bool:
+        word = as_label(cell.row.get(self.visibility or "")).lower()
+        if word not in _SHOWN:
+            raise BadRow(f"has {word[:40]!r} under {self.visibility}; write 1 or 0, or shown or blind")
+        return _SHOWN[word]
+
+    def _cells_of(self, line: int, row: dict[str, Any]) -> Iterator[Cell]:
+        item = as_text(row.get(self._item)).strip() if self._item else str(line)
+        for person, given in self._answers(row):
+            if given is None or (
+                not isinstance(given, list) and as_label(given) in ("", *self._columns.missing)
+            ):
+                continue
+            if not item or not person:
+                raise BadRow(f"has an answer but no {self._person if item else self._item}")
+            yield Cell(line, item, person, _unpacked(given, "["), row)
+
+    def _answers(self, row: dict[str, Any]) -> list[tuple[str, Any]]:
+        if self._wide:
+            return [(person, row.get(column)) for column, person in self._wide.items()]
+        if not self._nested:
+            return [(as_text(row.get(self._person or "")).strip(), row.get(self._value))]
+        answers = _unpacked(row.get(self._nested), "{") or {}
+        if not isinstance(answers, dict):
+            raise BadRow(f"needs a mapping from each annotator to their answer under {self._nested}")
+        return list(answers.items())
+
+
+def _person_columns(table: Table, named: Sequence[str]) -> dict[str, str]:
+    if named:
+        return {table.require(name): name for name in named}
+    found = {column: match[1].strip() for column in table.columns if (match := _WIDE.fullmatch(column))}
+    return {} if len(found) < 2 and table.find(*PERSON) else found
+
+
+def _unpacked(value: Any, opening: str) -> Any:
+    """A spreadsheet holds lists and mappings as JSON."""
+    if isinstance(value, str) and value.lstrip().startswith(opening):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def as_label(value: Any) -> str:
+    """pandas writes 3 as 3.0 in any column that has a gap, and it is still the same label."""
+    if isinstance(value, list | dict):
+        raise BadRow("has several values where one is expected; for lists of labels use --level set")
+    text = as_text(value).strip()
+    return padded[1] if (padded := _PADDED_INTEGER.fullmatch(text)) else text
+
+
+def as_number(value: Any) -> float:
+    text = as_label(value)
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise BadRow(f"has {text[:40]!r}, which is no number (for named steps, give their --order)")
+    return number
+
+
+def as_set(value: Any, separators: str) -> frozenset[Hashable]:
+    parts = value if isinstance(value, list) else re.split(f"[{re.escape(separators)}]", as_label(value))
+    return frozenset(map(as_label, parts)) - {""}
+
+
+def as_spans(value: Any) -> list[Span]:
+    if not isinstance(value, list):
+        raise BadRow("has an answer that is no list of spans")
+    return [_as_span(span) for span in value]
+
+
+def _as_span(span: Any) -> Span:
+    if isinstance(span, dict):
+        span = [span.get("start"), span.get("end"), span.get("label", span.get("name"))]
+    if (
+        not isinstance(span, list)
+        or len(span) not in (2, 3)
+        or any(type(edge) is not int for edge in span[:2])
+    ):
+        raise BadRow("has a span that is not [start, end, label] with whole numbers for its offsets")
+    return span[0], span[1], as_label(span[2]) if len(span) == 3 else ""

@@ -1,0 +1,54 @@
+"""Which answers the reports use, and a way through them in flat memory."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any, Literal, NamedTuple
+
+from django.db.models import F, Q
+
+from annotation.models import Answer, Purpose, Visibility
+from projects.layout import Layout
+from projects.models import Item, Scheme
+from projects.schemes import Fields, Question, Value
+
+Group = Literal["unaided", "shown"]
+
+_LABELS = ~Q(purpose__in=[Purpose.GOLD, Purpose.REVIEW])
+GROUPS: dict[Group, Q] = {
+    # A blind answer still counts after its author has seen the model's and changed their mind.
+    "unaided": _LABELS & (Q(evidence=True) | Q(current=True) & ~Q(visibility=Visibility.SHOWN)),
+    "shown": _LABELS & Q(current=True, visibility=Visibility.SHOWN),
+}
+_CHUNK = 900
+
+
+class Answered(NamedTuple):
+    item: int
+    fields: Fields
+    answers: list[Any]  # named tuples of the columns asked for, oldest first
+
+
+def by_item(scheme: Scheme, which: Q, *columns: str, with_fields: bool = False) -> Iterator[Answered]:
+    """The chosen answers, an item at a time, without sealed items. No query stays open between items."""
+    sealed = set(scheme.project.seals.values_list("item", flat=True))
+    items = sorted(set(scheme.answers.filter(which).values_list("item", flat=True)) - sealed)
+    layout = Layout.of(scheme.project)
+    # The sum hides the scheme's index from SQLite, which would otherwise read it whole for each chunk.
+    answers = Answer.objects.alias(of_scheme=F("scheme") + 0).filter(which, of_scheme=scheme.pk)
+    for start in range(0, len(items), _CHUNK):
+        chunk = items[start : start + _CHUNK]
+        rows = (
+            answers.filter(item__in=chunk).order_by("item_id", "id").values_list("item", *columns, named=True)
+        )
+        wanted = Item.objects.filter(pk__in=chunk).values_list("id", "fields") if with_fields else ()
+        fields = {pk: layout.visible(row) for pk, row in wanted}
+        for item, its_rows in groupby(rows, key=lambda row: row[0]):
+            yield Answered(item, fields.get(item, {}), list(its_rows))
+
+
+def likeness(question: Question, a: Value, b: Value) -> float:
+    """1 where two answers agree and 0 where not.
+
+    Whole sets of spans are seldom equal, so they score their F1.
+    """
+    return 1 - question.distance(a, b) if question.shape == "spans" else float(question.agrees(a, b))

@@ -1,0 +1,113 @@
+"""The agreement pages. They only read stored figures."""
+
+from typing import Any
+
+from django import forms
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from annotation.agreement import figures, store
+from annotation.agreement.options import AgreementOptions
+from annotation.agreement.reading import Group
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.pages import project_page
+
+ROWS_A_PAGE = 50
+ITEMS_A_PAGE = 10
+
+
+class OverlapForm(forms.Form):
+    percent = forms.IntegerField(min_value=0, max_value=100)
+
+
+def report_context(request: HttpRequest, actor: Actor, topic: store.Topic) -> dict[str, Any]:
+    """What every page of this tab starts from: the chosen scheme, and its stored figures."""
+    if not actor.schemes:
+        return {}
+    measurable = [scheme for scheme in actor.schemes if scheme.question.shape != "text"] or actor.schemes
+    scheme = actor.scheme(request.GET.get("scheme") or measurable[0].name)
+    stored = store.latest(scheme, topic)
+    return {"scheme": scheme, "stored": stored, "summary": stored.part(store.SUMMARY)}
+
+
+def paged(request: HttpRequest, actor: Actor, rows: list[Any] | None, size: int = ROWS_A_PAGE) -> Page:
+    page = Paginator(rows or [], size).get_page(request.GET.get("page"))
+    page.object_list = store.with_names(actor.project, page.object_list)
+    return page
+
+
+def _context(request: HttpRequest, actor: Actor) -> dict[str, Any]:
+    context = report_context(request, actor, "agreement")
+    if context.get("summary"):
+        group: Group = "shown" if request.GET.get("answers") == "shown" else "unaided"
+        context |= {"group": group, "report": store.with_names(actor.project, context["stored"].part(group))}
+    return context
+
+
+def _long_part(context: dict[str, Any], name: str) -> list[Any]:
+    return (context["stored"].part(f"{context['group']}.{name}") or []) if context.get("report") else []
+
+
+@project_page()
+@require_safe
+def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = _context(request, actor)
+    if (report := context.get("report")) and report["kind"] == "labels":
+        from labelstats.agreement.kappa import landis_koch
+
+        context["words"] = {
+            name: landis_koch(report[f"{name}_kappa"]["value"]) for name in ("fleiss", "cohen")
+        }
+    context["overlap_percent"] = round(100 * AgreementOptions.of(actor.project).span_overlap)
+    return render(request, "annotation/agreement/overview.html", context)
+
+
+@project_page()
+@require_safe
+def people(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = _context(request, actor)
+    matrices = {row["person"]: row for row in _long_part(context, "dawid_skene")}
+    rows = [row | {"inferred": matrices.get(row["person"])} for row in _long_part(context, "by_person")]
+    page = paged(request, actor, rows, size=20)
+    for inferred in filter(None, (row["inferred"] for row in page.object_list)):
+        labels = context["report"]["matrix_labels"]
+        inferred["rows"] = list(zip(labels, inferred["items"], inferred["matrix"], strict=False))
+    return render(request, "annotation/agreement/people.html", context | {"page": page})
+
+
+@project_page()
+@require_safe
+def pairs(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = _context(request, actor)
+    page = paged(request, actor, _long_part(context, "by_pair"))
+    return render(request, "annotation/agreement/pairs.html", context | {"page": page})
+
+
+@project_page()
+@require_safe
+def disputed(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = _context(request, actor)
+    if context.get("report"):
+        scheme, group, layout = context["scheme"], context["group"], Layout.of(actor.project)
+        page = paged(request, actor, figures.open_disputes(actor, context["stored"], group), ITEMS_A_PAGE)
+        found = figures.reveal_disputes(actor, scheme, group, list(page))
+        texts = [scheme.question.text_of(layout.visible(each.item.fields)) for each in found]
+        context |= {"page": page, "disputes": list(zip(found, texts, strict=True))}
+    return render(request, "annotation/agreement/disputed.html", context)
+
+
+@project_page()
+@require_POST
+def set_overlap(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = OverlapForm(request.POST)
+    if not form.is_valid():
+        raise Invalid("The overlap must be a whole number from 0 to 100.")
+    if AgreementOptions(span_overlap=form.cleaned_data["percent"] / 100).save(actor.project):
+        actor.log("agreement.overlap", f"Spans now match by overlap from {form.cleaned_data['percent']}%.")
+        store.expire(actor.project)
+    return redirect(reverse("agreement", args=[actor.project.slug], query=request.GET))

@@ -1,0 +1,1 @@
+"""Whether suggestions move people: the blind sample's gap, and rubber-stamping."""

@@ -1,0 +1,136 @@
+"""Works out a scheme's anchoring and pace figures. It reads every answer, so it belongs in a job."""
+
+from array import array
+from dataclasses import asdict, replace
+from enum import IntEnum
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from django.db.models import Q
+
+from annotation.agreement.reading import by_item, likeness
+from annotation.agreement.store import SUMMARY, Parts
+from annotation.anchoring.timing import pace_parts
+from annotation.models import Purpose, Visibility
+from annotation.options import Suggestions
+from labelstats.agreement.ratings import groups
+from labelstats.anchoring import anchoring_gap, answer_share
+from labelstats.estimate import Estimate
+from labelstats.proportions import wilson
+from projects.models import Project, Scheme
+
+NOT_RANDOMISED = "The gap needs a blind sample, so that chance alone decides which items show a suggestion."
+_COLUMNS = ("id", "member", "purpose", "visibility", "current", "evidence", "stored", "machine", "accepted")
+_COMPARISON = np.dtype(
+    [
+        (name, float)
+        for name in ("id", "item", "person", "kind", "shown", "score", "kept", "accepted", "chance")
+    ]
+)
+
+
+class Kind(IntEnum):
+    RANDOMISED = 0  # a first answer, blind or shown by the blind sample's draw
+    ASSIGNED = 1  # any other ordinary answer
+    REVISED = 2  # given again after the person's first
+    VERIFY = 3
+
+
+def build(scheme: Scheme) -> Parts:
+    rows = _comparisons(scheme)
+    labels = scheme.answers.labels()
+    first_randomised = rows["id"][rows["kind"] == Kind.RANDOMISED].min(initial=np.inf)
+    early = (rows["kind"] == Kind.ASSIGNED) & (rows["shown"] == 1) & (rows["id"] < first_randomised)
+    summary = _figures(rows) | {
+        "measure": "F1" if scheme.question.shape == "spans" else "agreement",
+        "shown_share": wilson(labels.filter(visibility=Visibility.SHOWN).count(), labels.count()).as_dict(),
+        "unknown_visibility": labels.filter(visibility=Visibility.UNKNOWN).count(),
+        "shown_before_sample": int(early.sum()),
+        "blind_items": _blind_items(scheme.project),
+    }
+    people = [
+        {"person": person, **_figures(rows[mine])} for person, mine in groups(rows["person"].astype(int))
+    ]
+    return {SUMMARY: summary, "people": people, **pace_parts(scheme)}
+
+
+def _comparisons(scheme: Scheme) -> Any:
+    """One row for each answer that can be set against the suggestion on offer when it was given."""
+    question, flat = scheme.question, array("d")
+    which = Q(purpose__in=[Purpose.ASSIGNED, Purpose.VERIFY], machine__isnull=False)
+    for item, _, answers in by_item(scheme, which, *_COLUMNS, "randomised"):
+        earlier: set[int] = set()
+        for answer in answers:
+            kind = _kind(answer, again=answer.member in earlier)
+            earlier.add(answer.member)
+            if kind is not None:
+                given, offered = question.read(answer.stored), question.read(answer.machine)
+                shown, score = answer.visibility == Visibility.SHOWN, likeness(question, given, offered)
+                chance = 0.5
+                flat.extend(
+                    [
+                        answer.id,
+                        item,
+                        answer.member,
+                        kind,
+                        shown,
+                        score,
+                        given == offered,
+                        answer.accepted,
+                        chance,
+                    ]
+                )
+    return np.frombuffer(flat, dtype=_COMPARISON)
+
+
+def _kind(answer: Any, *, again: bool) -> Kind | None:
+    shown = answer.visibility == Visibility.SHOWN
+    if answer.purpose == Purpose.VERIFY:
+        return Kind.VERIFY if answer.current and shown else None
+    if answer.randomised:
+        return Kind.RANDOMISED
+    if not (answer.current if shown else answer.evidence):
+        return None
+    return Kind.REVISED if again and shown else Kind.ASSIGNED
+
+
+def _figures(rows: Any) -> dict[str, Any]:
+    """Blind and shown agreement come from the randomised answers where there are any, else from the
+    others.
+    """
+    drawn, verify = rows[rows["kind"] == Kind.RANDOMISED], rows[rows["kind"] == Kind.VERIFY]
+    others = rows[np.isin(rows["kind"], [Kind.ASSIGNED, Kind.REVISED])]
+    offered = rows[(rows["shown"] == 1) & np.isin(rows["kind"], [Kind.RANDOMISED, Kind.ASSIGNED])]
+    found = anchoring_gap(
+        drawn["score"], drawn["shown"], drawn["person"], drawn["item"], blind_chance=drawn["chance"]
+    )
+    blind, shown = (_share(others[others["shown"] == side], "score") for side in (0, 1))
+    if not len(drawn):
+        found = replace(found, blind=blind, shown=shown, gap=replace(found.gap, reason=NOT_RANDOMISED))
+    return asdict(found) | {
+        "outside_sample": {"blind": blind.as_dict(), "shown": shown.as_dict()}
+        if len(drawn) and len(others)
+        else None,
+        "accept_rate": _share(offered, "accepted").as_dict(),
+        "verify_kept": _share(verify, "kept").as_dict(),
+    }
+
+
+def _share(rows: Any, column: str) -> Estimate:
+    return answer_share(rows[column], rows["item"])
+
+
+def _blind_items(project: Project) -> int | None:
+    """How many items are blind, where they are fewer than the minimum."""
+    options = Suggestions.of(project)
+    if (
+        options.display == "before_label"
+        or options.blind_rate * project.item_count > 4 * options.minimum_blind_sample + 100
+    ):
+        return None
+    items = project.corpus().only("project", "external_id").iterator()
+    found = len(
+        list(islice((item for item in items if options.hides(project, item)), options.minimum_blind_sample))
+    )
+    return found if found < options.minimum_blind_sample else None

@@ -1,0 +1,220 @@
+import json
+from datetime import timedelta
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
+
+from annotation import gate
+from annotation.agreement import store
+from annotation.agreement.figures import human_ceiling
+from annotation.models import Answer, Exposure
+from annotation.options import PreAnnotation, Suggestions
+from projects import jobs, signals
+from projects.models import Job, Project
+from tests.cast import join, make_project
+
+PAGES = ["", "/people", "/pairs", "/disputed", "/anchoring", "/pace"]
+TEXT = "<b>Ana</b> left Oslo"
+
+
+def give(person, values, scheme="sentiment", **more):
+    values = list(values)
+    return person.label(lambda task: {scheme: values[int(task["item"]["id"])]}, limit=len(values), **more)
+
+
+def report(manager, scheme="sentiment"):
+    reply = manager.browser().get("/api/v1/projects/reviews/agreement")
+    return json.loads(reply.content, parse_constant=pytest.fail)["schemes"][scheme]
+
+
+def page(person, path=""):
+    reply = person.browser().get(f"/p/reviews/agreement{path}")
+    assert reply.status_code == 200
+    return reply.content.decode()
+
+
+@pytest.fixture
+def labelled(annotator, colleague):
+    give(annotator, ["pos", "pos", "neg", "neg", "pos"])
+    give(colleague, ["pos", "neg", "neg", "neg", "pos"])
+
+
+def test_the_figures_and_their_pages(labelled, manager, project):
+    found = report(manager)["unaided"]
+    assert (found["alpha"]["value"], found["alpha"]["n"]) == (pytest.approx(0.64), 5)
+    assert found["cohen_kappa"]["value"] == pytest.approx(8 / 13)
+    assert [(pair["a"], pair["b"]) for pair in found["by_pair"]] == [("annotator", "colleague")]
+    assert human_ceiling(project.schemes.get()).agreement.value == pytest.approx(0.8)
+    assert "0.64" in page(manager)
+    assert "What each person confuses" in page(manager, "/people")
+    assert "text 1" in page(manager, "/disputed")
+    metrics = manager.browser().get("/admin/iaa").json()["schemas"]["sentiment"]["metrics"]
+    assert (metrics["alpha_nominal"], metrics["n_items"], metrics["n_annotators"]) == (
+        pytest.approx(0.64),
+        5,
+        2,
+    )
+
+
+def test_one_annotator_has_nothing_to_compare(annotator, manager):
+    give(annotator, ["pos", "neg"])
+    assert report(manager)["unaided"]["alpha"]["value"] is None
+    assert "No item has two labels yet" in page(manager)
+
+
+def test_one_category_is_undefined(annotator, colleague, manager):
+    give(annotator, ["pos"] * 4)
+    give(colleague, ["pos"] * 4)
+    found = report(manager)["unaided"]
+    assert (found["alpha"]["value"], found["raw_agreement"]["value"]) == (None, 1)
+    assert "only one category used" in page(manager)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "a", "b", "alpha"),
+    [
+        ({"type": "likert", "options": {"size": 3}}, "1133", "1233", 0.9),
+        ({"type": "multiselect", "labels": ["x", "y"]}, [["x"], ["y"], []], [["x", "y"], ["y"], []], 0.783),
+        ({"type": "number"}, [1, 2, 3], [1, 2, 4], 0.878),
+        ({"type": "text"}, ["one", "two"], ["one", "three"], None),
+    ],
+)
+def test_each_kind_of_scheme_has_its_pages(db, scheme, a, b, alpha):
+    project = make_project(schemes=[{"name": "a/b", **scheme}])
+    manager = join(project, "manager", "manager")
+    for path in PAGES:
+        page(manager, path)
+    give(join(project, "one"), a, "a/b")
+    give(join(project, "two"), b, "a/b")
+    for path in PAGES:
+        page(manager, f"{path}?scheme=a/b&page=99")
+    found = report(manager, "a/b")["unaided"]
+    assert (found and found["alpha"]["value"]) == pytest.approx(alpha, abs=0.001)
+    assert manager.browser().get("/admin/iaa").status_code == 200
+
+
+def test_spans(db):
+    project = make_project(
+        items=[{"text": TEXT}] * 2, schemes=[{"name": "e", "type": "span", "labels": ["P", "L"]}]
+    )
+    manager = join(project, "manager", "manager")
+    ana, place = {"start": 3, "end": 6, "label": "P"}, {"start": 16, "end": 20, "label": "L"}
+    give(join(project, "one"), [[ana, place], []], "e")
+    give(join(project, "two"), [[ana, place | {"start": 11}], []], "e")
+    found = report(manager, "e")["unaided"]
+    assert (found["f1"]["exact"]["value"], found["f1"]["overlap"]["value"]) == (0.5, 1)
+    assert "where they start and end" in page(manager)
+    stacked = page(manager, "/disputed")
+    assert stacked.count("<mark") == 4
+    assert "<b>" not in stacked
+    metrics = manager.browser().get("/admin/iaa").json()["schemas"]["e"]["metrics"]
+    assert (metrics["span_f1_exact"], metrics["span_f1_partial"]) == (0.75, 1)
+
+    assert (
+        manager.browser().post("/p/reviews/agreement/overlap", {"percent": 150}, "multipart").status_code
+        == 400
+    )
+    manager.browser().post("/p/reviews/agreement/overlap", {"percent": 50}, "multipart")
+    assert report(manager, "e")["unaided"]["f1"]["overlap"]["value"] == 0.5
+    for path in PAGES:
+        page(manager, path)
+    assert "at least 50% of" in page(manager)
+
+
+def test_answers_made_with_a_suggestion_in_view_are_reported_apart(db):
+    items = [{"text": "t", "predictions": ["pos", "neg"][n % 2]} for n in range(20)]
+    project = make_project(items=items, sections=[PreAnnotation(enabled=True), Suggestions(blind_rate=0.5)])
+    for name, own in (("one", "pos"), ("two", "neg")):
+        join(project, name).label(
+            lambda task, own=own: {"sentiment": task["suggestions"].get("sentiment", {"label": own})["label"]}
+        )
+    manager = join(project, "manager", "manager")
+    found = report(manager)
+    assert (found["unaided"]["raw_agreement"]["value"], found["shown"]["raw_agreement"]["value"]) == (0, 1)
+    assert "flatter the team" in page(manager, "?answers=shown")
+
+
+def test_a_disputed_item_stays_hidden_while_the_reader_labels_it(labelled, manager):
+    give(manager, ["pos"])
+    disputed = "/api/v1/projects/reviews/agreement/disputed?scheme=sentiment"
+    assert manager.next()["item"]["id"] == "1"
+    assert "text 1" not in page(manager, "/disputed")
+    assert manager.browser().get(disputed).json()["count"] == 0
+    assert not Exposure.objects.exists()
+
+    manager.answer(manager.next(), {"sentiment": "neg"})
+    [found] = manager.browser().get(disputed).json()["results"]
+    assert found["answers"] == {"annotator": "pos", "colleague": "neg", "manager": "neg"}
+    assert Exposure.objects.get().item.external_id == "1"
+
+
+def test_sealed_items_are_left_out(labelled, manager, project):
+    gate.seal(project, "a look", [project.items.get(external_id="1").pk])
+    assert report(manager)["unaided"]["alpha"]["value"] == 1
+    gate.unseal(project, "a look")
+    assert report(manager)["unaided"]["alpha"]["n"] == 5
+
+
+def test_a_rename_changes_the_names_and_not_the_figures(labelled, manager, annotator, project):
+    before = report(manager)["unaided"]["alpha"]
+    project.schemes.update(labels=[{"id": 1, "name": "pos"}, {"id": 2, "name": "negative"}])
+    project.members.filter(name="annotator").update(name="renamed")
+    found = report(manager)["unaided"]
+    assert found["alpha"] == before
+    assert [row["label"] for row in found["by_label"]] == ["pos", "negative"]
+    assert found["by_pair"][0]["a"] == "renamed"
+
+
+def test_a_worker_measures_a_large_scheme_and_rests_between(
+    labelled, manager, annotator, colleague, project, monkeypatch
+):
+    monkeypatch.setattr(store, "INSTANT_ANSWERS", 0)
+    assert "Working out the figures" in page(manager)
+    assert report(manager) == {"current": False, "computed_at": None, "unaided": None, "shown": None}
+    jobs.drain(project)
+    assert report(manager)["current"]
+
+    project.schemes.get().reports.update(seconds=30)
+    annotator.label({"sentiment": "pos"})
+    colleague.label({"sentiment": "pos"})
+    signals.upkeep.send(Project, project=project)
+    assert Job.objects.get(key__endswith=":agreement").due_at > timezone.now() + timedelta(minutes=9)
+    assert "Newer ones are on their way" in page(manager)
+    jobs.drain(project)
+    assert report(manager)["unaided"]["alpha"]["n"] == 6
+    signals.upkeep.send(Project, project=project)
+    assert not Job.objects.filter(kind=store.update.path).exists()
+
+
+def test_imported_answers_count_and_are_named(labelled, manager, project):
+    report(manager)
+    Answer.objects.update(visibility="unknown", evidence=False)
+    store.expire(project)
+    assert report(manager)["unaided"]["alpha"]["n"] == 5
+    assert "Includes 10 imported answers" in page(manager)
+
+
+def test_a_page_costs_the_same_queries_with_more_people(labelled, manager, project):
+    def queries():
+        page(manager, "/people")
+        with CaptureQueriesContext(connection) as captured:
+            page(manager, "/people")
+        return len(captured)
+
+    few = queries()
+    for name in "cde":
+        give(join(project, name), ["neg"] * 6)
+    assert queries() == few
+
+
+def test_only_managers_see_the_figures(reviewer, outsider):
+    paths = [f"/p/reviews/agreement{path}" for path in PAGES] + ["/admin/iaa?project=reviews"]
+    paths += [
+        f"/api/v1/projects/reviews/{path}"
+        for path in ("agreement", "agreement/disputed", "anchoring", "pace")
+    ]
+    for person, status in ((reviewer, 403), (outsider, 404)):
+        browser = person.browser()
+        assert {browser.get(path).status_code for path in paths} == {status}
