@@ -12,6 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it import MarkdownIt
 
 from projects.layout import DisplayField, Layout
+from projects.models import Item
 from projects.schemes.question import as_text
 
 SPEAKER_KEYS = ("speaker", "role", "from", "name")
@@ -19,7 +20,20 @@ SPEECH_KEYS = ("text", "content", "utterance", "value")
 IMAGE_SOURCES = ("https://", "http://", "data:image/")
 DIRECTION_SAMPLE = 2000
 
-_markdown = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+_markdown = MarkdownIt("js-default", {"breaks": True})  # shows tags literally
+_markdown_with_tags = MarkdownIt("js-default", {"breaks": True, "html": True}).disable("code")
+
+
+def shown_item(layout: Layout, item: Item) -> dict[str, Any]:
+    """All of an item that the form in the browser gets."""
+    fields = layout.visible(item.fields)
+    html, texts = rich_fields(layout, fields), flat_texts(layout, fields)
+    return {"id": item.external_id, "fields": fields, "html": html, "texts": texts}
+
+
+def shown_layout(layout: Layout) -> dict[str, Any]:
+    fields = [{"key": field.key, "label": field.label} for field in layout.displayed]
+    return {"fields": fields, "side_by_side": layout.side_by_side}
 
 
 def rich_fields(layout: Layout, fields: Mapping[str, Any]) -> dict[str, SafeString]:
@@ -60,6 +74,11 @@ def direction(text: str) -> str:
 
 def markdown(text: Any) -> SafeString:
     return _sanitised(_markdown.render(as_text(text)))
+
+
+def instructions(text: str) -> SafeString:
+    """Managers write Markdown, and Potato's project files hold HTML."""
+    return _sanitised(_markdown_with_tags.render(text))
 
 
 def _sanitised(html: Any) -> SafeString:

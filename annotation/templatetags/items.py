@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django import template
 from django.utils.html import escape, format_html, format_html_join
@@ -10,11 +10,9 @@ from django.utils.safestring import SafeString, mark_safe
 
 from annotation import display
 from projects.layout import Layout
+from projects.models import Item, Project
 from projects.schemes import Question, Value
 from projects.templatetags.ui import tone
-
-if TYPE_CHECKING:
-    from projects.models import Item, Project
 
 register = template.Library()
 register.filter("markdown", display.markdown)
@@ -25,7 +23,7 @@ Spans = Sequence[dict[str, Any]]
 
 
 @register.inclusion_tag("annotation/parts/item_fields.html")
-def item_fields(project: "Project", item: "Item") -> dict[str, Any]:
+def item_fields(project: Project, item: Item) -> dict[str, Any]:
     """The fields that annotators see, as they see them."""
     layout = Layout.of(project)
     fields = [

@@ -1,0 +1,55 @@
+"""How far a person and their team have come, from counters alone, so that a project's size costs nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Sum
+
+from annotation.models import Seat
+from annotation.options import Assignment
+from projects.access import projects_of
+from projects.models import Member, Project, User
+
+
+@dataclass(frozen=True)
+class Progress:
+    project: Project
+    member: Member | None  # the site's operator sees projects that they have not joined
+    mine: int
+    team: int = 0
+
+    @property
+    def my_goal(self) -> int | None:
+        """Known when the person has a quota, or everyone labels everything."""
+        options, items = Assignment.of(self.project), self.project.item_count
+        quota = options.quota(self.member) if self.member else None
+        if quota is not None:
+            return min(quota, items)
+        all_of_them = (
+            options.order != "engine" and options.labels_per_item is None and options.overlap_share == 1
+        )
+        return items if all_of_them else None
+
+    @property
+    def team_goal(self) -> int | None:
+        options = Assignment.of(self.project)
+        if options.order == "engine" or options.labels_per_item is None:
+            return None
+        return round(self.project.item_count * (1 + options.overlap_share * (options.labels_per_item - 1)))
+
+
+def of_member(member: Member) -> Progress:
+    answered = Seat.objects.filter(member=member).values_list("answered", flat=True).first()
+    return Progress(member.project, member, answered or 0)
+
+
+def of_user(user: User) -> Sequence[Progress]:
+    """One for each of the user's projects, the archived ones last."""
+    projects = list(projects_of(user).order_by("archived", "name"))
+    members = {member.project_id: member for member in user.memberships.filter(active=True)}
+    seats = Seat.objects.filter(member__project__in=projects).values_list("member__project")
+    mine = dict(seats.filter(member__user=user).annotate(total=Sum("answered")))
+    team = dict(seats.annotate(total=Sum("answered")))
+    return [
+        Progress(each, members.get(each.pk), mine.get(each.pk, 0), team.get(each.pk, 0)) for each in projects
+    ]

@@ -1,0 +1,83 @@
+from typing import Any, cast
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+
+from annotation import display
+from annotation.pages import progress
+from projects.access import Actor
+from projects.layout import Layout
+from projects.models import Item, Role, User
+from projects.pages import project_page
+from projects.schemes import describe_page
+
+SKIP_REASONS = ("Unclear", "Does not belong here", "Not in my language")
+
+
+@never_cache
+@login_required
+def home(request: HttpRequest) -> HttpResponse:
+    return render(request, "annotation/home.html", {"rows": progress.of_user(cast(User, request.user))})
+
+
+@project_page(Role.ANNOTATOR)
+def annotate(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if not actor.schemes or not actor.project.item_count or actor.project.archived:
+        return _not_ready(request, actor)
+    return _desk(request, actor, preview=None)
+
+
+@project_page(Role.MANAGER)
+def preview(request: HttpRequest, actor: Actor) -> HttpResponse:
+    item = actor.project.corpus().order_by("position").first()
+    if not actor.schemes or item is None:
+        return _not_ready(request, actor)
+    return _desk(request, actor, preview=_specimen(actor, item))
+
+
+def _not_ready(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return render(request, "annotation/not_ready.html", {"manages": actor.can(Role.MANAGER)})
+
+
+def _specimen(actor: Actor, item: Item) -> dict[str, Any]:
+    """A task that no request stands behind. It holds no machine answer, so it spoils nothing."""
+    shown = display.shown_item(Layout.of(actor.project), item)
+    return {"request": 0, "item": shown, "suggestions": {}, "values": {}, "notes": {}, "answered": 0}
+
+
+def _desk(request: HttpRequest, actor: Actor, preview: dict[str, Any] | None) -> HttpResponse:
+    project, layout = actor.project, Layout.of(actor.project)
+    questions = describe_page([scheme.question for scheme in actor.schemes])
+    so_far = progress.of_member(actor.person)
+    page = {
+        "api": reverse("api-next", args=[project.slug]).removesuffix("next"),
+        # The time tells apart two sites that have used one address and the same ids.
+        "shelf": f"{actor.person.pk}@{actor.person.created_at.timestamp()}",
+        "seed": actor.person.pk,
+        "questions": questions,
+        "layout": display.shown_layout(layout),
+        "instant": _one_key_is_enough(questions),
+        "answered": so_far.mine,
+        "preview": preview,
+    }
+    own_reasons = [question["bad_text_label"] for question in questions if question.get("bad_text_label")]
+    context = {
+        "page": page,
+        "goal": so_far.my_goal,
+        "instructions": project.instructions and display.instructions(project.instructions),
+        "codebook_url": layout.codebook_url
+        if layout.codebook_url.startswith(("https://", "http://"))
+        else "",
+        "skip_reasons": list(dict.fromkeys([*own_reasons, *SKIP_REASONS])),
+        "has_spans": any(question["shape"] == "spans" for question in questions),
+    }
+    return render(request, "annotation/annotate.html", context)
+
+
+def _one_key_is_enough(questions: list[dict[str, Any]]) -> bool:
+    """A box for a note needs time to write in it."""
+    only = questions[0]
+    return len(questions) == 1 and only["shape"] == "choice" and only.get("free_response") is None

@@ -1,0 +1,34 @@
+// Calls that must get through, and the banner that says how they are doing.
+import { button, byId, h } from "./dom.js";
+
+const FIRST_WAIT_MS = 500;
+const LONGEST_WAIT_MS = 8000;
+
+export function tell(kind, ...content) {
+  byId("banner").replaceChildren(...(kind ? [h("div", { class: `notice row ${kind}` }, ...content)] : []));
+}
+
+/** Repeat a call until the server takes or refuses it. `meanwhile` tells the person what is at stake. */
+export async function persist(call, meanwhile = "") {
+  for (let wait = FIRST_WAIT_MS; ; wait = Math.min(wait * 2, LONGEST_WAIT_MS)) {
+    try {
+      const reply = await call();
+      if (wait > FIRST_WAIT_MS) tell();
+      return reply;
+    } catch (error) {
+      if (!error.passing || !(await waitOut(error, meanwhile, wait))) throw error;
+    }
+  }
+}
+
+/** Resolves to whether to try again. */
+function waitOut(error, meanwhile, ms) {
+  return new Promise((resolve) => {
+    const again = () => resolve(true);
+    const cause = error.signedOut ? "You are signed out." : error.message;
+    const remedy = error.signedOut ? h("a", { class: "button small", href: location.href }, "Sign in") : button("Try now", again, "small");
+    tell("warn", h("span", {}, `${cause} ${meanwhile} Trying again…`), remedy, button("Stop trying", () => resolve(false), "small quiet"));
+    setTimeout(again, ms);
+    addEventListener("online", again, { once: true });
+  });
+}

@@ -1,0 +1,169 @@
+// An item beside its questions. Each scheme type is a module in schemes/, whose default export makes a widget:
+// { element, get(), set(value), and optionally press(label), problem(), key(name, event), surface }.
+import { button, direction, h } from "./dom.js";
+import { asked } from "./logic.js";
+
+export async function loadQuestions(described) {
+  const prepare = async (question) => ({
+    ...question,
+    heading: question.title,
+    title: question.description || question.name,
+    create: (await import(`./schemes/${question.type}.js`)).default,
+  });
+  return Promise.all(described.map(prepare));
+}
+
+function showField(field, item) {
+  const body = h("div");
+  const text = item.fields[field.key];
+  if (Object.hasOwn(item.html, field.key)) body.innerHTML = item.html[field.key]; // sanitised by the server
+  else body.append(h("div", { class: "literal", dir: direction(text) }, text));
+  return body;
+}
+
+const labelled = (label, body) => h("div", {}, label && h("p", { class: "field-label", dir: "auto" }, label), body);
+
+/** One question on the page: its widget, its note, and room for a suggestion and an error. */
+class Block {
+  constructor(question, context) {
+    Object.assign(this, { question, text: context.text, widget: question.create(question, context) });
+    this.error = h("p", { class: "errorlist", role: "alert" });
+    this.aside = h("div");
+    this.note = question.free_response != null && h("input", { type: "text", dir: "auto", autocomplete: "off" });
+    const clear = () => {
+      this.widget.set(null);
+      context.changed();
+    };
+    const mayClear = !question.required && ["choice", "number"].includes(question.shape);
+    this.clearer = mayClear && button("Clear", clear, "small quiet clear");
+    const required = question.required && context.several && h("span", { class: "required" }, "required");
+    this.element = h(
+      "fieldset",
+      { class: "question", "data-scheme": question.name, oninput: context.changed },
+      h("legend", { dir: "auto" }, question.title, " ", required),
+      this.aside,
+      this.widget.element,
+      this.note && h("label", { class: "note" }, h("span", { dir: "auto" }, question.free_response || "Note"), this.note),
+      this.clearer,
+      this.error,
+    );
+  }
+
+  lock() {
+    this.element.classList.add("locked");
+    for (const part of [this.widget.element, this.widget.surface, this.clearer]) if (part) part.inert = true;
+  }
+
+  get open() {
+    return !this.element.hidden && !this.widget.element.inert;
+  }
+
+  problem() {
+    const value = this.widget.get();
+    const missing = value === null ? this.question.required : value.length === 0 && !this.question.allows_empty;
+    return this.widget.problem?.() || (missing ? "This needs an answer." : "");
+  }
+}
+
+export class Form {
+  #lifetime = new AbortController();
+
+  constructor({ questions, layout, item, seed, onChange }) {
+    Object.assign(this, { questions, layout, item });
+    const context = { seed, several: questions.length > 1, signal: this.#lifetime.signal };
+    this.blocks = questions.map((question) => {
+      const key = this.targetOf(question);
+      const changed = () => {
+        block.error.textContent = "";
+        this.showAsked();
+        onChange();
+      };
+      const block = new Block(question, { ...context, changed, text: item.texts[key] ?? item.fields[key] ?? "" });
+      for (const part of [block.element, block.widget.surface]) part?.addEventListener("focusin", () => (this.active = block));
+      return block;
+    });
+  }
+
+  targetOf(question) {
+    return question.target_field || this.layout.fields[0].key;
+  }
+
+  /** A span scheme's text takes its field's place. Further schemes on that field each get a copy below. */
+  mount(itemHost, questionHost) {
+    const marking = new Set(this.blocks.filter((block) => block.widget.surface));
+    const fields = this.layout.fields.map((field) => {
+      const owner = [...marking].find(({ question }) => this.targetOf(question) === field.key && !question.display_logic);
+      marking.delete(owner);
+      return labelled(field.label, owner?.widget.surface ?? showField(field, this.item));
+    });
+    const copies = [...marking].map((block) => (block.copy = labelled(block.question.title, block.widget.surface)));
+    itemHost.replaceChildren(h("div", { class: `item-fields${this.layout.side_by_side ? " side-by-side" : ""}` }, fields, copies));
+    questionHost.replaceChildren(...this.blocks.map((block) => block.element));
+    for (const block of this.blocks) block.widget.set(null);
+    this.showAsked();
+  }
+
+  close() {
+    this.#lifetime.abort();
+  }
+
+  block(name) {
+    return this.blocks.find((block) => block.question.name === name);
+  }
+
+  fill({ values = {}, notes = {} }) {
+    for (const [name, value] of Object.entries(values)) this.block(name)?.widget.set(value);
+    for (const [name, text] of Object.entries(notes)) if (this.block(name)?.note) this.block(name).note.value = text;
+    this.showAsked();
+  }
+
+  /** Everything entered, including cleared and hidden answers: what a draft keeps. */
+  entered(blocks = this.blocks) {
+    const collect = (read, among) => Object.fromEntries(among.map((block) => [block.question.name, read(block)]));
+    return {
+      values: collect((block) => block.widget.get(), blocks),
+      notes: collect((block) => block.note.value, blocks.filter((block) => block.note)),
+    };
+  }
+
+  /** The answers to send, or null after pointing at what is wrong. */
+  checked() {
+    const shown = this.blocks.filter((block) => !block.element.hidden);
+    for (const block of shown) block.error.textContent = block.problem();
+    const faulty = shown.find((block) => block.error.textContent);
+    if (faulty) {
+      faulty.element.querySelector("input, select, textarea, button")?.focus();
+      return null;
+    }
+    const { values, notes } = this.entered(shown);
+    const given = (entries) => Object.fromEntries(Object.entries(entries).filter(([, value]) => value !== null && value !== ""));
+    return { values: given(values), notes: given(notes) };
+  }
+
+  showAsked() {
+    const names = asked(this.questions, this.entered().values);
+    for (const block of this.blocks) {
+      block.element.hidden = !names.has(block.question.name);
+      if (block.copy) block.copy.hidden = block.element.hidden;
+      if (block.clearer) block.clearer.hidden = block.widget.get() === null;
+    }
+  }
+
+  /** Give a key to the label that has it, and say whether one did. */
+  pressLabel(key) {
+    for (const block of this.blocks.filter((each) => each.open)) {
+      const label = block.question.labels.find((each) => each.key && each.key === key);
+      if (!label) continue;
+      this.active = block;
+      block.widget.press(label);
+      block.element.dispatchEvent(new Event("input"));
+      return true;
+    }
+    return false;
+  }
+
+  /** The span editor that was last used, or else the first. */
+  get editor() {
+    return [this.active, ...this.blocks].find((block) => block?.open && block.widget.key)?.widget;
+  }
+}

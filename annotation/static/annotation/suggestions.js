@@ -1,0 +1,36 @@
+// A model's answer beside a question.
+import { paint } from "../projects/tones.js";
+import { h } from "./dom.js";
+
+/** Any value in the words that the page uses for it. */
+export function showValue({ question, text }, value) {
+  const chip = (name, ...more) => {
+    const label = question.labels.find((each) => each.name === name);
+    return paint(h("span", { class: "chip", dir: "auto" }, ...more, label?.display ?? name), label ?? {});
+  };
+  if (value == null || value.length === 0) return [h("span", { class: "muted" }, "Nothing")];
+  if (question.shape === "spans") {
+    const points = [...text];
+    return value.map(({ start, end, label }) => chip(label, h("bdi", {}, points.slice(start, end).join("")), " · "));
+  }
+  return question.labels.length ? [value].flat().map((name) => chip(name)) : [h("bdi", { class: "literal" }, String(value))];
+}
+
+export function showSuggestion(block, suggestion, { open = false } = {}) {
+  const { label, confidence, reasoning, note, prefill, locked, uncertain } = suggestion;
+  const sureness = confidence != null && h("span", { class: "muted small" }, `${Math.round(confidence * 100)}% confident`);
+  return h(
+    "div",
+    { class: `suggestion ${uncertain ? "warn" : "info"}` },
+    h(
+      "div",
+      { class: "row" },
+      h("span", { class: "field-label" }, locked ? "Fixed answer" : prefill ? "Filled in by a model" : "A model suggests"),
+      showValue(block, label),
+      sureness,
+      uncertain && h("span", { class: "badge warn" }, "Check this one"),
+    ),
+    reasoning && h("details", { open }, h("summary", {}, "Reasoning"), h("p", { class: "literal", dir: "auto" }, reasoning)),
+    note && h("p", { class: "helptext" }, note),
+  );
+}
