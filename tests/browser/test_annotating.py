@@ -146,11 +146,12 @@ def test_an_answer_outlives_a_dropped_connection_a_closed_tab_and_a_lost_session
     assert [value for *_, value in saved()] == ["pos", "neg", "pos"]
 
 
+BY_INITIAL = {"keybinding_strategy": "mnemonic"}
 EVERY_TYPE = [
     {"name": "mood", "type": "radio", "labels": ["pos", "neg"], "options": {"required": True, "free_response": "Why?"}},
     {"name": "topic", "type": "select", "labels": ["food", "price"]},
     {"name": "stars", "type": "likert", "options": {"size": 5, "min_label": "Poor", "max_label": "Fine"}},
-    {"name": "about", "type": "multiselect", "labels": ["staff", "noise"], "options": {"keybinding_strategy": "mnemonic"}},
+    {"name": "about", "type": "multiselect", "labels": ["staff", "noise"], "options": BY_INITIAL},
     {"name": "names", "type": "span", "labels": ["place"]},
     {"name": "guests", "type": "number", "options": {"min_value": 1, "max_value": 9}},
     {"name": "sure", "type": "slider", "options": {"min_value": 0, "max_value": 10, "starting_value": 5}},
