@@ -52,6 +52,8 @@ def explain(fault: ErrorDetails) -> str:
     message = message.replace("Input should", "It must").replace(" after validation", "")
     if fault["type"] == "literal_error":  # other inputs may be secrets
         message += f", not {reprlib.repr(fault['input'])}"
+    if fault["input"] is None:
+        message += ". It is empty; to mean the word null, put it in quotes"
     first = message.partition(" ")[0]
     is_word = first.isalpha() and first not in map(str, fault["loc"])
     return f"{message[0].upper() + message[1:] if is_word else message}."

@@ -27,6 +27,13 @@ TAGS = {
     *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")),
 }
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+NO_BREAK_SPACE = "\u00a0"
+# What pasting and editors leave in a file, which the parser's own message does not name.
+ADVICE = {
+    "\t": "Indent with spaces, not tabs.",
+    NO_BREAK_SPACE: "Replace its no-break spaces with ordinary ones.",
+    "```": "Remove the ``` lines around the YAML.",
+}
 
 Key = tuple[str | int, ...]
 
@@ -61,8 +68,8 @@ def parse(text: str) -> Document:
         return _Builder(yaml.parse(text, Loader=yaml.CSafeLoader)).build()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = "\t" in "".join(text.splitlines()[line : line + 1])
-        advice = " Indent with spaces, not tabs." if tabbed else ""
+        nearby = "".join(text.splitlines()[max(line - 1, 0) : line + 1])
+        advice = "".join(f" {words}" for sign, words in ADVICE.items() if sign in nearby)
         raise Invalid(f"Line {line + 1} is not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise Invalid(f"It is not valid YAML: {' '.join(str(error).split())}.") from None
@@ -82,7 +89,9 @@ class _Builder:
         values = [value for _ in starts if (value := self.value(next(self.events), ())) is not None]
         if len(values) > 1:
             raise Invalid("It holds several documents, parted by ---. Keep one.")
-        if not values or not isinstance(values[0], dict):
+        if not values:
+            raise Invalid("It is empty.")
+        if not isinstance(values[0], dict):
             raise Invalid("It must be a mapping of keys to values, with lines such as `key: value`.")
         self.document.data = values[0]
         return self.document
@@ -118,6 +127,8 @@ class _Builder:
             if not isinstance(event, yaml.ScalarEvent):
                 raise Invalid(f"Line {line} has a key that is not plain text.")
             name = _text(event)
+            if name.startswith(NO_BREAK_SPACE):
+                raise Invalid(f"Line {line} is not indented as it looks. {ADVICE[NO_BREAK_SPACE]}")
             if name in own:
                 self.document.repeats.append(((*key, name), line))
             self.document.lines.setdefault((*key, name), line)

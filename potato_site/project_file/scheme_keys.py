@@ -44,7 +44,7 @@ class LabelFile(Keys):
 class SchemeKeys(Keys):
     annotation_type: str
     name: Annotated[Word, StringConstraints(min_length=1, max_length=100)]
-    description: str
+    description: Word
 
 
 class Requirement(Keys):

@@ -31,8 +31,8 @@ class Folder:
         self.path.write_text(write(kept) + text, encoding="utf-8")
         return self.path
 
-    def check(self, text="", environment=None, **keys):
-        return check(self.write(text, **keys), environment, data=True)
+    def check(self, text="", environment=None, data=True, **keys):
+        return check(self.write(text, **keys), environment, data=data)
 
     def load(self, text="", **keys):
         return loading.load(self.write(text, **keys), tell=self.told.append)

@@ -10,7 +10,7 @@ from projects.errors import Invalid
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 20))
 text = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=12)
-keys = text.filter(lambda key: key != "<<" and len(key.splitlines()) < 2)
+keys = text.filter(lambda key: key != "<<" and "\u00a0" not in key and len(key.splitlines()) < 2)
 data = st.recursive(
     st.none()
     | st.booleans()
@@ -54,7 +54,10 @@ def test_aliases_and_merges():
         ("a: !!python/name:os.getcwd", "Only plain values"),
         ("a: 1\n---\nb: 2", "several documents"),
         ("- a", "mapping"),
-        ("", "mapping"),
+        ("# nothing", "empty"),
+        ("```yaml\na: 1\n```", "Remove the ``` lines"),
+        ("a:\u00a01\nb: 2", "no-break"),
+        ("a:\n\u00a0\u00a0b: 2", "Line 2.*no-break"),
         ("a:\n\tb: 1", "Line 2.*not tabs"),
         ('a: "\\0"', "null character"),
         ("? [a]\n: 1", "not plain text"),
