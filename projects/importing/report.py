@@ -1,5 +1,7 @@
 """What an import did."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 SHOWN_CONFLICTS = 20
@@ -24,11 +26,17 @@ class Report(BaseModel):
     answers: int = 0
     answers_already_present: int = 0
     answers_left_out: int = 0
+    new_schemes: list[str] = []
+    notes: list[str] = []
 
     def note(self, difference: Difference) -> None:
         self.conflicts += 1
         if len(self.first_conflicts) < SHOWN_CONFLICTS:
             self.first_conflicts.append(difference)
+
+    def document(self) -> dict[str, Any]:
+        """For scripts: the counts, and the same in words."""
+        return self.model_dump() | {"summary": self.summary, "warnings": self.warnings}
 
     @property
     def summary(self) -> str:
@@ -40,7 +48,8 @@ class Report(BaseModel):
             "answer(s) already present": self.answers_already_present,
         }
         parts = [f"{count:,} {what}" for what, count in counts.items() if count]
-        return ", ".join([f"{self.added:,} item(s) added", *parts]) + "."
+        schemes = f" New scheme(s): {', '.join(self.new_schemes)}." if self.new_schemes else ""
+        return ", ".join([f"{self.added:,} item(s) added", *parts]) + f".{schemes}"
 
     @property
     def warnings(self) -> list[str]:
@@ -58,4 +67,4 @@ class Report(BaseModel):
                 f"{self.answers_left_out:,} answer(s) were left out: the item's text differs from the "
                 "project's, or that person already has another answer to it."
             )
-        return lines
+        return lines + self.notes

@@ -13,6 +13,7 @@ from projects.errors import Conflict, Refusal
 from projects.importing.items import Entry, ItemFile
 from projects.importing.report import Difference, Report
 from projects.jobs import Run
+from projects.layout import Layout
 from projects.models import Batch, Item, Project
 from projects.models.corpus import new_shuffle
 from projects.tables import BadRows, Problems, as_text
@@ -33,7 +34,7 @@ def add_items(run: Run, files: Sequence[ItemFile]) -> Report:
         try:
             for number in range(run.state["file"], len(files)):
                 _stage(run, files[number], len(files))
-            _publish(run, ", ".join(file.table.name for file in files))
+            _publish(run, ", ".join(file.table.name for file in files), files[0].layout)
         except (Refusal, OSError):
             _discard(run)
             raise
@@ -45,14 +46,14 @@ def stamp(path: str) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def chunks(entries: Iterable[Entry], problems: Problems) -> Iterator[list[Entry]]:
+def chunks(entries: Iterable[Entry], problems: Problems, rows: int) -> Iterator[list[Entry]]:
     """Few enough rows at a time that writing them never keeps an annotator waiting."""
     chunk, size = [], 0
     try:
         for entry in entries:
             chunk.append(entry)
             size += len(orjson.dumps(entry.fields))
-            if len(chunk) == CHUNK_ROWS or size >= CHUNK_CHARACTERS:
+            if len(chunk) == rows or size >= CHUNK_CHARACTERS:
                 yield chunk
                 chunk, size = [], 0
     except BadRows:
@@ -83,7 +84,7 @@ def differing(new: dict[str, Any], stored: dict[str, Any]) -> list[str]:
 
 def _stage(run: Run, file: ItemFile, file_count: int) -> None:
     report, problems = Report(**run.state["report"]), file.table.problems()
-    for chunk in chunks(islice(file.entries(problems), run.state["rows"], None), problems):
+    for chunk in chunks(islice(file.entries(problems), run.state["rows"], None), problems, CHUNK_ROWS):
         first = run.project.item_count + report.added
         fresh = _sort_out(run.project, file, chunk, report, problems)
         rows = [
@@ -125,7 +126,7 @@ def _sort_out(
     return fresh
 
 
-def _publish(run: Run, name: str) -> None:
+def _publish(run: Run, name: str, layout: Layout) -> None:
     project, added = run.project, Report(**run.state["report"]).added
     with run.step():
         project.lock()
@@ -133,6 +134,8 @@ def _publish(run: Run, name: str) -> None:
         if added:
             if Project.objects.filter(pk=project.pk, archived=True).exists():
                 raise Conflict("This project is archived, so it takes no new items.")
+            if not start:  # the first import may give the project its column names
+                layout.save(project)
             project.item_count += added
             project.save(update_fields=["item_count"])
             batch = Batch.objects.create(project=project, name=name[:255], start=start, stop=start + added)

@@ -1,7 +1,7 @@
 """Rows from CSV, TSV, JSON, JSONL, XLSX and Parquet files. Nothing here needs Django."""
 
 from projects.tables.rows import BadRow, BadRows, Dialect, Problems, Row, as_text, fold
-from projects.tables.table import EXTENSIONS, Preview, Table, open_table
+from projects.tables.table import EXTENSIONS, Preview, Table, open_table, reader_for
 
 __all__ = [
     "EXTENSIONS",
@@ -15,4 +15,5 @@ __all__ = [
     "as_text",
     "fold",
     "open_table",
+    "reader_for",
 ]

@@ -1,19 +1,23 @@
 """One face for every format."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from projects.errors import Invalid
 from projects.tables.delimited import Delimited
+from projects.tables.grid import SAMPLE_ROWS
 from projects.tables.json_rows import JsonRows
 from projects.tables.parquet import Parquet
 from projects.tables.reader import Reader
 from projects.tables.rows import BadRow, BadRows, Dialect, Problems, Row, fold, make_storable
 from projects.tables.text import ADVICE
 from projects.tables.workbook import Workbook
+
+Convert = Callable[[dict[str, Any]], dict[str, Any]]
 
 EXTENSIONS: dict[str, type[Reader]] = {
     ".csv": Delimited,
@@ -41,6 +45,7 @@ class Table:
         self.name = name
         self.columns = reader.columns  # for JSON, the keys of the first rows
         self.dialect = reader.dialect
+        self._convert: Convert | None = None
 
     def find(self, *names: str) -> str | None:
         """The file's own spelling of the first of these columns that it has, forgiving case and spaces."""
@@ -71,11 +76,18 @@ class Table:
             for row in rows:
                 try:
                     make_storable(row.values)
+                    if self._convert:
+                        row = Row(row.line, self._convert(row.values))
                 except BadRow as error:
                     problems.add(row.line, error)
                 else:
                     yield row
         problems.check()
+
+    def convert(self, convert: Convert) -> None:
+        """From now on, pass each row through `convert`, which may raise `BadRow`."""
+        self._convert = convert
+        self.columns = list({name: None for row in self.preview(SAMPLE_ROWS).rows for name in row.values})
 
     def share_read(self) -> float:
         """How far `rows` has come, from 0 to 1."""
@@ -92,11 +104,16 @@ def open_table(
     """Open a file by the extension of its name. `expected` columns help to find the header and the sheet."""
     path = Path(path)
     name = name or path.name
+    reader = reader_for(name)
+    with _naming(name):
+        return Table(reader(path, dialect or Dialect(), expected), name)
+
+
+def reader_for(name: str) -> type[Reader]:
     reader = EXTENSIONS.get(Path(name).suffix.lower())
     if reader is None:
         raise Invalid(f"{name} is not a kind of file that can be read. Use one of {', '.join(EXTENSIONS)}.")
-    with _naming(name):
-        return Table(reader(path, dialect or Dialect(), expected), name)
+    return reader
 
 
 @contextmanager

@@ -1,0 +1,49 @@
+from django.http import FileResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation.export import job as exporting
+from annotation.export.formats import FORMATS, Export
+from projects.api.base import ProjectView
+from projects.jobs.views import JobSerializer
+
+
+class ExportSerializer(serializers.Serializer):
+    format = serializers.ChoiceField(list(FORMATS), default="jsonl")
+    per = serializers.ChoiceField(["item", "answer"], default="item")
+    scheme = serializers.CharField(
+        required=False, max_length=100, help_text="For CoNLL, among several span schemes."
+    )
+    labelled_only = serializers.BooleanField(
+        default=False, help_text="Leave out items that nobody has answered."
+    )
+    history = serializers.BooleanField(
+        default=False, help_text="Per answer, add those that were later revised."
+    )
+
+
+@extend_schema(tags=["import and export"])
+class Exports(ProjectView):
+    @extend_schema(request=ExportSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Start an export. Follow its job, then fetch the file."""
+        job = exporting.start(self.actor, Export(**self.checked(ExportSerializer)))
+        return Response(JobSerializer(job).data, status=202)
+
+
+@extend_schema(tags=["import and export"])
+class ExportFile(ProjectView):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("confirm", bool, description="Go on even if this ends your blind work.")
+        ],
+        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+    )
+    def get(self, request: Request, slug: str, job_id: int) -> FileResponse:
+        """A finished export's file. 409 until its job is done. The download is recorded."""
+        job = get_object_or_404(exporting.exports(self.actor.project), pk=job_id)
+        return exporting.download(self.actor, job, confirmed=self.confirmed)

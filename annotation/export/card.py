@@ -1,0 +1,101 @@
+"""A dataset card: what the labels are, who made them, and how far a model may have steered them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from django.utils import timezone
+
+from annotation.export.walk import Final, Labelled, final, walk
+from projects.models import Project, Scheme
+
+MARKUP = re.compile(r"([\\`*_\[\]<>|#&!~])")
+MOST_LABELS = 50
+ORIGINS = {
+    "review": "A reviewer's decision",
+    "consensus": "The consensus of several annotators",
+    "single": "One annotator",
+    "tie": "No label: the annotators are tied",
+    None: "No label: no person has answered",
+}
+VISIBILITIES = {
+    "blind": "with no model's or colleague's answer in view",
+    "shown": "after seeing a model's or a colleague's answer",
+    "unknown": "elsewhere, with no record of what was in view",
+}
+
+
+@dataclass
+class Tally:
+    origins: Counter[str | None] = field(default_factory=Counter)
+    labels: Counter[str] = field(default_factory=Counter)
+    visibilities: Counter[str] = field(default_factory=Counter)
+    annotators: set[str] = field(default_factory=set)
+
+    def add(self, shape: str, label: Final) -> None:
+        self.origins[label.origin] += 1
+        for answer in label.answers:
+            self.visibilities[answer.visibility] += 1
+            self.annotators.add(answer.annotator)
+        if label.value is not None and shape in ("choice", "choices", "spans"):
+            for part in [label.value] if shape == "choice" else label.value:
+                self.labels[part["label"] if shape == "spans" else part] += 1
+
+
+def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[Labelled] | None = None) -> str:
+    """Markdown, with `extra` sections after the schemes. It reads every item, so call it from a job."""
+    schemes = list(project.schemes.all())
+    tallies = {scheme.name: Tally() for scheme in schemes}
+    count = 0
+    for item in walk(project) if items is None else items:
+        count += 1
+        for scheme in schemes:
+            tallies[scheme.name].add(scheme.question.shape, final(scheme.question, item.answers))
+    people = set().union(*(tally.annotators for tally in tallies.values()))
+    parts = [
+        f"# {plain(project.name)}",
+        f"{count:,} items, {len(people):,} annotator(s). Exported from Potato Site on {timezone.localdate()}.",
+        *(["## Instructions to annotators", _quoted(project.instructions)] if project.instructions else []),
+        *(part for scheme in schemes for part in _scheme_parts(scheme, tallies[scheme.name])),
+        *extra,
+        "## For the publisher to add",
+        "Where the items came from, their licence, who the annotators were, and what the data should not be used for.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def plain(text: str) -> str:
+    """Users' text as text, on one line of Markdown."""
+    return MARKUP.sub(r"\\\1", " ".join(text.split()))
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {plain(line)}".rstrip() for line in text.splitlines())
+
+
+def _table(heads: tuple[str, str], rows: Iterable[tuple[str, int]]) -> str:
+    return "\n".join(
+        [f"| {heads[0]} | {heads[1]} |", "|---|--:|", *(f"| {name} | {count:,} |" for name, count in rows)]
+    )
+
+
+def _scheme_parts(scheme: Scheme, tally: Tally) -> Iterator[str]:
+    yield f"## {plain(scheme.name)}"
+    yield f"{plain(scheme.description)} ({scheme.type})"
+    origins = [(words, tally.origins[origin]) for origin, words in ORIGINS.items() if tally.origins[origin]]
+    yield _table(("People's label comes from", "Items"), origins)
+    if tally.labels:
+        unit = "Spans" if scheme.question.shape == "spans" else "Items"
+        yield _table(
+            ("Label", unit), ((plain(name), count) for name, count in tally.labels.most_common(MOST_LABELS))
+        )
+    if scheme.question.shape == "spans":
+        yield "Offsets count Unicode code points into the text as imported. The end is not included."
+    if total := tally.visibilities.total():
+        yield f"{len(tally.annotators):,} annotator(s) gave {total:,} answers:"
+        yield "\n".join(
+            f"- {count:,} ({count / total:.1%}) {words}."
+            for visibility, words in VISIBILITIES.items()
+            if (count := tally.visibilities[visibility])
+        )

@@ -1,0 +1,135 @@
+"""What can be exported, and in which formats."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from annotation.export import rows, writers
+from annotation.export.card import dataset_card
+from annotation.export.conll import Tagged, write_conll
+from annotation.export.walk import Labelled, Progress, final, walk
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.models import Project
+from projects.schemes import Question
+
+Items = Iterator[Labelled]
+
+
+@dataclass(frozen=True)
+class Written:
+    rows: int
+    warnings: list[str] = field(default_factory=list)
+
+
+class Export(BaseModel, frozen=True):
+    format: str = "jsonl"
+    per: Literal["item", "answer"] = "item"
+    scheme: str = ""  # for CoNLL
+    labelled_only: bool = False
+    history: bool = False
+
+    def check(self, project: Project) -> None:
+        if self.format == "conll":
+            _span_question(self, project)
+
+    def file_name(self, project: Project) -> str:
+        about = "card" if self.format == "card" else f"{self.per}s"
+        return f"{project.slug[:50]}-{about}{FORMATS[self.format].extension}"
+
+    def write(self, project: Project, file: BinaryIO, progress: Progress | None = None) -> Written:
+        items = walk(project, history=self.history and self.per == "answer", progress=progress)
+        wanted = (item for item in items if item.answers) if self.labelled_only else items
+        return FORMATS[self.format].write(self, project, wanted, file)
+
+
+def _jsonl(export: Export, project: Project, items: Items, file: BinaryIO) -> Written:
+    nested = rows.item_rows if export.per == "item" else rows.answer_rows
+    return Written(writers.write_jsonl(file, nested(project, items)))
+
+
+def _table(export: Export, project: Project, items: Items) -> tuple[writers.Columns, writers.Rows]:
+    if export.per == "item":
+        return rows.flat_items(project, rows.item_rows(project, items))
+    return rows.ANSWER_COLUMNS, rows.answer_rows(project, items)
+
+
+def _csv(export: Export, project: Project, items: Items, file: BinaryIO) -> Written:
+    return Written(writers.write_csv(file, *_table(export, project, items)))
+
+
+def _excel(export: Export, project: Project, items: Items, file: BinaryIO) -> Written:
+    file.write(codecs.BOM_UTF8)  # without it, Excel reads the file in the computer's old code page
+    return _csv(export, project, items, file)
+
+
+def _parquet(export: Export, project: Project, items: Items, file: BinaryIO) -> Written:
+    return Written(writers.write_parquet(file, *_table(export, project, items)))
+
+
+def _conll(export: Export, project: Project, items: Items, file: BinaryIO) -> Written:
+    question, layout = _span_question(export, project), Layout.of(project)
+    ties = 0
+
+    def texts() -> Iterator[Tagged]:
+        nonlocal ties
+        for item in items:
+            text, label = question.text_of(layout.visible(item.fields)), final(question, item.answers)
+            if export.per == "answer":
+                yield from (
+                    Tagged({"id": item.id, "annotator": vote.annotator}, text, vote.value)
+                    for vote in label.answers
+                )
+            elif label.value is not None:
+                yield Tagged({"id": item.id}, text, label.value)
+            else:
+                ties += label.origin == "tie"
+
+    count, overlapping = write_conll(file, texts())
+    warnings = {
+        f"{overlapping:,} span(s) are left out: each overlaps a longer one, or is blank. Use JSONL.": overlapping,
+        f"{ties:,} item(s) are left out: their annotators disagree. Review them, or export per answer.": ties,
+    }
+    return Written(count, [warning for warning, applies in warnings.items() if applies])
+
+
+def _span_question(export: Export, project: Project) -> Question:
+    spans = {each.name: each.question for each in project.schemes.all() if each.question.shape == "spans"}
+    if not spans:
+        raise Invalid("CoNLL holds spans, and this project has no span scheme.")
+    name = export.scheme or (next(iter(spans)) if len(spans) == 1 else "")
+    if name not in spans:
+        raise Invalid(f"CoNLL holds one span scheme. Name one of: {', '.join(spans)}.")
+    return spans[name]
+
+
+def _card(export: Export, project: Project, items: Items, file: BinaryIO) -> Written:
+    file.write(dataset_card(project, items=items).encode())
+    return Written(project.item_count)
+
+
+class Format(NamedTuple):
+    title: str
+    extension: str
+    write: Callable[[Export, Project, Items, BinaryIO], Written]
+
+
+FORMATS = {
+    "jsonl": Format("JSONL: exact, for scripts", ".jsonl", _jsonl),
+    "csv": Format("CSV", ".csv", _csv),
+    "excel": Format("CSV for Excel", ".csv", _excel),
+    "parquet": Format("Parquet", ".parquet", _parquet),
+    "conll": Format("CoNLL: spans as BIO tags", ".conll", _conll),
+    "card": Format("Dataset card: a description in Markdown", ".md", _card),
+}
+
+
+def format_of(path: Path | None) -> str:
+    for name, kind in FORMATS.items():
+        if path is None or path.suffix.lower() == kind.extension:
+            return name
+    raise Invalid(f"The ending of {path} names no format. Give --format, one of: {', '.join(FORMATS)}.")

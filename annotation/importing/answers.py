@@ -1,0 +1,134 @@
+"""Storing answers that were given elsewhere. Storing the same ones again changes nothing."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from annotation import seats
+from annotation.models import Answer, Purpose, Request, Seat, Visibility
+from projects import bulk
+from projects.importing import Report
+from projects.models import Member, Project, Scheme
+from projects.schemes import Value
+
+CHUNK_ANSWERS = 500
+IMPORTED, BLIND, DONE = Purpose.IMPORTED.value, Visibility.BLIND.value, Request.Status.DONE.value
+REQUEST_COLUMNS = (
+    *("item_id", "member_id", "project_id", "purpose", "status", "priority", "blind", "reason"),
+    *("free_at", "created_at", "closed_at"),
+)
+ANSWER_COLUMNS = (
+    *(
+        "item_id",
+        "scheme_id",
+        "member_id",
+        "request_id",
+        "stored",
+        "note",
+        "visibility",
+        "evidence",
+        "machine",
+    ),
+    *("purpose", "current", "randomised", "accepted", "created_at"),
+)
+
+
+@dataclass(slots=True)
+class Imported:
+    item_id: int
+    member: Member
+    scheme: Scheme
+    value: Value  # cleaned
+    visibility: str = Visibility.UNKNOWN.value
+    note: str = ""
+    machine: Value | None = None  # what a model offered, shown or not
+
+
+def member_named(project: Project, name: str) -> Member:
+    """The project's member of this name, or a new one who has no account and gets no work."""
+    return project.members.get_or_create(name=name, defaults={"active": False})[0]
+
+
+def store(project: Project, answers: Sequence[Imported], report: Report) -> None:
+    """Count each answer in the report, and store those that are new. Call `vacancies.reset` after the last."""
+    for start in range(0, len(answers), CHUNK_ANSWERS):
+        _store_chunk(project, answers[start : start + CHUNK_ANSWERS], report)
+
+
+@transaction.atomic
+def _store_chunk(project: Project, answers: Sequence[Imported], report: Report) -> None:
+    people = {answer.member.pk: answer.member for answer in answers if answer.member.user_id}
+    for pk in sorted(people):
+        seats.take(people[pk])
+    seats.lock_queue(project)
+    item_ids = list({answer.item_id for answer in answers})
+    now = bulk.db_time(timezone.now())
+    requests = _requests(item_ids)
+    new = [
+        pair
+        for pair in dict.fromkeys((each.item_id, each.member.pk) for each in answers)
+        if pair not in requests
+    ]
+    shared = (project.pk, IMPORTED, DONE, 0, False, "", now, now, now)
+    bulk.insert_rows(Request, REQUEST_COLUMNS, [(*pair, *shared) for pair in new])
+    for pk in people:
+        Seat.objects.filter(pk=pk).update(answered=F("answered") + sum(member == pk for _, member in new))
+    rows = _new_rows(answers, _requests(item_ids), _stored(item_ids) if requests else {}, report)
+    bulk.insert_rows(Answer, ANSWER_COLUMNS, [(*row, IMPORTED, True, False, False, now) for row in rows])
+
+
+def _new_rows(
+    answers: Sequence[Imported],
+    requests: dict[tuple[int, int], tuple[int, str]],
+    stored: dict[tuple[int, int], Any],
+    report: Report,
+) -> Iterable[tuple[Any, ...]]:
+    added = 0
+    for answer in answers:
+        scheme, question = answer.scheme.pk, answer.scheme.question
+        request, purpose = requests[answer.item_id, answer.member.pk]
+        earlier = stored.get((request, scheme))
+        if earlier is not None and question.read(orjson.loads(earlier)) == answer.value:
+            report.answers_already_present += 1
+        elif earlier is not None or purpose != IMPORTED:
+            report.answers_left_out += 1
+        else:
+            added += 1
+            stored[request, scheme] = value = orjson.dumps(question.store(answer.value)).decode()
+            machine = (
+                None if answer.machine is None else orjson.dumps(question.store(answer.machine)).decode()
+            )
+            blind = answer.visibility == BLIND
+            yield (
+                answer.item_id,
+                scheme,
+                answer.member.pk,
+                request,
+                value,
+                answer.note,
+                answer.visibility,
+                blind,
+                machine,
+            )
+    report.answers += added
+
+
+def _requests(item_ids: list[int]) -> dict[tuple[int, int], tuple[int, str]]:
+    found = _of_items("SELECT item_id, member_id, id, purpose FROM annotation_request WHERE", item_ids)
+    return {(item, member): (pk, purpose) for item, member, pk, purpose in found}
+
+
+def _stored(item_ids: list[int]) -> dict[tuple[int, int], Any]:
+    found = _of_items(
+        "SELECT request_id, scheme_id, stored FROM annotation_answer WHERE current AND", item_ids
+    )
+    return {(request, scheme): stored for request, scheme, stored in found}
+
+
+def _of_items(query: str, item_ids: list[int]) -> list[tuple[Any, ...]]:
+    return bulk.fetch(f"{query} item_id IN ({', '.join(['%s'] * len(item_ids))})", item_ids)

@@ -1,0 +1,20 @@
+from functools import partial
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import receiver
+
+from projects import signals
+from projects.importing import uploads
+from projects.models import Job
+
+
+@receiver(signals.job_finished)
+def discard_upload(job: Job, **_: Any) -> None:
+    """After a failure the file stays, so that the manager can change their choices and try again."""
+    if (
+        job.status == Job.Status.DONE
+        and job.kind == "annotation.importing.job.import_files"
+        and job.params["upload"]
+    ):
+        transaction.on_commit(partial(uploads.discard, job.project, job.params["upload"]))

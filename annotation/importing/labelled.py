@@ -1,0 +1,118 @@
+"""A file of items that may carry people's labels and a model's predictions."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from annotation.importing import matching
+from annotation.importing.cells import Said, value_for
+from annotation.importing.choices import Choices
+from annotation.importing.origins import SAID, PlainTable, origin_of
+from annotation.options import PreAnnotation
+from projects.errors import Invalid
+from projects.importing.items import Entry, ItemFile, columns_of
+from projects.layout import Layout
+from projects.models import Project, Scheme
+from projects.schemes import Value
+from projects.tables import BadRow, BadRows, Table, open_table
+
+NAME_CHARACTERS = 150
+NOBODY = "imported"
+
+Labels = dict[tuple[str, str], Value]  # by annotator and scheme name
+
+
+def open_labelled(choices: Choices, expected: Sequence[str] = ()) -> tuple[Table, PlainTable]:
+    """The file as a table of items. What was said of each is under the key `SAID`."""
+    table = open_table(choices.path, name=choices.name, expected=expected, dialect=choices.dialect)
+    origin = origin_of(table, choices)
+    if origin.has_labels:
+        table.convert(origin.split)
+        table.columns = [column for column in table.columns if column != SAID]
+    return table, origin
+
+
+class LabelledFile(ItemFile):
+    def __init__(self, project: Project, choices: Choices, layout: Layout, schemes: Sequence[Scheme]) -> None:
+        self.choices = choices
+        self.predictions_key = PreAnnotation.of(project).field
+        super().__init__(choices, layout, columns_of(project))
+        self.schemes: dict[str, Scheme] = {}  # by the column or control that answers them
+        self.notes: list[str] = []
+        if self.origin.has_labels:
+            self._match(schemes)
+
+    def open(self, expected: Sequence[str]) -> Table:
+        table, self.origin = open_labelled(self.choices, expected)
+        return table
+
+    def _match(self, schemes: Sequence[Scheme]) -> None:
+        self.origin.unread.clear()
+        surveys = matching.survey(self._everything_said())
+        unread = sorted((+self.origin.unread).items())
+        self.notes = [
+            f"{self.table.name}: {count:,} {what} were left out, having no place here."
+            for what, count in unread
+        ]
+        self.schemes = matching.match(
+            surveys, self.origin.targets, schemes, create=self.choices.create_schemes
+        )
+
+    def _everything_said(self) -> Iterator[Said]:
+        with suppress(BadRows):  # the import proper names them
+            for row in self.table.rows():
+                yield from row.values[SAID]
+
+    @cached_property
+    def _shared(self) -> set[str]:
+        """Sources that answer one scheme together, as human_ann and human_bo do. Each is then a person."""
+        counts = Counter(scheme.name for scheme in self.schemes.values())
+        return {source for source, scheme in self.schemes.items() if counts[scheme.name] > 1}
+
+    def entry(self, line: int, values: dict[str, Any]) -> Entry:
+        everything: list[Said] = values.pop(SAID, [])
+        entry = super().entry(line, values)
+        if not everything:
+            return entry
+        shown = self.layout.visible(entry.fields)
+        labels: Labels = {}
+        predictions = {}
+        for said in everything:
+            if not said.source:
+                spans = (each.name for each in self.schemes.values() if each.question.shape == "spans")
+                labels = {(self._who(said), name): [] for name in spans} | labels
+            elif (value := self._clean(said, shown)) is None:
+                continue
+            elif said.machine:
+                predictions[self.schemes[said.source].name] = {"label": value, "confidence": said.confidence}
+            else:
+                key = self._who(said), self.schemes[said.source].name
+                if labels.get(key, []) not in ([], value):
+                    raise BadRow(f"has two answers from {key[0]!r} to the scheme {key[1]!r}")
+                labels[key] = value
+        if predictions:
+            entry.fields[self.predictions_key] = predictions
+        return Entry(line, entry.id, entry.fields, labels)
+
+    def _who(self, said: Said) -> str:
+        by_column = said.source in self._shared and not said.shape
+        who = said.source if by_column else said.annotator or NOBODY
+        if len(who) > NAME_CHARACTERS:
+            raise BadRow(f"has an annotator's name of over {NAME_CHARACTERS} characters")
+        return who
+
+    def _clean(self, said: Said, shown: dict[str, Any]) -> Value | None:
+        if said.source not in self.schemes:
+            raise BadRow("could not be matched to a scheme, because of the lines before it")
+        question = self.schemes[said.source].question
+        try:
+            value = value_for(question, said.value)
+            if question.shape == "spans" and isinstance(value, list):
+                value = [self.origin.in_code_points(span, question.text_of(shown)) for span in value]
+            return None if value is None else question.clean(value, shown)
+        except Invalid as error:
+            raise BadRow(
+                f"has a label in {said.source!r} that does not fit ({str(error).rstrip('.')})"
+            ) from None

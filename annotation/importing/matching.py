@@ -1,0 +1,83 @@
+"""Which scheme each of a file's label columns answers, and new schemes for those that have none."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from annotation.importing.cells import Said, label_names, shape_of
+from projects.errors import Invalid
+from projects.models import Scheme
+from projects.schemes.labels import loosely
+from projects.tables import as_text, fold
+
+MOST_NEW_LABELS = 200
+# From the narrowest shape: one list of two labels makes a whole column a multiple choice.
+NEW_TYPES = {"choice": "radio", "number": "number", "text": "text", "choices": "multiselect", "spans": "span"}
+FITS = {"choice": ("choice", "choices", "number"), "number": ("number", "choice")}
+
+
+@dataclass
+class Survey:
+    """What one column holds."""
+
+    shapes: set[str] = field(default_factory=set)
+    labels: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> str:
+        return max(self.shapes - {""}, key=list(NEW_TYPES).index, default="choice")
+
+
+def survey(everything: Iterable[Said]) -> dict[str, Survey]:
+    surveys: dict[str, Survey] = {}
+    for said in everything:
+        if said.source:
+            found = surveys.get(said.source) or surveys.setdefault(said.source, Survey())
+            found.shapes.add(said.shape or shape_of(said.value))
+            if said.shape not in ("text", "number") and len(found.labels) <= MOST_NEW_LABELS:
+                with suppress(Invalid):  # named with its line when the row is imported
+                    for name in (as_text(name).strip() for name in label_names(said.value)):
+                        found.labels.setdefault(loosely(name) or name, name)
+    return surveys
+
+
+def match(
+    surveys: Mapping[str, Survey], wanted: Mapping[str, str], schemes: Sequence[Scheme], *, create: bool
+) -> dict[str, Scheme]:
+    """The scheme for each source. A new one is not saved yet."""
+    by_name = {fold(scheme.name): scheme for scheme in schemes}
+    matched: dict[str, Scheme] = {}
+    new: dict[str, list[str]] = {}
+    for source, found in surveys.items():
+        name = wanted.get(source) or source
+        fitting = [each for each in schemes if each.question.shape in FITS.get(found.shape, (found.shape,))]
+        if fold(name) in by_name:
+            matched[source] = by_name[fold(name)]
+        elif create:
+            new.setdefault(name, []).append(source)
+        elif len(fitting) == 1 and not wanted.get(source):
+            matched[source] = fitting[0]
+        else:
+            has = ", ".join(scheme.name for scheme in schemes) or "none"
+            raise Invalid(
+                f"The labels in {source!r} belong to no scheme: the project has no {name!r} (its schemes: {has}). "
+                "Say which scheme they answer, or let the import create one."
+            )
+    for position, (name, sources) in enumerate(new.items(), len(schemes)):
+        matched |= dict.fromkeys(sources, _new_scheme(name, [surveys[each] for each in sources], position))
+    return matched
+
+
+def _new_scheme(name: str, parts: list[Survey], position: int) -> Scheme:
+    whole = Survey({shape for part in parts for shape in part.shapes})
+    names = sorted(
+        {key: label for part in reversed(parts) for key, label in part.labels.items() if label}.values()
+    )
+    if len(names) > MOST_NEW_LABELS:
+        raise Invalid(
+            f"{name!r} has over {MOST_NEW_LABELS} different values, too many to become a scheme's labels."
+        )
+    labels = [{"id": number, "name": label} for number, label in enumerate(names, 1)]
+    return Scheme(
+        name=name[:100], type=NEW_TYPES[whole.shape], description=name, labels=labels, position=position
+    )

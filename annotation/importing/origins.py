@@ -1,0 +1,143 @@
+"""The programs that a labelled file may come from. Each splits a row into the item and what was said of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from annotation.importing.cells import Said, from_utf16, shape_of
+from annotation.importing.choices import Choices
+from projects.tables import BadRow, Table, as_text
+
+SAID = "\0said"  # a row's key for its list of `Said`; no file can have such a column
+
+
+class PlainTable:
+    """Labels in the columns that the manager names."""
+
+    name = "table"
+
+    def __init__(self, table: Table, choices: Choices) -> None:
+        self.unread: Counter[str] = Counter()
+        self.targets = {table.require(column): scheme for column, scheme in choices.labels.items()}
+        self.annotator_column = table.require(choices.annotator_column) if choices.annotator_column else ""
+        self.annotator = choices.annotator.strip()
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.targets)
+
+    def split(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Labels do not stay among the item's columns, where they would get round the gate's records."""
+        who = (
+            as_text(row.pop(self.annotator_column, None)).strip() if self.annotator_column else self.annotator
+        )
+        cells = [(column, row.pop(column, None)) for column in self.targets]
+        row[SAID] = [Said(column, cell, who) for column, cell in cells if as_text(cell).strip()]
+        if row[SAID] and self.annotator_column and not who:
+            raise BadRow(f"has a label, but nobody's name in {self.annotator_column!r}")
+        return row
+
+    def in_code_points(self, span: dict[str, Any], text: str) -> dict[str, Any]:
+        return span
+
+
+class Doccano(PlainTable):
+    """One file an annotator, named after them."""
+
+    name = "doccano"
+    LABEL_COLUMNS = ("label", "labels", "cats", "entities")
+
+    def __init__(self, table: Table, choices: Choices) -> None:
+        super().__init__(table, choices)
+        self.targets = self.targets or {
+            column: "" for column in table.columns if column in self.LABEL_COLUMNS
+        }
+        self.annotator = self.annotator or Path(table.name).stem
+
+    def split(self, row: dict[str, Any]) -> dict[str, Any]:
+        for part in ("Comments", "relations"):
+            self.unread[part.lower()] += bool(row.pop(part, None))
+        row = super().split(row)
+        # doccano writes [] for a row that nobody opened, too.
+        row[SAID] = [said for said in row[SAID] if said.value != []]
+        return row
+
+    def in_code_points(self, span: dict[str, Any], text: str) -> dict[str, Any]:
+        return from_utf16(span, text)
+
+
+class LabelStudio(PlainTable):
+    name = "label_studio"
+    has_labels = True
+
+    def __init__(self, table: Table, choices: Choices) -> None:
+        table.require("data")
+        super().__init__(table, choices.model_copy(update={"labels": {}, "annotator_column": ""}))
+        self.targets = dict(choices.labels)
+
+    def split(self, row: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"id": row.get("id"), **row["data"], SAID: list(self._said(row))}
+        except (KeyError, TypeError, AttributeError, IndexError):
+            raise BadRow("is not a task as Label Studio exports it") from None
+
+    def _said(self, task: dict[str, Any]) -> Iterator[Said]:
+        for annotation in task.get("annotations") or task.get("completions") or []:
+            if not annotation.get("was_cancelled"):
+                person = annotation.get("completed_by")
+                person = (person.get("email") or person.get("id")) if isinstance(person, dict) else person
+                who = f"annotator-{person}" if isinstance(person, int) else as_text(person) or self.annotator
+                yield Said("", None, who or "imported")  # they submitted the task, even if with no span
+                yield from self._results(annotation, annotator=who or "imported")
+        # The export may give only the predictions' ids.
+        for prediction in [each for each in task.get("predictions") or [] if isinstance(each, dict)][-1:]:
+            yield from self._results(prediction, machine=True, confidence=prediction.get("score"))
+
+    def _results(self, holder: dict[str, Any], **about: Any) -> Iterator[Said]:
+        spans: dict[str, list[Any]] = {}
+        marked = {result.get("id") for result in holder["result"] if result["type"] == "labels"}
+        for result in holder["result"]:
+            kind, value, control = result["type"], result.get("value"), as_text(result.get("from_name"))
+            if kind == "labels" and control:
+                spans.setdefault(control, []).append(value)
+            elif kind not in ("choices", "rating", "number", "textarea") or not control:
+                self.unread[f"results of the type {as_text(kind)[:40]}"] += 1
+            elif result.get("id") in marked - {None}:
+                self.unread["answers about single spans"] += 1
+            elif kind == "choices":
+                yield Said(control, value["choices"], shape=shape_of(value["choices"]), **about)
+            elif kind == "textarea":
+                text = value["text"]
+                yield Said(control, text if isinstance(text, str) else "\n".join(text), shape="text", **about)
+            else:
+                yield Said(control, value[kind], shape="number", **about)
+        for control, parts in spans.items():
+            yield Said(control, parts, shape="spans", **about)
+
+    def in_code_points(self, span: dict[str, Any], text: str) -> dict[str, Any]:
+        """Versions count differently, so the span's own words decide. They spell a line break as \\n."""
+        words = span["text"]
+        for candidate in (span, from_utf16(span, text)):
+            if type(candidate["start"]) is type(candidate["end"]) is int:
+                covered = text[candidate["start"] : candidate["end"]]
+                if words in (covered, covered.replace("\r", "\\n").replace("\n", "\\n")):
+                    return candidate | {"text": None}
+        return span
+
+
+KINDS = {kind.name: kind for kind in (PlainTable, LabelStudio, Doccano)}
+
+
+def origin_of(table: Table, choices: Choices) -> PlainTable:
+    return KINDS[_recognise(table) if choices.origin == "auto" else choices.origin](table, choices)
+
+
+def _recognise(table: Table) -> str:
+    """Only by what no ordinary table has. Older doccano files have no such mark, and need naming."""
+    columns = set(table.columns)
+    if table.dialect.header_line:
+        return "table"
+    if "data" in columns and columns & {"annotations", "completions", "predictions"}:
+        return "label_studio" if isinstance(table.preview(1).rows[0].values.get("data"), dict) else "table"
+    return "doccano" if "Comments" in columns and columns & set(Doccano.LABEL_COLUMNS) else "table"

@@ -1,0 +1,111 @@
+"""Upload a file, look at it, say what its columns mean, and follow the import."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+
+from annotation import queue
+from annotation.importing.choices import Choices
+from annotation.importing.forms import ColumnsForm, ReadingForm
+from annotation.importing.job import import_files, start
+from annotation.importing.labelled import open_labelled
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.importing import Report, uploads
+from projects.layout import Layout
+from projects.pages import project_page
+from projects.tables import EXTENSIONS, Preview, limits
+from projects.tables.text import ENCODINGS, UnsureEncoding
+
+SHOWN_COLUMNS = 40
+SHOWN_CHARACTERS = 300
+
+
+@project_page()
+def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
+    error = ""
+    if request.method == "POST":
+        queue.require_open(actor.project)
+        try:
+            if "file" not in request.FILES:
+                raise Invalid("Choose a file first.")
+            file: Any = request.FILES["file"]
+            return redirect(
+                "import-preview", actor.project.slug, uploads.keep(actor.project, file.name, file.chunks())
+            )
+        except Invalid as refusal:
+            error = str(refusal)
+    context = {
+        "error": error,
+        "accept": ",".join(EXTENSIONS),
+        "megabytes": limits.UPLOAD_BYTES // limits.MEGABYTE,
+        "imports": actor.project.jobs.filter(kind=import_files.path).order_by("-id")[:10],
+    }
+    return render(request, "annotation/importing/upload.html", context, status=400 if error else 200)
+
+
+@project_page()
+def preview(request: HttpRequest, actor: Actor, token: str) -> HttpResponse:
+    """Shows the uploader their own file, which only its token finds, so nothing here passes the gate."""
+    path, layout = uploads.find(actor.project, token), Layout.of(actor.project)
+    reading = ReadingForm(request.GET, label_suffix="")
+    choices = reading.choices(str(path), path.name)
+    context: dict[str, Any] = {"name": path.name, "reading": reading}
+    expected = [layout.id_key, layout.displayed[0].key]
+    try:
+        try:
+            table, origin = open_labelled(choices, expected)
+        except UnsureEncoding as unsure:
+            context["guess"] = ENCODINGS.get(unsure.guess, unsure.guess)
+            choices = choices.model_copy(update={"dialect": replace(choices.dialect, encoding=unsure.guess)})
+            table, origin = open_labelled(choices, expected)
+        shown = table.preview()
+    except Invalid as refusal:
+        return render(request, "annotation/importing/preview.html", context | {"error": str(refusal)})
+    reading.show(table, origin.name, shown.sheets)
+    form = ColumnsForm(request.POST or None, table, origin.name, layout, actor.schemes)
+    if form.is_valid():
+        job = start(actor, [form.complete(_as_previewed(choices, shown))], upload=token)
+        return redirect("import-report", actor.project.slug, job.pk)
+    context |= {"form": form, "columns": shown.columns[:SHOWN_COLUMNS], "rows": _cells(shown)}
+    return render(request, "annotation/importing/preview.html", context)
+
+
+def _as_previewed(choices: Choices, shown: Preview) -> Choices:
+    return choices.model_copy(update={"dialect": shown.dialect})
+
+
+def _cells(shown: Preview) -> list[tuple[int, list[str]]]:
+    def text(value: Any) -> str:
+        words = (
+            value
+            if isinstance(value, str)
+            else ""
+            if value is None
+            else json.dumps(value, ensure_ascii=False)
+        )
+        return words[:SHOWN_CHARACTERS]
+
+    return [
+        (line, [text(row.get(column)) for column in shown.columns[:SHOWN_COLUMNS]])
+        for line, row in shown.rows
+    ]
+
+
+@project_page()
+def report(request: HttpRequest, actor: Actor, job_id: int) -> HttpResponse:
+    job = get_object_or_404(actor.project.jobs, kind=import_files.path, pk=job_id)
+    token = job.params["upload"]
+    context = {
+        "job": job,
+        "report": Report(**job.result) if job.result else None,
+        "again": token
+        and job.ended
+        and not job.result
+        and reverse("import-preview", args=[actor.project.slug, token]),
+    }
+    return render(request, "annotation/importing/report.html", context)

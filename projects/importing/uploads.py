@@ -1,0 +1,70 @@
+"""A file on its way from a browser or a script to an import job."""
+
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.core.files.uploadhandler import TemporaryFileUploadHandler
+
+from projects import storage
+from projects.errors import Conflict, Invalid, Refusal
+from projects.models import Project
+from projects.tables import limits, reader_for
+
+
+class TooLarge(Refusal, RequestDataTooBig):
+    code = "too_large"
+    status = 413
+
+
+class LimitedUploads(TemporaryFileUploadHandler):
+    """Refuses an upload by its declared size, before any of it is read."""
+
+    def handle_raw_input(
+        self, input_data: Any, META: Any, content_length: int, *args: Any, **kwargs: Any
+    ) -> None:
+        if content_length > limits.UPLOAD_BYTES:
+            size = limits.UPLOAD_BYTES // limits.MEGABYTE
+            raise TooLarge(f"The file is over the limit of {size:,} MB. Split it, or use `potato import`.")
+
+
+def keep(project: Project, name: str, content: Iterable[bytes]) -> str:
+    """Store the file, and give the token that finds it again."""
+    reader_for(name)
+    token = secrets.token_hex(16)
+    folder = _folder(project, token)
+    try:
+        folder.mkdir(parents=True)
+        with (folder / _short(name)).open("wb") as file:
+            file.writelines(content)
+    except OSError as error:
+        storage.remove(folder)
+        raise Conflict(f"The server could not store the file: {error.strerror}.") from None
+    return token
+
+
+def find(project: Project, token: str) -> Path:
+    path = next(_folder(project, token).glob("*"), None)
+    if path is None:
+        raise Invalid(
+            "The uploaded file is not here. It was imported already, or is over a week old, "
+            "or this machine does not share the server's files folder. Upload it again."
+        )
+    return path
+
+
+def discard(project: Project, token: str) -> None:
+    storage.remove(_folder(project, token))
+
+
+def _folder(project: Project, token: str) -> Path:
+    return storage.folder(project.pk, f"upload-{token}")
+
+
+def _short(name: str) -> str:
+    """A name that any file system takes."""
+    path = Path(name)
+    stem = "".join(char if char.isprintable() and char not in '\\/:*?"<>|' else "_" for char in path.stem)
+    return stem[:60] + path.suffix

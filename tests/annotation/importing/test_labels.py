@@ -1,0 +1,206 @@
+import pytest
+
+from annotation.importing import job
+from annotation.models import Answer
+from annotation.options import Assignment, PreAnnotation, Suggestions
+from projects import jobs
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.models import Job
+from tests.cast import SENTIMENT, join, make_project
+
+pytestmark = pytest.mark.django_db
+NAMES = {"name": "names", "type": "span", "labels": ["PER", "LOC"]}
+EMOJI = "🙂🙂 Lina left Oslo"
+OSLO = [{"start": 13, "end": 17, "label": "LOC"}]
+
+
+def answers(project):
+    found = Answer.objects.filter(item__project=project)
+    return {(each.item.external_id, each.member.name, each.scheme.name): each.value for each in found}
+
+
+def test_i4_words_for_nothing_are_labels_and_only_an_empty_cell_is_none(bring):
+    words = ["NA", "None", "null", "nan"]
+    project = make_project(items=0, schemes=[{"name": "kind", "type": "radio", "labels": words}])
+    bring(project, "id,text,Label\n1,N/A,NA\n2,b,None\n3,c,null\n4,d,nan\n5,e,\n", labels={"label": ""})
+    assert answers(project) == {(str(n), "imported", "kind"): word for n, word in enumerate(words, 1)}
+    assert project.items.get(external_id="1").fields == {"id": "1", "text": "N/A"}
+    assert project.item_count == 5
+
+
+@pytest.mark.parametrize(("blind", "expected"), [(False, ("unknown", False)), (True, ("blind", True))])
+def test_labels_are_evidence_only_when_declared_blind(bring, blind, expected):
+    project = make_project(items=0)
+    bring(project, "id,text,sentiment\n1,a, POS.\n", labels={"sentiment": ""}, blind=blind)
+    assert list(Answer.objects.values_list("visibility", "evidence", "purpose")) == [(*expected, "imported")]
+
+
+def test_long_and_wide_tables_give_the_same_answers(bring):
+    long, wide = make_project("long", items=0), make_project("wide", items=0)
+    bring(long, "id,text,who,label\n1,a,ann,pos\n1,a,bo,neg\n", labels={"label": ""}, annotator_column="who")
+    bring(wide, "id,text,ann,bo\n1,a,pos,neg\n", labels={"ann": "sentiment", "bo": "sentiment"})
+    assert (
+        answers(long) == answers(wide) == {("1", "ann", "sentiment"): "pos", ("1", "bo", "sentiment"): "neg"}
+    )
+    assert not long.members.filter(active=True).exists()
+
+
+def test_every_shape_of_answer_comes_from_a_spreadsheet(bring):
+    topics = {"name": "topics", "type": "multiselect", "labels": ["a", "b"]}
+    schemes = [NAMES, topics, {"name": "score", "type": "number"}, {"name": "why", "type": "text"}]
+    project = make_project(items=0, schemes=schemes)
+    content = f'id,text,names,topics,score,why\n1,{EMOJI},"[[13, 17, ""LOC""]]",b; a,2.5,[1]\n'
+    bring(project, content, labels={scheme["name"]: "" for scheme in schemes})
+    assert list(answers(project).values()) == [OSLO, ["a", "b"], 2.5, "[1]"]
+
+
+def test_a_bad_label_keeps_everything_out(bring):
+    project = make_project(items=0)
+    with pytest.raises(
+        Invalid, match=r"Line 3 has a label in 'label' that does not fit .*'maybe' is not one"
+    ):
+        bring(
+            project,
+            "key,body,label\n1,a,pos\n2,b,maybe\n",
+            labels={"label": ""},
+            id_column="key",
+            text_column="body",
+        )
+    project.refresh_from_db()
+    assert (project.items.count(), answers(project), project.members.count()) == (0, {}, 0)
+    assert Layout.of(project) == Layout()
+
+
+def test_importing_labels_again_neither_repeats_nor_replaces_them(bring):
+    project = make_project(items=0)
+    bring(project, "id,text,label\n1,a,pos\n2,b,pos\n3,c,\n4,d,\n", labels={"label": ""})
+    report = bring(project, "id,text,label\n1,a,pos\n2,b,neg\n3,c,neg\n4,other,neg\n", labels={"label": ""})
+    assert (report.answers, report.answers_already_present, report.answers_left_out) == (1, 1, 2)
+    assert list(answers(project).values()) == ["pos", "pos", "neg"]
+
+
+def test_imported_labels_fill_their_place_in_the_queue_and_predictions_are_suggested(bring):
+    sections = [
+        Assignment(labels_per_item=1),
+        PreAnnotation(enabled=True),
+        Suggestions(display="before_label"),
+    ]
+    project = make_project(items=0, sections=sections)
+    bring(project, "id,text,label,predictions\n1,a,pos,pos\n2,b,,neg\n", labels={"label": ""})
+    tasks = join(project, "ann").label({"sentiment": "pos"})
+    assert [(task["item"]["id"], task["suggestions"]["sentiment"]["label"]) for task in tasks] == [
+        ("2", "neg")
+    ]
+
+
+def test_an_import_cut_short_among_its_labels_finishes_them(bring, monkeypatch):
+    project, store, calls = make_project(items=0, schemes=[]), job.answers.store, []
+
+    def store_or_stop(*args):
+        calls.append(store(*args))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(job, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(job.answers, "store", store_or_stop)
+    with pytest.raises(KeyboardInterrupt):
+        bring(
+            project,
+            "id,text,mood\n" + "".join(f"{n},t,glad\n" for n in range(5)),
+            labels={"mood": ""},
+            create_schemes=True,
+        )
+    result = jobs.run_now(Job.objects.get(kind=job.import_files.path)).result
+    assert (result["summary"], len(answers(project))) == (
+        "5 item(s) added, 5 answer(s) added. New scheme(s): mood.",
+        5,
+    )
+
+
+def region(start, end, text, label="LOC"):
+    value = {"start": start, "end": end, "text": text, "labels": [label]}
+    return {"id": "r", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
+
+
+def chosen(*choices):
+    return {
+        "id": "c",
+        "from_name": "sentiment",
+        "to_name": "text",
+        "type": "choices",
+        "value": {"choices": choices},
+    }
+
+
+TASKS = [
+    {
+        "id": 41,
+        "data": {"text": EMOJI, "source": "mail"},
+        "annotations": [
+            {"completed_by": 1, "result": [region(13, 17, "Oslo"), chosen("pos"), {"type": "relation"}]},
+            {"completed_by": {"id": 2, "email": "bo@example.org"}, "result": [region(15, 19, "Oslo")]},
+            {"completed_by": 3, "result": [chosen("neg")]},
+            {"completed_by": 4, "result": [], "was_cancelled": True},
+        ],
+        "predictions": [{"score": 0.9, "result": [chosen("neg")]}],
+    },
+    {"id": 42, "data": {"text": "Nothing"}, "annotations": [], "predictions": [7]},
+]
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_label_studio_export_gives_choices_spans_and_predictions(bring, exists):
+    project = make_project(items=0, schemes=[SENTIMENT, NAMES] * exists)
+    report = bring(project, TASKS, "export.json", create_schemes=not exists)
+    spans = "names" if exists else "label"
+    assert answers(project) == {
+        ("41", "annotator-1", spans): OSLO,
+        ("41", "annotator-1", "sentiment"): "pos",
+        ("41", "bo@example.org", spans): OSLO,
+        ("41", "annotator-3", spans): [],
+        ("41", "annotator-3", "sentiment"): "neg",
+    }
+    predictions = {"sentiment": {"label": "neg", "confidence": 0.9}}
+    assert project.items.get(position=0).fields == {
+        "id": "41",
+        "text": EMOJI,
+        "source": "mail",
+        "predictions": predictions,
+    }
+    assert report.warnings == [
+        "export.json: 1 results of the type relation were left out, having no place here."
+    ]
+
+
+def test_a_span_that_does_not_cover_its_own_words_is_refused(bring):
+    task = {"id": 1, "data": {"text": EMOJI}, "annotations": [{"result": [region(3, 7, "Oslo")]}]}
+    with pytest.raises(Invalid, match="covers 'Lina', not 'Oslo'"):
+        bring(make_project(items=0, schemes=[NAMES]), [task], "export.json")
+
+
+def test_labels_without_a_scheme_say_what_to_do(bring):
+    with pytest.raises(Invalid, match=r"'label' belong to no scheme.*let the import create one"):
+        bring(make_project(items=0), TASKS, "export.json")
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ({"label": [[15, 19, "LOC"]]}, {"names": OSLO}),
+        (
+            {"entities": [{"id": 1, "label": "LOC", "start_offset": 15, "end_offset": 19}], "relations": []},
+            {"names": OSLO},
+        ),
+        ({"label": ["neg"]}, {"sentiment": "neg"}),
+    ],
+)
+def test_doccano_export_gives_choices_and_spans_in_code_points(bring, labels, expected):
+    project = make_project(items=0, schemes=[SENTIMENT, NAMES])
+    rows = [
+        {"id": 1, "text": EMOJI, "Comments": [], **labels},
+        {"id": 2, "text": "b", **dict.fromkeys(labels, ())},
+    ]
+    bring(project, rows, "ann.jsonl")
+    assert answers(project) == {("1", "ann", scheme): value for scheme, value in expected.items()}
+    assert project.items.get(position=0).fields == {"id": "1", "text": EMOJI}
