@@ -1,0 +1,140 @@
+"""What every provider is given and gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar
+
+Json = dict[str, Any]
+
+# Parameters that some models refuse. Testing a connection finds out which to leave out.
+OPTIONAL_PARAMETERS = ("temperature", "logprobs", "json_schema", "reasoning_off")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    model: str
+    base_url: str = ""
+    api_key: str = field(default="", repr=False)
+    timeout: float = 120
+    context_tokens: int | None = None
+    omit: frozenset[str] = frozenset()
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Query:
+    """One question. `system` and `examples` are the same for every item, so that providers can cache them."""
+
+    user: str
+    system: str = ""
+    examples: tuple[tuple[str, str], ...] = ()
+    max_tokens: int = 1024
+    temperature: float | None = None
+    logprobs: bool = False
+    json_schema: Json | None = None
+    think: bool | None = None
+    choices: Mapping[str, str] | None = None  # label -> meaning, for decision models, which take no prompt
+
+    def turns(self) -> list[Json]:
+        turns: list[Json] = []
+        for asked, answered in self.examples:
+            turns += [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
+        return [*turns, {"role": "user", "content": self.user}]
+
+    def messages(self) -> list[Json]:
+        return [{"role": "system", "content": self.system}, *self.turns()] if self.system else self.turns()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as the provider counted them; None when it did not say. `input` includes the cached ones."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int = 0
+    cache_written: int = 0
+
+    def __post_init__(self) -> None:
+        if not all(n is None or (type(n) is int and 0 <= n < 2**31) for n in vars(self).values()):
+            raise ValueError("token counts must be whole numbers")
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    logprobs: Mapping[str, float]  # of this token and of the others that could have stood here
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    usage: Usage = Usage()
+    model: str = ""
+    tokens: tuple[Token, ...] = ()
+    cut_off: bool = False
+    probabilities: Mapping[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str) or not isinstance(self.model, str):
+            raise TypeError("a reply's text and model must be strings")
+
+
+class Remedy(StrEnum):
+    WAIT = "wait"  # rate limited: try again later
+    RETRY = "retry"  # a passing fault
+    PAUSE = "pause"  # no money; a person has to act
+    STOP = "stop"  # the settings are wrong for every item
+    SKIP = "skip"  # this item alone cannot be labelled
+
+
+class CallError(Exception):
+    """A call gave no usable reply. `remedy` says what to do about it."""
+
+    def __init__(
+        self, remedy: Remedy, message: str, *, retry_after: float | None = None, usage: Usage | None = None
+    ) -> None:
+        super().__init__(message)
+        self.remedy, self.retry_after, self.usage = remedy, retry_after, usage
+
+
+class Provider(ABC):
+    title: ClassVar[str]
+    default_url: ClassVar[str] = ""
+    key_variable: ClassVar[str] = ""
+    self_hosted: ClassVar[bool] = False
+    has_logprobs: ClassVar[bool] = True
+    chats: ClassVar[bool] = True
+
+    @abstractmethod
+    def url(self, base_url: str) -> str: ...
+
+    @abstractmethod
+    def body(self, endpoint: Endpoint, query: Query) -> Json: ...
+
+    @abstractmethod
+    def read(self, body: Json) -> Reply: ...
+
+    def headers(self, endpoint: Endpoint) -> dict[str, str]:
+        return {"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
+
+
+def without_nulls(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def read_tokens(entries: list[Json] | None) -> tuple[Token, ...]:
+    """Log-probabilities in the shape that OpenAI and Ollama share."""
+    return tuple(
+        Token(
+            str(entry["token"]),
+            {
+                str(option["token"]): float(option["logprob"])
+                for option in (entry, *(entry.get("top_logprobs") or ()))
+                if option.get("logprob") is not None
+            },
+        )
+        for entry in entries or ()
+    )

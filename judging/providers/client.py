@@ -1,0 +1,116 @@
+"""The one place where the site sends a request to a model."""
+
+import ssl
+import threading
+import time
+from dataclasses import replace
+from functools import cache
+from typing import Any, Self
+
+import httpx2
+import orjson
+
+from judging.providers import provider_named
+from judging.providers.base import CallError, Endpoint, Json, Query, Remedy, Reply
+from judging.providers.errors import MAX_MESSAGE, classify
+from judging.providers.systemone import Laya
+
+CONNECT_SECONDS = 10
+MAX_REPLY_BYTES = 16 * 2**20
+HIDDEN_KEY = b"[key]"
+# Local servers are given placeholders such as "EMPTY" or "x", which a reply may well contain.
+MIN_SECRET_LENGTH = 8
+
+
+@cache
+def tls() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()
+
+
+class Client:
+    """Safe to share between threads. Each gets a pool of its own, as one large pool is slow to search."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.provider = provider_named(endpoint.provider)
+        self.base_url = (endpoint.base_url or self.provider.default_url).rstrip("/")
+        self.tls = tls()
+        self.pools: dict[int, httpx2.Client] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pool in list(self.pools.values()):
+            pool.close()
+
+    def send(self, query: Query) -> Reply:
+        """Make one call, with no retry. Raises `CallError`."""
+        body = self.provider.body(self.endpoint, self.supported(query)) | dict(self.endpoint.extra_body)
+        try:
+            in_process = isinstance(self.provider, Laya) and not self.base_url
+            answer = Laya().run(body) if in_process else self.post(body)
+            return self.provider.read(answer)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            message = f"The server's reply is not in the form that {self.provider.title} uses."
+            raise CallError(Remedy.RETRY, message) from error
+        except CallError as error:
+            error.args = (str(error)[:MAX_MESSAGE],)
+            raise
+
+    def supported(self, query: Query) -> Query:
+        omit = self.endpoint.omit
+        if not omit:
+            return query
+        return replace(
+            query,
+            temperature=None if "temperature" in omit else query.temperature,
+            logprobs=query.logprobs and "logprobs" not in omit,
+            json_schema=None if "json_schema" in omit else query.json_schema,
+            think=None if "reasoning_off" in omit else query.think,
+        )
+
+    def post(self, body: Json) -> Any:
+        try:
+            url = self.provider.url(self.base_url)
+            with self.pool().stream("POST", url, content=orjson.dumps(body)) as response:
+                content = self.receive(response)
+        except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError, UnicodeError):
+            # The library's own message could quote the header that holds the key.
+            raise CallError(Remedy.STOP, "The connection's address or key is malformed.") from None
+        except httpx2.TimeoutException as error:
+            raise self.timed_out() from error
+        except httpx2.HTTPError as error:
+            raise CallError(Remedy.RETRY, f"The model's server could not be reached: {error}") from error
+        try:
+            answer = orjson.loads(content)
+        except orjson.JSONDecodeError:
+            answer = content.decode(errors="replace")
+        if response.status_code != 200 or (isinstance(answer, dict) and answer.get("error")):
+            raise classify(response.status_code, response.headers, answer)
+        return answer
+
+    def receive(self, response: httpx2.Response) -> bytes:
+        content, deadline = bytearray(), time.monotonic() + self.endpoint.timeout
+        for chunk in response.iter_bytes():
+            content += chunk
+            if len(content) > MAX_REPLY_BYTES:
+                raise CallError(Remedy.SKIP, f"The reply is larger than {MAX_REPLY_BYTES >> 20} MB.")
+            if time.monotonic() > deadline:
+                raise self.timed_out()
+        key = self.endpoint.api_key.encode()
+        return bytes(content.replace(key, HIDDEN_KEY) if len(key) >= MIN_SECRET_LENGTH else content)
+
+    def timed_out(self) -> CallError:
+        return CallError(Remedy.RETRY, f"No reply within {self.endpoint.timeout:g} seconds (`timeout`).")
+
+    def pool(self) -> httpx2.Client:
+        thread = threading.get_ident()
+        if thread not in self.pools:
+            self.pools[thread] = httpx2.Client(
+                headers={"Content-Type": "application/json", **self.provider.headers(self.endpoint)},
+                timeout=httpx2.Timeout(self.endpoint.timeout, connect=CONNECT_SECONDS),
+                verify=self.tls,
+                follow_redirects=False,  # the key goes only where the operator said
+            )
+        return self.pools[thread]
