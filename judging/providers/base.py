@@ -47,6 +47,9 @@ class Query:
     def messages(self) -> list[Json]:
         return [{"role": "system", "content": self.system}, *self.turns()] if self.system else self.turns()
 
+    def text(self) -> str:
+        return "\n".join(message["content"] for message in self.messages())
+
 
 @dataclass(frozen=True)
 class Usage:

@@ -1,0 +1,1 @@
+"""Asking a model about an item, and reading its reply. Nothing here touches the database."""
