@@ -23,7 +23,6 @@ class Interrupted(Exception):
 
 @dataclass(frozen=True, slots=True)
 class CallRecord:
-    item_id: int | None
     seconds: float
     usage: Usage | None  # None when the call was turned away, and so cost nothing
     model: str
@@ -48,14 +47,14 @@ class Caller:
         while not self._records.empty():
             yield self._records.get()
 
-    def call(self, query: Query, item_id: int | None = None) -> Reply:
+    def call(self, query: Query) -> Reply:
         """Raises `CallError` when trying again here would not help."""
         failures = {Remedy.WAIT: 0, Remedy.RETRY: 0}
         allowed = {Remedy.WAIT: MAX_REFUSALS, Remedy.RETRY: self.retries}
         while True:
             self._sleep(self.pace.wait_before_call())
             try:
-                return self._once(query, item_id)
+                return self._once(query)
             except CallError as error:
                 if error.remedy not in failures:
                     raise
@@ -73,22 +72,21 @@ class Caller:
         if self.stopping.wait(seconds) if seconds > 0 else self.stopping.is_set():
             raise Interrupted
 
-    def _once(self, query: Query, item_id: int | None) -> Reply:
+    def _once(self, query: Query) -> Reply:
         began = time.monotonic()
         try:
             reply = self.client.send(query)
         except CallError as error:
-            self._record(query, item_id, time.monotonic() - began, error.usage, error=str(error))
+            self._record(query, time.monotonic() - began, error.usage, error=str(error))
             raise
         seconds = time.monotonic() - began
         self.pace.answered(seconds)
-        self._record(query, item_id, seconds, reply.usage, reply.model, reply.text)
+        self._record(query, seconds, reply.usage, reply.model, reply.text)
         return reply
 
     def _record(
         self,
         query: Query,
-        item_id: int | None,
         seconds: float,
         usage: Usage | None,
         model: str = "",
@@ -97,4 +95,4 @@ class Caller:
     ) -> None:
         prompt = query.text()
         hashes = short_hash(prompt), "" if error else short_hash(reply)
-        self._records.put(CallRecord(item_id, seconds, usage, model, error, *hashes, (len(prompt), len(reply))))
+        self._records.put(CallRecord(seconds, usage, model, error, *hashes, (len(prompt), len(reply))))

@@ -26,7 +26,7 @@ def assign_codes(names: Sequence[str]) -> dict[str, str]:
 class Vocabulary:
     """The ways in which a reply can name a label."""
 
-    def __init__(self, question: Question, *, coded: bool, reverse: bool = False) -> None:
+    def __init__(self, question: Question, *, coded: bool, letters: bool = False, reverse: bool = False) -> None:
         self.label_set = question.label_set
         self.labels = question.labels[::-1] if reverse else question.labels
         self.names = [label.name for label in self.labels]
@@ -61,8 +61,8 @@ class Vocabulary:
             return candidates[0]
         return None
 
-    def probability(self, label: str, token: Token) -> float | None:
-        """The label's share of what the model put on all labels at this token, or None if that says nothing."""
+    def probabilities(self, label: str, token: Token) -> dict[str, float] | None:
+        """Each label's share of what the model put on all labels here, or None if that says nothing of `label`."""
         in_words = token.text.strip(WRAPPING + ".:") not in self.by_code
         if self.label_of_token(token.text, in_words=in_words) != label:
             return None
@@ -74,4 +74,4 @@ class Vocabulary:
         if not (total >= MIN_MASS and mass.get(label)):
             return None
         # With no alternatives listed, dividing would make every answer certain.
-        return mass[label] / total if len(token.logprobs) > 1 else mass[label]
+        return {name: p / total for name, p in mass.items()} if len(token.logprobs) > 1 else mass

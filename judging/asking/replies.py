@@ -9,7 +9,7 @@ from typing import Any
 
 from judging.asking.codes import WRAPPING, Vocabulary
 from judging.asking.shapes import SHAPES
-from judging.asking.verdict import Method, Verdict
+from judging.asking.verdict import Method, Verdict, storable
 from judging.providers.base import Json, Reply, Token
 from projects.errors import Invalid
 from projects.schemes import Fields, Question, Value
@@ -24,7 +24,6 @@ JSON_ANSWER = re.compile(r'"(?:label|answer|value)"\s*:\s*"?')
 LEAD_IN = re.compile(r"\b(?:answer|label|verdict)\**(?: is\b:?|:)[ *]*", re.IGNORECASE)
 STATED = re.compile(r"^\W{0,4}confidence\W{1,5}(\d[\d.]*%?)", re.IGNORECASE | re.MULTILINE)
 CONFIDENCE_WORDS = {"very low": 0.1, "low": 0.25, "medium": 0.5, "high": 0.8, "very high": 0.95}
-UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,6 @@ class Reading:
     offset: int = 0  # where the answer begins in the reply
     stated: Any = None
     reasoning: str = ""
-
-
-def storable(text: str, limit: int) -> str:
-    return UNSTORABLE.sub("\ufffd", text[:limit])
 
 
 class ReplyReader:
@@ -53,13 +48,14 @@ class ReplyReader:
             reason = CUT_OFF if reply.cut_off else f"The reply is not a valid answer. {error}"
             return Verdict(error=storable(reason, MAX_REASONING), raw=raw)
         reasoning = storable(reading.reasoning.strip(), MAX_REASONING)
-        return Verdict(reading.value, self.confidence(reading, reply, fields), reasoning, raw=raw)
-
-    def confidence(self, reading: Reading, reply: Reply, fields: Fields) -> float | None:
         if self.method == Method.STATED:
-            return stated_confidence(reading.stated)
+            return Verdict(reading.value, stated_confidence(reading.stated), reasoning, raw=raw)
+        odds = self.probabilities(reading, reply, fields)
+        return Verdict(reading.value, odds.get(reading.value) if odds else None, reasoning, raw=raw, probabilities=odds)
+
+    def probabilities(self, reading: Reading, reply: Reply, fields: Fields) -> dict[str, float] | None:
         if self.method == Method.NATIVE:
-            return as_probability((reply.probabilities or {}).get(reply.text))
+            return label_odds(self.question, reply.probabilities)
         if self.method != Method.LOGPROB or not reply.tokens:
             return None
         # The tokens can spell more than the text does (thinking, leading space), so they are read afresh.
@@ -69,7 +65,7 @@ class ReplyReader:
         except Invalid:
             return None
         token = token_at(reply.tokens, again.offset)
-        return self.vocabulary.probability(reading.value, token) if token else None
+        return self.vocabulary.probabilities(reading.value, token) if token else None
 
     def read(self, text: str, fields: Fields, *, cut_off: bool) -> Reading:
         start = text.rfind("</think>") + len("</think>") if "</think>" in text else 0
@@ -155,6 +151,19 @@ def token_at(tokens: Sequence[Token], offset: int) -> Token | None:
 
 def as_probability(number: Any) -> float | None:
     return float(number) if type(number) in (int, float) and 0 <= number <= 1 else None
+
+
+def label_odds(question: Question, given: Any) -> dict[str, float] | None:
+    """A mapping from labels to probabilities, or None if it is anything else."""
+    if not isinstance(given, dict):
+        return None
+    odds = {}
+    for name, number in given.items():
+        label, probability = question.label_set.find(name), as_probability(number)
+        if label is None or probability is None:
+            return None
+        odds[label.name] = probability
+    return odds or None
 
 
 def stated_confidence(given: Any) -> float | None:

@@ -1,7 +1,9 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
 from projects.schemes import Value
+from projects.schemes.text import UNSTORABLE
 
 
 class Method(StrEnum):
@@ -13,7 +15,7 @@ class Method(StrEnum):
     NATIVE = "native"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Verdict:
     """A labeller's result for one item: a public value, a failure with its reason, or neither (abstained)."""
 
@@ -22,3 +24,9 @@ class Verdict:
     reasoning: str = ""
     error: str = ""
     raw: str = ""
+    probabilities: Mapping[str, float] | None = None  # of each label, for a single choice
+    passing: bool = False  # the failure was the server's, so asking again may work
+
+
+def storable(text: str, limit: int) -> str:
+    return UNSTORABLE.sub("\ufffd", text[:limit])

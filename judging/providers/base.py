@@ -8,8 +8,6 @@ from typing import Any, ClassVar
 
 Json = dict[str, Any]
 
-# Parameters that some models refuse. Testing a connection finds out which to leave out.
-OPTIONAL_PARAMETERS = ("temperature", "logprobs", "json_schema", "reasoning_off")
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Endpoint:
     api_key: str = field(default="", repr=False)
     timeout: float = 120
     context_tokens: int | None = None
-    omit: frozenset[str] = frozenset()
+    omit: frozenset[str] = frozenset()  # what the model refuses: temperature, logprobs, json_schema
     extra_body: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -110,6 +108,11 @@ class Provider(ABC):
     self_hosted: ClassVar[bool] = False
     has_logprobs: ClassVar[bool] = True
     chats: ClassVar[bool] = True
+
+    @property
+    def output_tokens(self) -> int:
+        """The default limit. Hosted models may think first; a local server counts the limit against its window."""
+        return 1024 if self.self_hosted else 4096
 
     @abstractmethod
     def url(self, base_url: str) -> str: ...

@@ -41,6 +41,9 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         for pool in list(self.pools.values()):
             pool.close()
 
@@ -67,7 +70,6 @@ class Client:
             temperature=None if "temperature" in omit else query.temperature,
             logprobs=query.logprobs and "logprobs" not in omit,
             json_schema=None if "json_schema" in omit else query.json_schema,
-            think=None if "reasoning_off" in omit else query.think,
         )
 
     def post(self, body: Json) -> Any:

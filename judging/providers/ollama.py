@@ -21,7 +21,7 @@ class Ollama(Provider):
             stream=False,
             truncate=False,
             shift=False,
-            think=bool(query.think) if "reasoning_off" not in endpoint.omit else query.think,
+            think=bool(query.think),
             format=query.json_schema,
             logprobs=query.logprobs or None,
             top_logprobs=TOP_LOGPROBS if query.logprobs else None,

@@ -1,0 +1,131 @@
+"""From an item to a verdict: one call, several samples, or the same question in both label orders."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from judging.asking.codes import MAX_CODES, Vocabulary
+from judging.asking.prompts import Example, Prompt
+from judging.asking.replies import ReplyReader
+from judging.asking.verdict import Method, Verdict, storable
+from judging.providers.base import CallError, Provider, Query, Remedy, Reply
+from projects.schemes import Fields, Question
+
+LABEL_ONLY_TOKENS = 16
+SWAPPED = "The answer changed when the labels were listed in the opposite order."
+
+Send = Callable[[Query], Reply]
+
+
+class Settings(BaseModel):
+    """The settings of one kind of labeller. All of them are part of its versions."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    revision: str = Field("", max_length=200, description="Change this to force a new version.")
+
+
+class AskSettings(Settings):
+    confidence: Literal["auto", "logprob", "k_sample", "verbalized"] = "auto"
+    samples: int = Field(5, ge=2, le=50)
+    sample_temperature: float = Field(0.7, gt=0, le=2)
+    temperature: float | None = Field(0.0, ge=0, le=2)
+    max_tokens: int | None = Field(None, ge=1, le=200_000)
+    think: bool | None = None
+    reasoning: bool = False
+    letters: bool = False
+    swap_order: bool = False
+    fields: tuple[str, ...] = Field((), description="The item's columns to send; by default the displayed ones.")
+
+
+def method_for(settings: AskSettings, question: Question, provider: Provider) -> Method:
+    """Log-probabilities need a single choice and a provider that has them. Otherwise the model is asked."""
+    if not provider.chats:
+        return Method.NATIVE
+    if settings.confidence == "logprob" and question.shape == "choice" and provider.has_logprobs:
+        return Method.LOGPROB
+    return Method.SAMPLES if settings.confidence == "k_sample" else Method.STATED
+
+
+@dataclass(frozen=True)
+class Wording:
+    prompt: Prompt
+    reader: ReplyReader
+
+
+class Asker:
+    def __init__(
+        self,
+        question: Question,
+        settings: AskSettings,
+        provider: Provider,
+        *,
+        rubric: str = "",
+        examples: Sequence[Example] = (),
+    ) -> None:
+        self.question, self.settings = question, settings
+        self.method = method = method_for(settings, question, provider)
+        coded = method == Method.LOGPROB and len(question.labels) <= MAX_CODES
+        self.wordings = []
+        for reverse in (False, True) if settings.swap_order and question.labels else (False,):
+            vocabulary = Vocabulary(question, coded=coded, letters=settings.letters, reverse=reverse)
+            prompt = Prompt(question, vocabulary, method, rubric=rubric, examples=examples, reasoning=settings.reasoning)
+            self.wordings.append(Wording(prompt, ReplyReader(question, vocabulary, method)))
+        sampling = method == Method.SAMPLES
+        self.samples = settings.samples if sampling else 1
+        self.temperature = settings.sample_temperature if sampling else settings.temperature
+        self.label_only = method == Method.LOGPROB and not (settings.reasoning or settings.think)
+        # A small local model would go on talking after the label, which costs seconds.
+        brief = self.label_only and provider.self_hosted
+        self.max_tokens = settings.max_tokens or (LABEL_ONLY_TOKENS if brief else provider.output_tokens)
+
+    @property
+    def calls_an_item(self) -> int:
+        return self.samples * len(self.wordings)
+
+    def query(self, fields: Fields, item_id: int | None = None, order: int = 0) -> Query:
+        query = self.wordings[order].prompt.query(fields, item_id)
+        return replace(query, max_tokens=self.max_tokens, temperature=self.temperature, think=self.settings.think)
+
+    def ask(self, send: Send, fields: Fields, item_id: int | None = None) -> Verdict:
+        """Raises `CallError` where the fault is not this item's."""
+        first = self._in_order(0, send, fields, item_id)
+        if len(self.wordings) == 1 or first.value is None:
+            return first
+        second = self._in_order(1, send, fields, item_id)
+        if second.error:
+            return second
+        same = second.value is not None and self.question.agrees(first.value, second.value)
+        return first if same else Verdict(reasoning=SWAPPED, raw=first.raw)
+
+    def _in_order(self, order: int, send: Send, fields: Fields, item_id: int | None) -> Verdict:
+        query, reader = self.query(fields, item_id, order), self.wordings[order].reader
+        try:
+            verdicts = [reader.verdict(send(query), fields) for _ in range(self.samples)]
+        except CallError as error:
+            if error.remedy != Remedy.SKIP:
+                raise
+            return Verdict(error=storable(str(error), 1000))
+        return vote(self.question, verdicts) if self.samples > 1 else verdicts[0]
+
+
+def vote(question: Question, verdicts: Sequence[Verdict]) -> Verdict:
+    """The answer that most of the verdicts agree with, and their share. A failure is a vote for nothing."""
+    answers = [verdict for verdict in verdicts if verdict.value is not None]
+    if not answers:
+        return next((verdict for verdict in verdicts if verdict.error), Verdict())
+    rank = question.label_set.rank
+    shares = None
+    if question.shape == "choice":
+        counts = Counter(verdict.value for verdict in answers)
+        shares = {label: count / len(answers) for label, count in counts.items()}
+        support = [(counts[each.value], -rank[each.value]) for each in answers]  # a tie goes to the first label
+    else:
+        support = [(sum(question.agrees(a.value, b.value) for b in answers), 0) for a in answers]
+    best = max(support)
+    return replace(answers[support.index(best)], confidence=best[0] / len(verdicts), probabilities=shares)

@@ -1,0 +1,116 @@
+"""Where the site connects and with which secret. Callers make sure that only the operator writes these."""
+
+import base64
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils.crypto import salted_hmac
+
+from judging.models import Connection
+from judging.providers import provider_named
+from judging.providers.base import Endpoint
+from projects.errors import Conflict, Invalid
+from projects.models import Project
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
+RESERVED_FIELDS = ("messages", "model", "stream", "truncate_prompt_tokens", "truncate", "shift", "options")
+
+
+def usable_by(project: Project) -> QuerySet[Connection]:
+    return Connection.objects.filter(Q(project=project) | Q(project=None))
+
+
+@transaction.atomic
+def save_connection(project: Project | None, name: str, *, api_key: str | None = None, **fields: Any) -> Connection:
+    """Create or change the connection of this name. With no `api_key`, the stored one stays."""
+    connection = Connection.objects.filter(project=project, name=name).first()
+    connection = connection or Connection(project=project, name=name)
+    for field, value in fields.items():
+        setattr(connection, field, value)
+    try:
+        connection.full_clean()
+    except ValidationError as error:
+        faults = (f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
+        raise Invalid(" ".join(faults)) from None
+    check(connection.provider, connection.model, connection.base_url, connection.extra_body, api_key or "")
+    store(connection, api_key)
+    return connection
+
+
+def store(connection: Connection, api_key: str | None) -> None:
+    before = Connection.objects.filter(pk=connection.pk).values_list("provider", "model", "base_url").first()
+    if before and before != (connection.provider, connection.model, connection.base_url):
+        connection.tested_at, connection.test_passed, connection.test_report = None, False, ""
+    if api_key is not None:
+        connection.sealed_key = _cipher().encrypt(api_key.strip().encode()).decode() if api_key.strip() else ""
+    connection.closed_until = 0
+    connection.save()
+
+
+def check(provider: str, model: str, base_url: str, extra_body: Any, api_key: str) -> None:
+    """Raises `Invalid`, without repeating the address or the key."""
+    protocol = provider_named(provider)
+    if protocol.chats and not model:
+        raise Invalid("Name the model to call.")
+    if protocol.chats and not (base_url or protocol.default_url):
+        raise Invalid("Give the server's address, such as http://localhost:8000/v1.")
+    if base_url:
+        _check_address(base_url)
+    if not (api_key.strip().isascii() and api_key.strip().isprintable()):
+        raise Invalid("The key holds a line break or another character that cannot be sent.")
+    if not isinstance(extra_body, dict) or extra_body.keys() & RESERVED_FIELDS:
+        raise Invalid(f"The further fields must be a mapping, and cannot set {', '.join(RESERVED_FIELDS)}.")
+
+
+def _check_address(address: str) -> None:
+    try:
+        parts = urlsplit(address)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or any(character.isspace() for character in address):
+        raise Invalid("The address must look like http://localhost:8000/v1 or https://example.org/v1.")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise Invalid("The address cannot hold a password or a query. Give the key on its own.")
+
+
+def endpoint_of(connection: Connection) -> Endpoint:
+    return Endpoint(
+        provider=connection.provider,
+        model=connection.model,
+        base_url=connection.base_url,
+        api_key=_key_of(connection),
+        timeout=connection.timeout,
+        context_tokens=connection.context_tokens,
+        omit=frozenset(connection.omit),
+        extra_body=connection.extra_body,
+    )
+
+
+def _key_of(connection: Connection) -> str:
+    if not connection.sealed_key:
+        return ""
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _cipher().decrypt(connection.sealed_key).decode()
+    except InvalidToken:
+        raise Conflict(
+            f"The key of the connection {connection.name!r} was stored under another secret key of this site. "
+            "Give every worker the same secret key, or have the operator enter the connection's key again."
+        ) from None
+
+
+def _cipher() -> "MultiFernet":
+    """Keys are encrypted, so that a copy of the database alone does not hold them."""
+    from cryptography.fernet import Fernet, MultiFernet
+
+    secrets = (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+    keys = (salted_hmac("model connection", "", secret, algorithm="sha256").digest() for secret in secrets)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])

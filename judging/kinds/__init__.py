@@ -1,0 +1,25 @@
+"""The kinds of labeller. A new kind is one class and one entry here."""
+
+from judging.kinds.base import Kind
+from judging.kinds.fixture import Fixture
+from judging.kinds.jury import Jury
+from judging.kinds.llm import Decision, Judge, LanguageModel
+from judging.kinds.static import Static
+from judging.kinds.trained import Trained
+from projects.errors import Invalid
+
+KINDS: dict[str, Kind] = {
+    "llm": LanguageModel(),
+    "judge": Judge(),
+    "decision": Decision(),
+    "static": Static(),
+    "trained": Trained(),
+    "jury": Jury(),
+    "fixture": Fixture(),
+}
+
+
+def kind_named(name: str) -> Kind:
+    if name not in KINDS:
+        raise Invalid(f"There is no kind of labeller called {name!r}. The kinds are {', '.join(KINDS)}.")
+    return KINDS[name]

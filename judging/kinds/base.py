@@ -1,0 +1,51 @@
+"""What a kind of labeller must say about itself."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, NamedTuple
+
+from judging.asking.asker import Settings
+from judging.asking.verdict import Verdict
+from judging.models import Connection, Labeller, Version
+from projects.models import Project, Scheme
+from projects.schemes import Fields
+
+
+class Row(NamedTuple):
+    """An item, without the cost of a model instance."""
+
+    id: int
+    position: int
+    external_id: str
+    fields: Fields
+
+
+LabelRows = Callable[[Sequence[Row]], Sequence[Verdict]]
+
+
+class Kind:
+    title: ClassVar[str]
+    summary: ClassVar[str]
+    Settings: ClassVar[Any] = Settings
+    shapes: ClassVar[tuple[str, ...]] = ("choice", "choices", "number", "text", "spans")
+    calls_model: ClassVar[bool] = False  # it needs a connection, and is run item by item
+    learns: ClassVar[bool] = False  # each training makes a version
+
+    def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
+        """Raise `Invalid` for what the settings' types cannot tell."""
+
+    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+        """What else decides the answers. When it changes, the labeller gets a new version."""
+        return {}
+
+    def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
+        """Where its confidence comes from."""
+        raise NotImplementedError
+
+    def needs(self, version: Version) -> list[Version]:
+        """Versions that must have been run on an item first."""
+        return []
+
+    def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
+        """For kinds that call no model: a function that labels many items at once."""
+        raise NotImplementedError

@@ -1,0 +1,73 @@
+"""A made-up model with a chosen error rate, for trying contracts before paying for a real one."""
+
+import random
+from contextlib import AbstractContextManager, nullcontext
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from judging.asking.asker import Settings
+from judging.asking.verdict import Verdict
+from judging.kinds.base import Kind, LabelRows, Row
+from judging.kinds.static import CellReader
+from judging.models import Connection, Version
+from projects.models import Scheme
+from projects.schemes import Question, Value
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class FixtureSettings(Settings):
+    field: str = Field("gold", min_length=1, description="The column that holds the true answer.")
+    error_rate: Share = 0.1
+    class_error_rates: dict[str, Share] = Field({}, description="Other error rates, by true label.")
+    seed: int = 0
+    separability: Share = Field(0.6, description="0: confidence says nothing. 1: every error is less sure.")
+    abstain_rate: Share = 0.0
+
+
+class Fixture(Kind):
+    title = "Simulated model"
+    summary = "Copies a column of true answers and spoils a share of them. For trials only."
+    Settings = FixtureSettings
+
+    def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
+        return "simulated"
+
+    def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
+        settings, question = FixtureSettings.model_validate(version.settings), version.scheme.question
+        cells = CellReader(version.scheme, None)
+        rates = {question.label_set.match(name).name: rate for name, rate in settings.class_error_rates.items()}
+
+        def label(row: Row) -> Verdict:
+            truth = cells.verdict(row.fields.get(settings.field), row.fields)
+            if truth.value is None:
+                return truth
+            rng = random.Random(f"{settings.seed}:{version.scheme.name}:{row.external_id}")
+            if rng.random() < settings.abstain_rate:
+                return Verdict()
+            rate = rates.get(truth.value) if question.shape == "choice" else None
+            wrong = rng.random() < (settings.error_rate if rate is None else rate)
+            # Right answers are spread over the top of [0.5, 1] and wrong ones over its bottom.
+            spread = rng.random() * (1 - settings.separability / 2)
+            confidence = 0.5 + (spread if wrong else 1 - spread) / 2
+            text = question.text_of(cells.layout.visible(dict(row.fields))) if wrong else ""
+            return Verdict(spoiled(question, truth.value, text, rng) if wrong else truth.value, confidence)
+
+        return nullcontext(lambda rows: [label(row) for row in rows])
+
+
+def spoiled(question: Question, truth: Value, text: str, rng: random.Random) -> Value:
+    names = [label.name for label in question.labels]
+    if question.shape == "choice":
+        return rng.choice([name for name in names if name != truth] or names)
+    if question.shape == "choices":
+        return question.clean(list(set(truth) ^ {rng.choice(names)}), {})
+    if question.shape == "number":
+        low, high = question.options.min_value, question.options.max_value
+        if low is not None and high is not None:
+            return low + (truth - low + (high - low) * rng.uniform(0.25, 0.75)) % (high - low)
+        return truth + (abs(truth) + 1) * (1 if high is None else -1)
+    if question.shape == "spans":
+        return [] if truth or not text else [{"start": 0, "end": len(text), "label": rng.choice(names)}]
+    return f"not {truth}"

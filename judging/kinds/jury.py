@@ -1,0 +1,68 @@
+"""Several labellers that vote."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal
+
+from pydantic import Field
+
+from judging import predictions
+from judging.asking.asker import Settings, vote
+from judging.asking.verdict import Verdict
+from judging.kinds.base import Kind, LabelRows, Row
+from judging.models import Connection, Labeller, Prediction, Version
+from projects.errors import Invalid
+from projects.models import Project, Scheme
+
+
+class JurySettings(Settings):
+    members: tuple[str, ...] = Field(min_length=2, max_length=25, description="The names of other labellers.")
+    aggregation: Literal["plurality"] = "plurality"
+
+
+class Jury(Kind):
+    title = "Jury"
+    summary = "Takes the answer that most of its members give. Its confidence is their share."
+    Settings = JurySettings
+
+    def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
+        if len(set(settings.members)) < len(settings.members):
+            raise Invalid(f"The jury {name!r} lists a member twice.")
+        known = {labeller.name: labeller for labeller in project.labellers.all()}
+        waiting = list(settings.members)
+        while waiting:
+            member = waiting.pop()
+            if member == name:
+                raise Invalid(f"The jury {name!r} cannot be its own member.")
+            if member not in known:
+                raise Invalid(f"The jury {name!r} lists {member!r}, which is not a labeller of this project.")
+            waiting += known[member].settings.get("members", ())
+
+    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+        from judging.labellers import current_version
+
+        members = labeller.project.labellers.filter(name__in=settings.members)
+        return {"members": {member.name: current_version(member, scheme).digest for member in members}}
+
+    def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
+        return "vote_share"
+
+    def needs(self, version: Version) -> list[Version]:
+        versions = version.scheme.versions.select_related("labeller__project", "scheme")
+        return [versions.get(labeller__name=name, digest=digest) for name, digest in version.pins["members"].items()]
+
+    def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
+        members, question = self.needs(version), version.scheme.question
+
+        def label(rows: Sequence[Row]) -> list[Verdict]:
+            ballots = [predictions.for_items(member, (row.id for row in rows)) for member in members]
+            return [vote(question, [as_vote(cast.get(row.id)) for cast in ballots]) for row in rows]
+
+        return nullcontext(label)
+
+
+def as_vote(prediction: Prediction | None) -> Verdict:
+    if prediction is None:
+        return Verdict(error="A member gave no answer.", passing=True)
+    error = prediction.error and f"No member answered. {prediction.error}"
+    return Verdict(prediction.value, reasoning=prediction.reasoning, error=error, passing=prediction.passing)

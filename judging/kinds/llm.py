@@ -1,0 +1,89 @@
+"""Labellers that ask a model through a connection."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from judging.asking.asker import Asker, AskSettings, method_for
+from judging.asking.caller import short_hash
+from judging.asking.prompts import WORDING, Example
+from judging.kinds.base import Kind
+from judging.models import Connection, Labeller, Version
+from judging.providers import provider_named
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.models import Project, Scheme
+from projects.schemes import Fields
+
+
+class JudgeSettings(AskSettings):
+    reasoning: bool = True
+
+
+class LanguageModel(Kind):
+    title = "Language model"
+    summary = "Asks a language model about each item, following your instructions."
+    Settings = AskSettings
+    calls_model = True
+    chats = True
+
+    def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
+        if connection is None:
+            raise Invalid(f"The labeller {name!r} needs a connection to a model.")
+        if connection.protocol.chats != self.chats:
+            needed = "a language model" if self.chats else "a decision model (laya or systemone)"
+            raise Invalid(f"The labeller {name!r} needs a connection to {needed}.")
+
+    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+        displayed = [field.key for field in Layout.of(labeller.project).displayed]
+        fields = list(settings.fields) or displayed
+        if scheme.question.shape == "spans":  # offsets count into the text that people mark
+            marked = scheme.question.options.target_field or displayed[0]
+            fields = list(dict.fromkeys([marked, *fields]))
+        return {"wording": WORDING, "fields": fields, "server": connection and server_of(connection)}
+
+    def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
+        assert connection is not None
+        return method_for(settings, scheme.question, connection.protocol)
+
+
+class Judge(LanguageModel):
+    title = "Judge"
+    summary = "A language model that follows a rubric and gives its reasons."
+    Settings = JudgeSettings
+
+
+class Decision(LanguageModel):
+    title = "Decision model"
+    summary = "A small, fast model such as Laya, which gives each label a probability."
+    shapes = ("choice",)
+    chats = False
+
+
+def server_of(connection: Connection) -> str:
+    facts = (connection.provider, connection.model, connection.base_url.rstrip("/"), connection.extra_body)
+    return short_hash(json.dumps(facts, sort_keys=True))
+
+
+def shown_to_model(version: Version, fields: Fields) -> Fields:
+    return {key: fields.get(key, "") for key in version.pins["fields"]}
+
+
+def asker_for(version: Version) -> Asker:
+    settings = AskSettings.model_validate(version.settings)
+    provider = provider_named(version.provider)
+    return Asker(version.scheme.question, settings, provider, rubric=version.rubric, examples=examples_of(version))
+
+
+def examples_of(version: Version) -> Sequence[Example]:
+    read = version.scheme.question.read
+    items = version.labeller.project.items.in_bulk([example["item"] for example in version.examples])
+    return [
+        Example(
+            shown_to_model(version, items[example["item"]].fields),
+            read(example["stored"]),
+            example["item"],
+            example.get("reasoning", ""),
+        )
+        for example in version.examples
+    ]

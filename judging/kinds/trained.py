@@ -1,0 +1,103 @@
+"""A text classifier that learns from the project's own labels, for teams with no language model."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from judging.asking.asker import Settings
+from judging.asking.prompts import item_text
+from judging.asking.verdict import Verdict
+from judging.kinds.base import Kind, LabelRows, Row
+from judging.kinds.llm import examples_of, shown_to_model
+from judging.models import Connection, Labeller, Version
+from projects.layout import Layout
+from projects.models import Scheme
+
+# Part of each version: raise it whenever the features or the learner change.
+RECIPE = 1
+FOLDS = 5
+MAX_CHARACTERS = 10_000
+MAX_FEATURES = 50_000
+
+
+class TrainedSettings(Settings):
+    min_labels: int = Field(20, ge=2 * FOLDS, description="With fewer labelled items it abstains.")
+    max_labels: int = Field(10_000, ge=2 * FOLDS, le=50_000, description="It learns from the latest this many.")
+    fields: tuple[str, ...] = Field((), description="The item's columns to read; by default the displayed ones.")
+
+
+class Trained(Kind):
+    title = "Trained on your labels"
+    summary = "A classifier that learns from your team's labels. It needs no model server and costs nothing."
+    Settings = TrainedSettings
+    shapes = ("choice",)
+    learns = True
+
+    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+        fields = list(settings.fields) or [field.key for field in Layout.of(labeller.project).displayed]
+        return {"recipe": RECIPE, "fields": fields}
+
+    def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
+        return "classifier"
+
+    def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
+        """A version holds its training labels and the fit is deterministic, so no model file is kept."""
+        live = {label.name for label in version.scheme.question.labels}
+        examples = [example for example in examples_of(version) if example.value in live]
+        texts = [item_text(example.fields)[:MAX_CHARACTERS] for example in examples]
+        if len(set(texts)) < 2 * FOLDS or not any(text.strip() for text in texts):
+            return nullcontext(lambda rows: [Verdict()] * len(rows))
+        classifier = Classifier(texts, [example.value for example in examples])
+        return nullcontext(
+            lambda rows: classifier.verdicts([text_of(version, row) for row in rows])
+        )
+
+
+def text_of(version: Version, row: Row) -> str:
+    return item_text(shown_to_model(version, row.fields))[:MAX_CHARACTERS]
+
+
+class Classifier:
+    """Logistic regression on word and character n-grams.
+
+    A text that it learnt from is answered by a model that never saw that text. Otherwise it would look right
+    and sure on exactly the labels from which a test is planned.
+    """
+
+    def __init__(self, texts: list[str], labels: list[str]) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+        from sklearn.model_selection import GroupKFold
+        from sklearn.pipeline import make_union
+
+        shared = {"sublinear_tf": True, "max_features": MAX_FEATURES}
+        self.features = make_union(
+            TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), **shared),
+            TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared),
+        )
+        x, y = self.features.fit_transform(texts), np.array(labels, dtype=object)
+        self.model = fit(x, y)
+        self.held_out: dict[str, Verdict] = {}
+        for train, test in GroupKFold(FOLDS, shuffle=True, random_state=0).split(x, groups=np.array(texts, object)):
+            self.held_out |= zip((texts[n] for n in test), predict(fit(x[train], y[train]), x[test]), strict=True)
+
+    def verdicts(self, texts: Sequence[str]) -> list[Verdict]:
+        fresh = predict(self.model, self.features.transform(texts))
+        return [self.held_out.get(text, verdict) for text, verdict in zip(texts, fresh, strict=True)]
+
+
+def fit(x: Any, y: Any) -> Any:
+    from sklearn.dummy import DummyClassifier
+    from sklearn.linear_model import LogisticRegression
+
+    return (LogisticRegression(C=10, max_iter=200) if len(set(y)) > 1 else DummyClassifier()).fit(x, y)
+
+
+def predict(model: Any, x: Any) -> list[Verdict]:
+    odds, labels = model.predict_proba(x), model.classes_.tolist()
+    return [
+        Verdict(labels[best], row[best], probabilities=dict(zip(labels, row, strict=True)))
+        for best, row in zip(odds.argmax(axis=1).tolist(), odds.tolist(), strict=True)
+    ]

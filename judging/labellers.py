@@ -1,0 +1,196 @@
+"""Labellers and their versions. A version is named by a hash of all that decides its answers."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from django.db import transaction
+from django.db.models import ProtectedError, RestrictedError
+from projects import jobs
+from django.utils import timezone
+from pydantic import ValidationError
+
+from judging import signals
+from judging.asking.caller import short_hash
+from judging.kinds import kind_named
+from judging.models import Connection, Labeller, Version
+from projects.errors import Conflict, Invalid
+from projects.models import Project, Scheme
+from projects.schemes import Value
+
+MAX_RUBRIC = 50_000
+MEANINGFUL_OPTIONS = ("min_value", "max_value", "min_label", "max_label", "target_field")
+
+StoredExample = dict[str, Any]
+
+
+def example(scheme: Scheme, item_id: int, value: Value, reasoning: str = "") -> StoredExample:
+    return {"item": item_id, "stored": scheme.question.store(value)} | ({"reasoning": reasoning} if reasoning else {})
+
+
+def checked_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(kind_named(kind).Settings.model_validate(settings).model_dump(mode="json"))
+    except ValidationError as error:
+        faults = (
+            ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]) for fault in error.errors()
+        )
+        raise Invalid(f"The labeller's settings are not valid: {'; '.join(faults)}.") from None
+
+
+@transaction.atomic
+def define(
+    project: Project,
+    name: str,
+    kind: str,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    connection: Connection | None = None,
+    rubric: str = "",
+    schemes: Iterable[Scheme] = (),
+) -> Labeller:
+    """Create or change a labeller. What changed here goes into a new version; the rest of each version stays."""
+    name, schemes, behaviour = name.strip(), list(schemes), kind_named(kind)
+    if not 0 < len(name) <= 100:
+        raise Invalid("A labeller needs a name of at most 100 characters.")
+    checked = checked_settings(kind, settings or {})
+    connection = connection if behaviour.calls_model else None
+    _check(project, name, kind, checked, connection, rubric)
+    project.lock()
+    labeller = project.labellers.filter(name=name).first() or Labeller(project=project, name=name)
+    given: dict[str, Any] = {"settings": checked, "connection": connection, "rubric": rubric}
+    changes = {field: value for field, value in given.items() if value != getattr(labeller, field)}
+    labeller.kind, labeller.settings, labeller.connection, labeller.rubric = kind, checked, connection, rubric
+    labeller.save()
+    labeller.only_schemes.set(schemes)
+    for scheme in schemes or schemes_of(labeller):
+        revise(labeller, scheme, **changes)
+    return labeller
+
+
+def _check(
+    project: Project, name: str, kind: str, settings: dict[str, Any], connection: Connection | None, rubric: str
+) -> None:
+    if connection and connection.project_id not in (None, project.pk):
+        raise Invalid("That connection belongs to another project.")
+    if len(rubric) > MAX_RUBRIC:
+        raise Invalid(f"A rubric can have at most {MAX_RUBRIC:,} characters.")
+    behaviour = kind_named(kind)
+    behaviour.check(project, name, behaviour.Settings.model_validate(settings), connection)
+
+
+@transaction.atomic
+def remove(labeller: Labeller) -> None:
+    """Delete it with its predictions. Its calls stay in the log, and what they cost stays spent."""
+    for other in labeller.project.labellers.all():
+        if labeller.name in other.settings.get("members", ()):
+            raise Conflict(f"{labeller.name!r} is a member of the jury {other.name!r}.")
+    for job in labeller.project.jobs.filter(model_run__version__labeller=labeller, ended_at=None):
+        jobs.cancel(job)
+    try:
+        labeller.delete()
+    except (ProtectedError, RestrictedError):
+        raise Conflict(f"{labeller.name!r} cannot be deleted, since a contract or a report rests on it.") from None
+
+
+def schemes_of(labeller: Labeller) -> list[Scheme]:
+    """The schemes that it labels."""
+    kind = kind_named(labeller.kind)
+    schemes = list(labeller.only_schemes.all()) or list(labeller.project.schemes.all())
+    for member in labeller.project.labellers.filter(name__in=labeller.settings.get("members", ())):
+        shared = schemes_of(member)
+        schemes = [scheme for scheme in schemes if scheme in shared]
+    return [scheme for scheme in schemes if scheme.question.shape in kind.shapes]
+
+
+def last_chosen(labeller: Labeller, scheme: Scheme) -> Version | None:
+    """A plain read, for pages and other busy paths. `current_version` also notices changes."""
+    version = labeller.versions.filter(scheme=scheme).exclude(chosen_at=None).order_by("-chosen_at", "-id").first()
+    if version:
+        version.scheme = scheme
+    return version
+
+
+def current_version(labeller: Labeller, scheme: Scheme) -> Version:
+    """The version chosen last, or its successor if the labels' meaning, the model or a member has changed."""
+    version = last_chosen(labeller, scheme)
+    return version if version and not outdated(version) else revise(labeller, scheme)
+
+
+def outdated(version: Version) -> bool:
+    if version.kind != version.labeller.kind:
+        return True
+    return version.pins != _pins(version.labeller, version.scheme, version.settings, version.connection)
+
+
+@transaction.atomic
+def revise(
+    labeller: Labeller,
+    scheme: Scheme,
+    *,
+    rubric: str | None = None,
+    examples: Sequence[StoredExample] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    connection: Connection | None = None,
+    make_current: bool = True,
+) -> Version:
+    """The version that differs from the current one in what is given. One that exists is used again."""
+    kind, before = kind_named(labeller.kind), last_chosen(labeller, scheme)
+    if scheme.question.shape not in kind.shapes:
+        raise Invalid(f"A labeller of the kind {labeller.kind!r} cannot label the {scheme.type} {scheme.name!r}.")
+    if before and before.kind != labeller.kind:
+        before = None
+    basis = before or labeller
+    rubric = (basis.rubric if rubric is None else rubric).replace("\r\n", "\n").strip()
+    checked = checked_settings(labeller.kind, basis.settings if settings is None else settings)
+    connection = connection or basis.connection or labeller.connection
+    _check(labeller.project, labeller.name, labeller.kind, checked, connection, rubric)
+    parts = {
+        "kind": labeller.kind,
+        "rubric": rubric,
+        "examples": list(before.examples if before and examples is None else examples or ()),
+        "settings": checked,
+        "pins": _pins(labeller, scheme, checked, connection),
+        "provider": connection.provider if connection else "",
+        "model": connection.model if connection else "",
+        "method": str(kind.method(scheme, kind.Settings.model_validate(checked), connection)),
+    }
+    digest = "v_" + hashlib.sha256(_as_json(parts).encode()).hexdigest()[:10]
+    told = short_hash(_as_json([rubric, parts["examples"], parts["pins"]["meaning"]])) if kind.calls_model else ""
+    defaults = parts | {"connection": connection, "prompt_hash": told}
+    version, _ = labeller.versions.get_or_create(scheme=scheme, digest=digest, defaults=defaults)
+    version.scheme = scheme
+    if version.connection != connection:  # the same model on the same server, under another name or key
+        version.connection = connection
+        version.save(update_fields=["connection"])
+    if make_current and version != before:
+        version.chosen_at = timezone.now()
+        version.save(update_fields=["chosen_at"])
+        signals.version_chosen.send(Version, version=version)
+    return version
+
+
+def choose(version: Version) -> Version:
+    """Go back to a version. If its model or labels have changed since, the result is its successor."""
+    if version.kind != version.labeller.kind:
+        raise Conflict("That version dates from when the labeller was of another kind.")
+    parts = {name: getattr(version, name) for name in ("rubric", "examples", "settings", "connection")}
+    return revise(version.labeller, version.scheme, **parts)
+
+
+def _pins(labeller: Labeller, scheme: Scheme, settings: dict[str, Any], connection: Connection | None) -> dict[str, Any]:
+    kind = kind_named(labeller.kind)
+    return {"meaning": meaning_of(scheme), **kind.pins(labeller, scheme, kind.Settings.model_validate(settings), connection)}
+
+
+def meaning_of(scheme: Scheme) -> str:
+    """A hash of what the scheme asks. Names, colours and keys are left out, so a rename changes nothing."""
+    question = scheme.question
+    options = [getattr(question.options, name, None) for name in MEANINGFUL_OPTIONS]
+    labels = [(label.id, label.tooltip) for label in question.labels]
+    return short_hash(_as_json([question.shape, question.description.strip(), options, labels]))
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True)

@@ -1,0 +1,116 @@
+from django.db import models
+from django.urls import reverse
+
+from judging.models.connections import Connection
+from projects.models import Item, Project, Scheme
+from projects.schemes import Value
+
+
+class Labeller(models.Model):
+    """Something that gives machine answers. What it answers with is pinned by its versions."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="labellers")
+    name = models.CharField(max_length=100)
+    kind = models.CharField(max_length=20)
+    connection = models.ForeignKey(Connection, models.RESTRICT, null=True, related_name="labellers")
+    settings = models.JSONField(default=dict)
+    rubric = models.TextField(blank=True)  # where a scheme's first version starts from
+    only_schemes = models.ManyToManyField(Scheme, related_name="+")  # none means all that it can label
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_labeller_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("labeller", args=[self.project.slug, self.pk])
+
+
+class Version(models.Model):
+    """All that decides a labeller's answers on one scheme. Only `chosen_at` and the counts ever change."""
+
+    labeller = models.ForeignKey(Labeller, models.CASCADE, related_name="versions")
+    scheme = models.ForeignKey(Scheme, models.CASCADE, related_name="versions")
+    digest = models.CharField(max_length=12)
+    kind = models.CharField(max_length=20)
+    rubric = models.TextField(blank=True)
+    examples = models.JSONField(default=list)  # [{"item": id, "stored": value, "reasoning": text}]
+    settings = models.JSONField(default=dict)
+    pins = models.JSONField(default=dict)  # what it rests on outside itself: label meanings, server, members
+    connection = models.ForeignKey(Connection, models.SET_NULL, null=True, related_name="versions")
+    provider = models.CharField(max_length=30, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    method = models.CharField(max_length=20)  # where its confidence comes from
+    prompt_hash = models.CharField(max_length=16, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    chosen_at = models.DateTimeField(null=True)  # the current version is the one chosen last
+    answered = models.PositiveIntegerField(default=0)
+    abstained = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    stamp = models.PositiveBigIntegerField(default=0)  # grows whenever its predictions change
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["labeller", "scheme", "digest"], name="one_version_a_digest")
+        ]
+
+    def __str__(self) -> str:
+        return self.digest
+
+    @property
+    def covered(self) -> int:
+        return self.answered + self.abstained + self.failed
+
+
+class Prediction(models.Model):
+    """One version's result for one item. It reaches a person only through `annotation.gate`."""
+
+    class Status(models.IntegerChoices):
+        OK = 1, "ok"
+        ABSTAIN = 2, "abstain"
+        ERROR = 3, "error"
+
+    version = models.ForeignKey(Version, models.CASCADE, related_name="predictions", db_index=False)
+    # Items go only with their project, so an index and a constraint here would just slow every insert.
+    item = models.ForeignKey(
+        Item, models.DO_NOTHING, related_name="predictions", db_index=False, db_constraint=False
+    )
+    position = models.PositiveIntegerField()
+    status = models.PositiveSmallIntegerField(choices=Status)
+    stored = models.JSONField(null=True)
+    confidence = models.FloatField(null=True)
+    probabilities = models.JSONField(null=True)  # {label id: probability}, where the labeller gives them
+    reasoning = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+    passing = models.BooleanField(default=False)  # the failure was the server's, so asking again may work
+    raw = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["version", "id"], condition=models.Q(status=3), name="prediction_failures")
+        ]
+        constraints = [models.UniqueConstraint(fields=["version", "item"], name="one_prediction_an_item")]
+
+    @property
+    def ok(self) -> bool:
+        return self.status == self.Status.OK
+
+    @property
+    def value(self) -> Value | None:
+        return self.version.scheme.question.read(self.stored) if self.ok else None
+
+    @property
+    def distribution(self) -> dict[str, float] | None:
+        """The probability of each label, by name."""
+        if not self.probabilities:
+            return None
+        read = self.version.scheme.question.read
+        odds: dict[str, float] = {}
+        for label_id, probability in self.probabilities.items():
+            name = read(int(label_id))
+            odds[name] = odds.get(name, 0.0) + probability  # merged labels add up
+        return odds

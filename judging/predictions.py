@@ -1,0 +1,154 @@
+"""Writing and reading a version's results. Show them to people only through `annotation.gate`."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import orjson
+from django.db import transaction
+from django.db.models import F
+from numpy.typing import NDArray
+
+from judging.asking.verdict import Verdict
+from judging.models import ModelRun, Prediction, Version
+from projects import bulk
+from projects.schemes import Value
+
+NOT_CALLED = 0
+OK, ABSTAIN, ERROR = map(int, Prediction.Status)
+COUNTERS = {OK: "answered", ABSTAIN: "abstained", ERROR: "failed"}
+COLUMNS = (
+    *("version_id", "item_id", "position", "status", "stored", "probabilities"),
+    *("confidence", "reasoning", "error", "passing", "raw"),
+)
+READ_ROWS = 50_000
+IDS_A_QUERY = 5000
+KEPT_IN_MEMORY = 6
+
+Result = tuple[int, int, Verdict]  # item id, position, verdict
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Read-only arrays by item position, one entry for each item of the project."""
+
+    status: NDArray[np.int8]  # NOT_CALLED, OK, ABSTAIN or ERROR
+    confidence: NDArray[np.float64]  # NaN where unavailable
+    label: NDArray[np.int32]  # for a single choice, the index in `question.categories`; else -1
+    number: NDArray[np.float64]  # for a number; else NaN
+
+    @property
+    def ok(self) -> NDArray[np.bool_]:
+        return self.status == OK
+
+
+@transaction.atomic
+def save(run: ModelRun, results: Sequence[Result]) -> None:
+    """Store results once each, whoever else has stored them meanwhile."""
+    if not results:
+        return
+    version, store = run.version, run.version.scheme.question.store
+    mine = Version.objects.filter(pk=version.pk)
+    mine.update(stamp=F("stamp") + 1)  # first, as it makes other writers wait
+    taken = _already_stored(version, [result[0] for result in results])
+    rows, counts = [], dict.fromkeys(COUNTERS, 0)
+    for item_id, position, verdict in results:
+        if item_id not in taken:
+            taken.add(item_id)
+            status = ERROR if verdict.error else ABSTAIN if verdict.value is None else OK
+            stored = orjson.dumps(store(verdict.value)).decode() if status == OK else None
+            odds = verdict.probabilities and {str(store(name)): p for name, p in verdict.probabilities.items()}
+            odds = orjson.dumps(odds).decode() if odds else None
+            counts[status] += 1
+            outcome = (verdict.confidence, verdict.reasoning, verdict.error, verdict.passing, verdict.raw)
+            rows.append((version.pk, item_id, position, status, stored, odds, *outcome))
+    bulk.insert_rows(Prediction, COLUMNS, rows)
+    added = {COUNTERS[status]: F(COUNTERS[status]) + count for status, count in counts.items()}
+    mine.update(**added)
+    ModelRun.objects.filter(pk=run.pk).update(**added)
+
+
+def _already_stored(version: Version, ids: list[int]) -> set[int]:
+    low, high = min(ids), max(ids)
+    found = version.predictions.values_list("item", flat=True)
+    return set(found.filter(item__gte=low, item__lte=high) if high - low < 4 * len(ids) else found.filter(item__in=ids))
+
+
+@transaction.atomic
+def forget_failures(version: Version, ids: Sequence[int]) -> None:
+    """Drop these failed predictions, so that their items are asked about again."""
+    mine = Version.objects.filter(pk=version.pk)
+    mine.update(stamp=F("stamp") + 1)
+    dropped, _ = version.predictions.filter(pk__in=ids, status=ERROR).delete()
+    mine.update(failed=F("failed") - dropped)
+
+
+def stamp(version: Version) -> int:
+    """Changes whenever the version's predictions do."""
+    return Version.objects.values_list("stamp", flat=True).get(pk=version.pk)
+
+
+def for_items(version: Version, item_ids: Iterable[int]) -> dict[int, Prediction]:
+    """By item id. An item that was never asked about is left out."""
+    found, ids = {}, map(int, item_ids)
+    while chunk := list(islice(ids, IDS_A_QUERY)):
+        found |= {prediction.item_id: prediction for prediction in version.predictions.filter(item__in=chunk)}
+    return found
+
+
+def values_at(version: Version, positions: Iterable[int]) -> dict[int, Value]:
+    """Public values by item position, for any shape of answer. Only items with an answer are there."""
+    read, found, wanted = version.scheme.question.read, {}, map(int, positions)
+    answered = version.predictions.filter(status=OK)
+    while chunk := list(islice(wanted, IDS_A_QUERY)):
+        items = version.labeller.project.items.filter(position__in=chunk)
+        rows = answered.filter(item__in=items).values_list("position", "stored")
+        found |= {position: read(stored) for position, stored in rows}
+    return found
+
+
+_loaded: OrderedDict[int, tuple[Any, Predictions]] = OrderedDict()
+_loaded_lock = threading.Lock()
+
+
+def load(version: Version) -> Predictions:
+    """All of the version's results. The last few loaded are kept, so asking again costs one small query."""
+    facts = ("stamp", "labeller__project__item_count", "created_at")
+    state = (*Version.objects.values_list(*facts).get(pk=version.pk), version.scheme.question)
+    with _loaded_lock:
+        known = _loaded.pop(version.pk, None)
+    if known is None or known[0] != state:
+        known = state, _read(version, state[1])
+    with _loaded_lock:
+        _loaded[version.pk] = known
+        if len(_loaded) > KEPT_IN_MEMORY:
+            _loaded.popitem(last=False)
+    return known[1]
+
+
+def _read(version: Version, size: int) -> Predictions:
+    question = version.scheme.question
+    numeric = "CAST(stored AS double precision)" if question.shape in ("choice", "number") else "NULL"
+    status, confidence, number = np.zeros(size, np.int8), np.full(size, np.nan), np.full(size, np.nan)
+    sql = f"""SELECT item_id, position, status, confidence, {numeric} FROM judging_prediction
+        WHERE version_id = %s AND item_id > %s ORDER BY item_id LIMIT {READ_ROWS}"""
+    last = 0
+    while rows := bulk.fetch(sql, [version.pk, last]):
+        last, table = rows[-1][0], np.array(rows, dtype=np.float64)
+        table = table[table[:, 1] < size]
+        at = table[:, 1].astype(np.intp)
+        status[at], confidence[at], number[at] = table[:, 2], table[:, 3], table[:, 4]
+    label = np.full(size, -1, np.int32)
+    if question.shape == "choice":
+        labels = question.label_set
+        index = np.full(max(labels.by_id) + 1, -1, np.int32)
+        index[list(labels.by_id)] = [labels.rank[each.name] for each in labels.by_id.values()]
+        label[status == OK] = index[number[status == OK].astype(np.intp)]
+        number[:] = np.nan
+    for array in (status, confidence, label, number):
+        array.flags.writeable = False
+    return Predictions(status, confidence, label, number)

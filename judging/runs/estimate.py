@@ -1,0 +1,89 @@
+"""What a run would cost, before it is started."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from judging import spending
+from judging.asking.asker import Asker
+from judging.kinds import kind_named
+from judging.kinds.base import Row
+from judging.kinds.llm import asker_for, shown_to_model
+from judging.models import Version
+from judging.prices import CHARACTERS_A_TOKEN, LIST_PRICES_AS_OF, price_of
+from judging.providers.base import Usage
+from judging.runs.selection import Selection
+from judging.runs.starting import positions_of
+
+SAMPLED_ITEMS = 50
+ENOUGH_CALLS = 20
+LABEL_TOKENS, ANSWER_TOKENS, REASONING_TOKENS = 3, 25, 50
+
+
+@dataclass(frozen=True)
+class Estimate:
+    items: int  # those still to be asked about
+    already_answered: int
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0  # None where no price is known
+    left_usd: float | None = None  # of the project's budget, if it has one
+    notes: tuple[str, ...] = ()
+
+    @property
+    def over_budget(self) -> bool:
+        return self.left_usd is not None and self.calls > 0 and (self.cost_usd is None or self.cost_usd > self.left_usd)
+
+
+def usage_of(version: Version, asker: Asker, row: Row) -> Usage:
+    """A guess at the tokens of all calls for this item."""
+    sent = len(asker.query(shown_to_model(version, row.fields), row.id).text()) / CHARACTERS_A_TOKEN
+    received = LABEL_TOKENS if asker.label_only else ANSWER_TOKENS + REASONING_TOKENS * asker.settings.reasoning
+    return Usage(round(sent * asker.calls_an_item), received * asker.calls_an_item)
+
+
+def estimate(version: Version, *, item_ids: Iterable[int] | None = None, positions: range | None = None) -> Estimate:
+    project = version.labeller.project
+    wanted = positions if item_ids is None else positions_of(project, item_ids)
+    return _estimate(Selection.at(version, wanted, project.item_count), spending.left_usd(project))
+
+
+def _estimate(selection: Selection, left: float | None) -> Estimate:
+    version, items = selection.version, selection.count_unanswered()
+    kind, answered = kind_named(version.kind), len(selection) - items
+    if items and kind.calls_model:
+        return _of_calls(selection, items, left)
+    members = kind.needs(version) if items else []
+    parts = [_estimate(Selection(member, selection.start, selection.stop, selection.listed), left) for member in members]
+    costs = [part.cost_usd for part in parts]
+    return Estimate(
+        items,
+        answered,
+        sum(part.calls for part in parts),
+        sum(part.input_tokens for part in parts),
+        sum(part.output_tokens for part in parts),
+        None if None in costs else sum(cost or 0.0 for cost in costs),
+        left,
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def _of_calls(selection: Selection, items: int, left: float | None) -> Estimate:
+    version = selection.version
+    asker, price = asker_for(version), version.connection and price_of(version.connection)
+    calls = items * asker.calls_an_item
+    past = version.labeller.project.spending.filter(account=version.labeller.name, version_digest=version.digest).first()
+    if past and past.input_tokens and version.covered >= ENOUGH_CALLS:
+        sent, received = past.input_tokens / version.covered, past.output_tokens / version.covered
+        notes = [f"Tokens are taken from the {version.covered:,} items that this version has been asked about."]
+    else:
+        guesses = [usage_of(version, asker, row) for row in selection.unanswered(0, SAMPLED_ITEMS)[0]] or [Usage(0, 0)]
+        sent, received = sum(guess.input or 0 for guess in guesses) / len(guesses), guesses[0].output or 0
+        notes = ["Tokens are guessed from the length of the first items. A model that thinks first uses many more."]
+    if not price:
+        notes.append(f"No price is known for {version.model}. The operator can set one on its connection.")
+    elif price.listed:
+        notes.append(f"The price is the list price of {LIST_PRICES_AS_OF}.")
+    cost = items * (sent * price.input + received * price.output) / 1e6 if price else None
+    tokens = round(items * sent), round(items * received)
+    return Estimate(items, len(selection) - items, calls, *tokens, cost, left, tuple(notes))

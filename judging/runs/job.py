@@ -1,0 +1,145 @@
+"""The jobs of a run: the one that sees it through, and helpers on other workers."""
+
+import time
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+
+from judging import labellers, predictions
+from judging.kinds import kind_named
+from judging.models import ModelRun
+from judging.runs.calling import Calling, Halt, active_lanes
+from judging.runs.selection import Selection, claim, rewind
+from judging.runs.starting import failures_to_retry, start
+from projects import bulk, jobs
+from projects.errors import Conflict
+from projects.jobs import Run, job
+from projects.models import Job
+
+LOCAL_BATCH = 4000
+WAIT_FOR_HELPERS = 0.1
+MAX_IDLE_WAITS = 10
+OUTDATED = "The model, the displayed fields or the labels' meaning changed. Run the labeller's current version."
+
+
+def _fetch(**where: Any) -> ModelRun | None:
+    related = ("project", "version__labeller__project", "version__scheme__project", "version__connection")
+    return ModelRun.objects.select_related(*related).filter(**where).first()
+
+
+@job("Label items with a model")
+def label_items(job: Run) -> dict[str, int]:
+    run = _fetch(job=job.job)
+    if run is None:
+        raise Conflict("Its labeller was deleted.")
+    selection, kind = Selection.of(run), kind_named(run.version.kind)
+    if kind.calls_model and labellers.outdated(run.version):
+        raise Conflict(OUTDATED)
+    _begin(job, run, selection)
+    if kind.calls_model:
+        _call_until_done(job, run, selection)
+    else:
+        _run_members(job, run, selection)
+        _label_here(job, run, selection)
+    run.refresh_from_db(fields=["answered", "abstained", "failed", "calls"])
+    job.progress(run.done, run.done)
+    counts = {name: getattr(run, name) for name in ("answered", "abstained", "failed", "calls")}
+    return counts | {"already_answered": max(len(selection) - run.done, 0)}
+
+
+def _begin(job: Run, run: ModelRun, selection: Selection) -> None:
+    if run.retry and not job.state.get("begun"):
+        failures = failures_to_retry(selection, run.retry)
+        for first in range(0, len(failures), LOCAL_BATCH):
+            predictions.forget_failures(run.version, failures[first : first + LOCAL_BATCH])
+    job.progress(run.done, run.done + selection.count_unanswered())
+    if not job.state.get("begun") or run.hold:
+        job.state["begun"] = True
+        with job.step():
+            ModelRun.objects.filter(pk=run.pk).update(hold="")
+
+
+def _label_here(job: Run, run: ModelRun, selection: Selection) -> None:
+    done, cursor = run.done, run.cursor
+    with kind_named(run.version.kind).labelling(run.version) as label:
+        while cursor < selection.stop:
+            rows, cursor = selection.unanswered(cursor, LOCAL_BATCH)
+            verdicts = label(rows) if rows else ()
+            results = [(row.id, row.position, verdict) for row, verdict in zip(rows, verdicts, strict=True)]
+            with job.step():
+                predictions.save(run, results)
+                ModelRun.objects.filter(pk=run.pk).update(cursor=cursor)
+            done += len(rows)
+            job.progress(done)
+            bulk.let_others_write()
+
+
+def _run_members(job: Run, run: ModelRun, selection: Selection) -> None:
+    positions = range(run.start, run.stop) if selection.listed is None else selection.listed
+    for member in kind_named(run.version.kind).needs(run.version):
+        needed = start(member, positions=positions, retry_failed=run.retry == "all", max_usd=run.max_usd)
+        if needed is None:
+            continue
+        message = f"Waiting for {member.labeller.name}."
+        ended = jobs.run_now(needed.job, lambda _, message=message: job.progress(run.done, message=message))  # type: ignore[misc]
+        if ended.status == Job.Status.PAUSED:
+            needed.refresh_from_db(fields=["hold"])
+            _pause(job, run, needed.hold, f"{member.labeller.name} is paused. {ended.message}")
+        if ended.status != Job.Status.DONE:
+            raise Conflict(f"The run of {member.labeller.name} {ended.status}. {ended.message}".strip())
+
+
+def _call_until_done(job: Run, run: ModelRun, selection: Selection) -> None:
+    while True:
+        _take_turn(job, run, selection)
+        while active_lanes().filter(run=run).exists():
+            job.progress(ModelRun.objects.defer("positions").get(pk=run.pk).done)
+            time.sleep(WAIT_FOR_HELPERS)
+            if ModelRun.objects.filter(pk=run.pk, cursor__lt=run.stop).exists():
+                break
+        else:
+            if not selection.count_unanswered():
+                return
+            rewind(run)
+
+
+def _take_turn(job: Run, run: ModelRun, selection: Selection) -> None:
+    calling = Calling(job, run, lambda limit: claim(run, selection, limit), recruit=lambda: _recruit(run))
+    try:
+        calling.work()
+    except Halt as halt:
+        if halt.wait is None and not halt.hold:
+            raise Conflict(halt.message) from None
+        if halt.wait is None:
+            _pause(job, run, halt.hold, halt.message)
+        job.state["idle_waits"] = 0 if calling.stored else job.state.get("idle_waits", 0) + 1
+        if job.state["idle_waits"] > MAX_IDLE_WAITS:
+            job.state["idle_waits"] = 0
+            _pause(job, run, "", f"The provider keeps refusing calls. {halt.message}")
+        job.later(halt.wait, halt.message)
+
+
+def _pause(job: Run, run: ModelRun, hold: str, message: str) -> Any:
+    ModelRun.objects.filter(pk=run.pk).update(hold=hold)
+    job.pause(message)
+
+
+def _recruit(run: ModelRun) -> None:
+    """Keep one helper in the queue, so that an idle worker joins in. One process has nothing to gain from it."""
+    if settings.JOB_WAKER:
+        with transaction.atomic():
+            helper = help_label.enqueue(run.project, key=str(run.pk), run_id=run.pk)
+            Job.objects.filter(pk=helper.pk).update(lock="")  # they wait as one, but run side by side
+
+
+@job("Help a model run", routine=True)
+def help_label(job: Run, run_id: int) -> None:
+    run = _fetch(pk=run_id, job__status=Job.Status.RUNNING)
+    if run is None or labellers.outdated(run.version):
+        return
+    selection = Selection.of(run)
+    try:
+        Calling(job, run, lambda limit: claim(run, selection, limit), recruit=lambda: _recruit(run)).work()
+    except Halt:
+        return  # the run's own job meets the same fault, and reports it

@@ -1,0 +1,269 @@
+import itertools
+import random
+import threading
+import time
+
+import pytest
+
+from judging import labellers, predictions, runs, signals, spending
+from judging.asking import caller
+from judging.completion import complete, try_connection
+from judging.models import ModelRun
+from judging.options import ModelBudget, Runtime
+from judging.runs.estimate import estimate
+from judging.runs.selection import Selection, claim
+from projects import jobs
+from projects import signals as project_signals
+from projects.errors import Conflict
+from tests.cast import add_items, make_project
+from tests.fake_model import Fail, FakeModel, Say, odds, verdict
+from tests.judging.helpers import KEY, connect, results, run, version_of
+
+pytestmark = pytest.mark.django_db
+PRICES = {"input_price": 1000, "output_price": 0}  # ten cents for the fake's 100 tokens
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr(caller, "FIRST_BACKOFF", 0.001)
+
+
+def positive(call):
+    return verdict("pos")
+
+
+def test_a_rerun_makes_no_call_and_new_items_cost_only_their_own(project):
+    with FakeModel(positive) as model:
+        version = version_of(project, connection=connect(project, model))
+        first = run(version)
+        assert (first.job.status, first.answered, first.calls, first.input_tokens) == ("done", 6, 6, 600)
+        assert run(version) is None
+        add_items(project, 2)
+        assert run(version).job.result["already_answered"] == 6
+    assert sorted(call.item for call in model.calls) == [f"text {n}" for n in range(8)]
+    assert spending.by_account(project)["model"]["calls"] == len(list(spending.call_log(project))) == 8
+    assert predictions.load(version).label.tolist() == [0] * 8
+
+
+def test_a_run_covers_only_the_items_asked_for_and_announces_its_end(project):
+    ended = []
+
+    def listen(run, **_):
+        ended.append(run.job.status)
+
+    signals.run_finished.connect(listen)
+    with FakeModel(positive) as model:
+        version = version_of(project, connection=connect(project, model))
+        run(version, item_ids=project.items.filter(position__in=[1, 4]).values_list("id", flat=True))
+        run(version, positions=range(3, 5))
+    assert predictions.load(version).ok.tolist() == [False, True, False, True, True, False]
+    assert predictions.values_at(version, [0, 1]) == {1: "pos"}
+    assert (ended, len(model.calls)) == (["done", "done"], 3)
+
+
+def test_the_benchmark_mocks_one_token_reply_is_an_answer(project):
+    with FakeModel(lambda call: odds({"A": 0.9, "B": 0.1}, cut_off=True)) as model:
+        version = version_of(project, connection=connect(project, model), confidence="logprob")
+        run(version)
+    assert {(p.value, round(p.confidence, 6)) for p in results(version)} == {("pos", 0.9)}
+    assert results(version)[0].distribution == pytest.approx({"pos": 0.9, "neg": 0.1})
+
+
+def test_with_a_tenth_of_calls_refused_every_item_is_labelled_once():
+    project, rng, answered = make_project(items=300), random.Random(0), []
+
+    def answer(call):
+        if rng.random() < 0.1:
+            return Fail(429, "Rate limit reached", headers={"retry-after-ms": "10"})
+        answered.append(call.item)
+        return verdict("pos")
+
+    with FakeModel(answer) as model:
+        version = version_of(project, connection=connect(project, model))
+        done = run(version)
+    assert (version.answered, len(answered), len(set(answered))) == (300, 300, 300)
+    assert done.calls == len(model.calls) > 300
+
+
+def test_calls_overlap_but_never_past_the_limit():
+    project, lock, flying = make_project(items=40), threading.Lock(), [0, 0]
+    Runtime(concurrency=5).save(project)
+
+    def answer(call):
+        with lock:
+            flying[:] = flying[0] + 1, max(flying[1], flying[0] + 1)
+        time.sleep(0.03)
+        with lock:
+            flying[0] -= 1
+        return verdict("pos")
+
+    with FakeModel(answer) as model:
+        run(version_of(project, connection=connect(project, model)))
+    assert flying[1] == 5
+
+
+def test_the_operators_rate_is_kept(project):
+    with FakeModel(positive) as model:
+        began = time.monotonic()
+        run(version_of(project, connection=connect(project, model, requests_per_minute=1200)))
+    assert model.calls[-1].at - began >= 5 * 0.05
+
+
+def test_the_budget_is_never_passed_and_raising_it_resumes():
+    project = make_project(items=30, sections=[ModelBudget(model_usd=1.05)])
+    with FakeModel(positive) as model:
+        version = version_of(project, connection=connect(project, model, **PRICES))
+        assert estimate(version).over_budget
+        paused = run(version)
+        assert (paused.job.status, paused.hold, len(model.calls)) == ("paused", "budget", 10)
+        assert spending.spent_usd(project) == pytest.approx(1.0)
+        assert runs.start(version, automatic=True) == paused
+        ModelBudget(model_usd=10).save(project)
+        runs.resume_held(project, ModelRun.Hold.BUDGET)
+        jobs.drain(project)
+    assert (version.predictions.count(), len(model.calls)) == (30, 30)
+
+
+def test_a_runs_own_limit_stops_it(project):
+    with FakeModel(positive) as model:
+        paused = run(version_of(project, connection=connect(project, model, **PRICES)), max_usd=0.35)
+    assert (paused.job.status, len(model.calls)) == ("paused", 3)
+
+
+def test_a_budget_with_no_known_price_calls_nothing(project):
+    ModelBudget(model_usd=5).save(project)
+    with FakeModel(positive) as model:
+        paused = run(version_of(project, connection=connect(project, model, "openai")))
+    assert "no price is known" in paused.job.message
+    assert not model.calls
+
+
+def test_uncounted_tokens_are_unknown_but_still_spend_the_budget(project):
+    with FakeModel(lambda call: Say("pos", usage=None)) as model:
+        done = run(version_of(project, connection=connect(project, model, **PRICES)))
+    assert {call.input_tokens for call in project.calls.all()} == {None}
+    assert done.cost_usd > 0
+
+
+def test_the_estimate_counts_what_is_left_and_learns_from_calls():
+    project = make_project(items=50)
+    with FakeModel(positive) as model:
+        version = version_of(project, connection=connect(project, model, **PRICES))
+        assert (estimate(version).calls, model.calls) == (50, [])
+        run(version, positions=range(20))
+    later = estimate(version)
+    assert (later.items, later.already_answered, later.input_tokens) == (30, 20, 3000)
+    assert later.cost_usd == pytest.approx(3.0)
+
+
+@pytest.mark.parametrize("stop", [jobs.pause, jobs.cancel])
+def test_stopping_keeps_what_was_paid_for(stop, monkeypatch):
+    monkeypatch.setattr("projects.jobs.running.PROGRESS_SECONDS", 0)
+    project = make_project(items=60, sections=[Runtime(concurrency=4, batch_size=5)])
+    with FakeModel(positive, latency=0.01) as model:
+        version = version_of(project, connection=connect(project, model))
+        started, once = runs.start(version), itertools.count()
+        jobs.run_now(started.job, lambda job: job.done >= 5 and not next(once) and stop(started.job))
+        assert 5 <= version.predictions.count() == len(model.calls) < 60
+        assert runs.start(version, automatic=True) == started
+        assert run(version).job.status == "done"
+    assert version.answered == len(model.calls) == 60
+
+
+def test_items_that_a_dead_worker_had_claimed_are_still_labelled(project):
+    with FakeModel(positive) as model:
+        version = version_of(project, connection=connect(project, model))
+        started = runs.start(version)
+        assert len(claim(started, Selection.of(started), 4)) == 4
+        jobs.drain(project)
+    assert version.predictions.count() == len(model.calls) == 6
+
+
+def test_a_wrong_key_stops_the_run_without_showing_it():
+    project = make_project(items=100)
+    with FakeModel(lambda call: Fail(401, f"Incorrect API key provided: {KEY}")) as model:
+        connection = connect(project, model)
+        version = version_of(project, connection=connection)
+        failed = run(version)
+        assert (failed.job.status, version.covered) == ("failed", 0)
+        assert len(model.calls) <= 4
+        assert "Check the connection's key" in failed.job.message
+        assert KEY not in failed.job.message + str(list(spending.call_log(project))) + connection.sealed_key
+        assert runs.start(version, automatic=True) == failed
+        connect(project, model, api_key="another-key")
+        assert runs.start(version_of(project, connection=connection), automatic=True) != failed
+
+
+def test_a_server_that_is_down_pauses_the_run_and_fails_no_item():
+    project = make_project(items=100)
+    with FakeModel(lambda call: Fail(500)) as model:
+        version = version_of(project, connection=connect(project, model))
+        assert (run(version).hold, version.covered) == ("unreachable", 0)
+        model.answer = positive
+        project_signals.upkeep.send(None, project=project)
+        jobs.drain(project)
+    assert predictions.load(version).ok.all()
+
+
+def test_a_long_wait_goes_in_the_job_and_holds_for_other_workers(project):
+    with FakeModel(lambda call: Fail(429, headers={"Retry-After": "600"})) as model:
+        connection = connect(project, model)
+        started = runs.start(version_of(project, connection=connection))
+        jobs.drain(project)
+    started.job.refresh_from_db()
+    connection.refresh_from_db()
+    assert started.job.status == "running"
+    assert started.job.due_at.timestamp() - time.time() > 590
+    assert connection.closed_until - time.time() > 590
+
+
+def test_only_the_servers_failures_are_asked_again_unless_told(project):
+    faults = {"text 0": Fail(500), "text 1": "maybe"}
+    with FakeModel(lambda call: faults.get(call.item, "pos")) as model:
+        version = version_of(project, connection=connect(project, model))
+        assert run(version).failed == 2
+        faults.clear()
+        assert run(version, automatic=True) is None
+        assert (run(version).calls, version.failed) == (1, 1)
+        assert (run(version, retry_failed=True).calls, version.failed, version.answered) == (1, 0, 6)
+
+
+def test_an_item_is_never_its_own_example(project):
+    scheme, first = project.schemes.get(), project.items.get(position=0)
+    add_items(project, [{"text": "text 0"}])
+    with FakeModel(positive) as model:
+        labeller = version_of(project, "judge", connect(project, model)).labeller
+        run(labellers.revise(labeller, scheme, examples=[labellers.example(scheme, first.pk, "neg")]))
+    assert {(call.item == "text 0", len(call.body["messages"])) for call in model.calls} == {(True, 2), (False, 4)}
+
+
+def test_the_model_gets_only_the_displayed_fields():
+    project = make_project(items=[{"text": "fine", "gold": "SECRET"}])
+    with FakeModel(positive) as model:
+        run(version_of(project, connection=connect(project, model)))
+    assert "SECRET" not in model.calls[0].prompt
+
+
+def test_a_completion_is_logged_and_kept_to_the_budget(project):
+    ModelBudget(model_usd=0.1).save(project)
+    with FakeModel(lambda call: "<think>hm</think> A hint.") as model:
+        connection = connect(project, model, **PRICES)
+        assert complete(project, connection, "Help", purpose="hints") == "A hint."
+        with pytest.raises(Conflict, match="budget"):
+            complete(project, connection, "Help", purpose="hints")
+    assert spending.by_account(project)["hints"]["calls"] == len(model.calls) == 1
+
+
+def test_testing_a_connection_learns_what_the_model_refuses(project):
+    def reasoning_model(call):
+        refused = {"temperature", "logprobs"} & call.body.keys()
+        return Fail(400, f"Unsupported parameter: {refused}") if refused else verdict("pos")
+
+    with FakeModel(reasoning_model) as model:
+        connection = connect(project, model, "openai")
+        version = version_of(project, connection=connection)
+        assert "Unsupported parameter" in run(version).job.message
+        assert (try_connection(connection).test_passed, connection.omit) == (True, ["temperature", "logprobs"])
+        assert run(version).answered == 6
+    assert not try_connection(connection).test_passed
+    assert "could not be reached" in connection.test_report
