@@ -21,7 +21,9 @@ from projects.models import Project
 
 MAX_TEXT = 100_000
 TEST_SECONDS = 30
-TEST_QUERY = Query('Reply with the JSON object {"ok": true}.', max_tokens=256, choices={"yes": "yes", "no": "no"})
+TEST_QUERY = Query(
+    'Reply with the JSON object {"ok": true}.', max_tokens=256, choices={"yes": "yes", "no": "no"}
+)
 # What is tried, one at a time, when the model refuses them together; and how it reads on the page.
 PROBES: dict[str, tuple[Json, str]] = {
     "temperature": ({"temperature": 0.0}, "a temperature"),
@@ -83,7 +85,9 @@ def _probe(endpoint: Endpoint) -> tuple[Reply, list[str]]:
 
         def send(names: list[str]) -> Reply | None:
             try:
-                return client.send(replace(TEST_QUERY, **{k: v for n in names for k, v in PROBES[n][0].items()}))
+                return client.send(
+                    replace(TEST_QUERY, **{k: v for n in names for k, v in PROBES[n][0].items()})
+                )
             except CallError as error:
                 if names and error.remedy == Remedy.STOP:
                     return None

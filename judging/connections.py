@@ -27,7 +27,9 @@ def usable_by(project: Project) -> QuerySet[Connection]:
 
 
 @transaction.atomic
-def save_connection(project: Project | None, name: str, *, api_key: str | None = None, **fields: Any) -> Connection:
+def save_connection(
+    project: Project | None, name: str, *, api_key: str | None = None, **fields: Any
+) -> Connection:
     """Create or change the connection of this name. With no `api_key`, the stored one stays."""
     connection = Connection.objects.filter(project=project, name=name).first()
     connection = connection or Connection(project=project, name=name)
@@ -48,7 +50,9 @@ def store(connection: Connection, api_key: str | None) -> None:
     if before and before != (connection.provider, connection.model, connection.base_url):
         connection.tested_at, connection.test_passed, connection.test_report = None, False, ""
     if api_key is not None:
-        connection.sealed_key = _cipher().encrypt(api_key.strip().encode()).decode() if api_key.strip() else ""
+        connection.sealed_key = (
+            _cipher().encrypt(api_key.strip().encode()).decode() if api_key.strip() else ""
+        )
     connection.closed_until = 0
     connection.save()
 

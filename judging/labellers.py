@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import ProtectedError, RestrictedError
-from projects import jobs
 from django.utils import timezone
 from pydantic import ValidationError
 
@@ -15,6 +14,7 @@ from judging import signals
 from judging.asking.caller import short_hash
 from judging.kinds import kind_named
 from judging.models import Connection, Labeller, Version
+from projects import jobs
 from projects.errors import Conflict, Invalid
 from projects.models import Project, Scheme
 from projects.schemes import Value
@@ -26,7 +26,9 @@ StoredExample = dict[str, Any]
 
 
 def example(scheme: Scheme, item_id: int, value: Value, reasoning: str = "") -> StoredExample:
-    return {"item": item_id, "stored": scheme.question.store(value)} | ({"reasoning": reasoning} if reasoning else {})
+    return {"item": item_id, "stored": scheme.question.store(value)} | (
+        {"reasoning": reasoning} if reasoning else {}
+    )
 
 
 def checked_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,7 +36,8 @@ def checked_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         return dict(kind_named(kind).Settings.model_validate(settings).model_dump(mode="json"))
     except ValidationError as error:
         faults = (
-            ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")]) for fault in error.errors()
+            ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
+            for fault in error.errors()
         )
         raise Invalid(f"The labeller's settings are not valid: {'; '.join(faults)}.") from None
 
@@ -70,7 +73,12 @@ def define(
 
 
 def _check(
-    project: Project, name: str, kind: str, settings: dict[str, Any], connection: Connection | None, rubric: str
+    project: Project,
+    name: str,
+    kind: str,
+    settings: dict[str, Any],
+    connection: Connection | None,
+    rubric: str,
 ) -> None:
     if connection and connection.project_id not in (None, project.pk):
         raise Invalid("That connection belongs to another project.")
@@ -91,7 +99,9 @@ def remove(labeller: Labeller) -> None:
     try:
         labeller.delete()
     except (ProtectedError, RestrictedError):
-        raise Conflict(f"{labeller.name!r} cannot be deleted, since a contract or a report rests on it.") from None
+        raise Conflict(
+            f"{labeller.name!r} cannot be deleted, since a contract or a report rests on it."
+        ) from None
 
 
 def schemes_of(labeller: Labeller) -> list[Scheme]:
@@ -106,7 +116,9 @@ def schemes_of(labeller: Labeller) -> list[Scheme]:
 
 def last_chosen(labeller: Labeller, scheme: Scheme) -> Version | None:
     """A plain read, for pages and other busy paths. `current_version` also notices changes."""
-    version = labeller.versions.filter(scheme=scheme).exclude(chosen_at=None).order_by("-chosen_at", "-id").first()
+    version = (
+        labeller.versions.filter(scheme=scheme).exclude(chosen_at=None).order_by("-chosen_at", "-id").first()
+    )
     if version:
         version.scheme = scheme
     return version
@@ -138,7 +150,9 @@ def revise(
     """The version that differs from the current one in what is given. One that exists is used again."""
     kind, before = kind_named(labeller.kind), last_chosen(labeller, scheme)
     if scheme.question.shape not in kind.shapes:
-        raise Invalid(f"A labeller of the kind {labeller.kind!r} cannot label the {scheme.type} {scheme.name!r}.")
+        raise Invalid(
+            f"A labeller of the kind {labeller.kind!r} cannot label the {scheme.type} {scheme.name!r}."
+        )
     if before and before.kind != labeller.kind:
         before = None
     basis = before or labeller
@@ -157,7 +171,11 @@ def revise(
         "method": str(kind.method(scheme, kind.Settings.model_validate(checked), connection)),
     }
     digest = "v_" + hashlib.sha256(_as_json(parts).encode()).hexdigest()[:10]
-    told = short_hash(_as_json([rubric, parts["examples"], parts["pins"]["meaning"]])) if kind.calls_model else ""
+    told = (
+        short_hash(_as_json([rubric, parts["examples"], parts["pins"]["meaning"]]))
+        if kind.calls_model
+        else ""
+    )
     defaults = parts | {"connection": connection, "prompt_hash": told}
     version, _ = labeller.versions.get_or_create(scheme=scheme, digest=digest, defaults=defaults)
     version.scheme = scheme
@@ -179,9 +197,14 @@ def choose(version: Version) -> Version:
     return revise(version.labeller, version.scheme, **parts)
 
 
-def _pins(labeller: Labeller, scheme: Scheme, settings: dict[str, Any], connection: Connection | None) -> dict[str, Any]:
+def _pins(
+    labeller: Labeller, scheme: Scheme, settings: dict[str, Any], connection: Connection | None
+) -> dict[str, Any]:
     kind = kind_named(labeller.kind)
-    return {"meaning": meaning_of(scheme), **kind.pins(labeller, scheme, kind.Settings.model_validate(settings), connection)}
+    return {
+        "meaning": meaning_of(scheme),
+        **kind.pins(labeller, scheme, kind.Settings.model_validate(settings), connection),
+    }
 
 
 def meaning_of(scheme: Scheme) -> str:

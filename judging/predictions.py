@@ -61,7 +61,9 @@ def save(run: ModelRun, results: Sequence[Result]) -> None:
             taken.add(item_id)
             status = ERROR if verdict.error else ABSTAIN if verdict.value is None else OK
             stored = orjson.dumps(store(verdict.value)).decode() if status == OK else None
-            odds = verdict.probabilities and {str(store(name)): p for name, p in verdict.probabilities.items()}
+            odds = verdict.probabilities and {
+                str(store(name)): p for name, p in verdict.probabilities.items()
+            }
             odds = orjson.dumps(odds).decode() if odds else None
             counts[status] += 1
             outcome = (verdict.confidence, verdict.reasoning, verdict.error, verdict.passing, verdict.raw)
@@ -75,7 +77,11 @@ def save(run: ModelRun, results: Sequence[Result]) -> None:
 def _already_stored(version: Version, ids: list[int]) -> set[int]:
     low, high = min(ids), max(ids)
     found = version.predictions.values_list("item", flat=True)
-    return set(found.filter(item__gte=low, item__lte=high) if high - low < 4 * len(ids) else found.filter(item__in=ids))
+    return set(
+        found.filter(item__gte=low, item__lte=high)
+        if high - low < 4 * len(ids)
+        else found.filter(item__in=ids)
+    )
 
 
 @transaction.atomic

@@ -47,7 +47,11 @@ def cost_of(record: CallRecord, price: Price | None) -> float | None:
 
 @transaction.atomic
 def log_calls(
-    project: Project, account: str, records: Iterable[CallRecord], price: Price | None, run: ModelRun | None = None
+    project: Project,
+    account: str,
+    records: Iterable[CallRecord],
+    price: Price | None,
+    run: ModelRun | None = None,
 ) -> None:
     digest = run.version.digest if run else ""
     same = (project.pk, account, digest, run and run.pk, bulk.db_time(timezone.now()))

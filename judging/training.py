@@ -26,7 +26,10 @@ def train(labeller: Labeller, scheme: Scheme) -> Version:
     for item_id, stored in unsealed.labels().values_list("item", "stored")[: ANSWERS_AN_ITEM * most]:
         votes[item_id].append(question.read(stored))
     truth = {item_id: question.consensus(values) for item_id, values in votes.items()}
-    truth |= {item: question.read(stored) for item, stored in unsealed.decisions().values_list("item", "stored")[:most]}
+    truth |= {
+        item: question.read(stored)
+        for item, stored in unsealed.decisions().values_list("item", "stored")[:most]
+    }
     settled = [(item_id, value) for item_id, value in truth.items() if value is not None][:most]
     if len(settled) < current.settings["min_labels"] or len({value for _, value in settled}) < 2:
         return current

@@ -172,7 +172,9 @@ class FakeModel(ThreadingHTTPServer):
         if call.path == "/v1/messages":
             return Fail(400, f"prompt is too long: > {self.window} maximum", "invalid_request_error")
         if call.path != "/api/chat":
-            return Fail(400, f"This model's maximum context length is {self.window}", "context_length_exceeded")
+            return Fail(
+                400, f"This model's maximum context length is {self.window}", "context_length_exceeded"
+            )
         if call.body.get("truncate") is False:
             return Fail(400, "the input length exceeds the context length")
         last = call.body["messages"][-1]
@@ -197,7 +199,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def send(self, status, headers, content):
         self.send_response(status)
-        for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(content),
+            **headers,
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)

@@ -40,7 +40,9 @@ class AskSettings(Settings):
     reasoning: bool = False
     letters: bool = False
     swap_order: bool = False
-    fields: tuple[str, ...] = Field((), description="The item's columns to send; by default the displayed ones.")
+    fields: tuple[str, ...] = Field(
+        (), description="The item's columns to send; by default the displayed ones."
+    )
 
 
 def method_for(settings: AskSettings, question: Question, provider: Provider) -> Method:
@@ -74,7 +76,9 @@ class Asker:
         self.wordings = []
         for reverse in (False, True) if settings.swap_order and question.labels else (False,):
             vocabulary = Vocabulary(question, coded=coded, letters=settings.letters, reverse=reverse)
-            prompt = Prompt(question, vocabulary, method, rubric=rubric, examples=examples, reasoning=settings.reasoning)
+            prompt = Prompt(
+                question, vocabulary, method, rubric=rubric, examples=examples, reasoning=settings.reasoning
+            )
             self.wordings.append(Wording(prompt, ReplyReader(question, vocabulary, method)))
         sampling = method == Method.SAMPLES
         self.samples = settings.samples if sampling else 1
@@ -90,7 +94,9 @@ class Asker:
 
     def query(self, fields: Fields, item_id: int | None = None, order: int = 0) -> Query:
         query = self.wordings[order].prompt.query(fields, item_id)
-        return replace(query, max_tokens=self.max_tokens, temperature=self.temperature, think=self.settings.think)
+        return replace(
+            query, max_tokens=self.max_tokens, temperature=self.temperature, think=self.settings.think
+        )
 
     def ask(self, send: Send, fields: Fields, item_id: int | None = None) -> Verdict:
         """Raises `CallError` where the fault is not this item's."""
@@ -124,7 +130,9 @@ def vote(question: Question, verdicts: Sequence[Verdict]) -> Verdict:
     if question.shape == "choice":
         counts = Counter(verdict.value for verdict in answers)
         shares = {label: count / len(answers) for label, count in counts.items()}
-        support = [(counts[each.value], -rank[each.value]) for each in answers]  # a tie goes to the first label
+        support = [
+            (counts[each.value], -rank[each.value]) for each in answers
+        ]  # a tie goes to the first label
     else:
         support = [(sum(question.agrees(a.value, b.value) for b in answers), 0) for a in answers]
     best = max(support)

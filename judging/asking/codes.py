@@ -26,7 +26,9 @@ def assign_codes(names: Sequence[str]) -> dict[str, str]:
 class Vocabulary:
     """The ways in which a reply can name a label."""
 
-    def __init__(self, question: Question, *, coded: bool, letters: bool = False, reverse: bool = False) -> None:
+    def __init__(
+        self, question: Question, *, coded: bool, letters: bool = False, reverse: bool = False
+    ) -> None:
         self.label_set = question.label_set
         self.labels = question.labels[::-1] if reverse else question.labels
         self.names = [label.name for label in self.labels]

@@ -75,7 +75,9 @@ class Prompt:
             for example, turns in self.examples
             if example.fields != fields and (item_id is None or example.item_id != item_id)
         )
-        return Query(self.turn(fields), self.system, examples, logprobs=not self.in_json, json_schema=self.schema)
+        return Query(
+            self.turn(fields), self.system, examples, logprobs=not self.in_json, json_schema=self.schema
+        )
 
     def scale(self) -> str:
         options, labels = self.question.options, self.question.labels
@@ -85,7 +87,8 @@ class Prompt:
     def label_list(self) -> str:
         codes = self.vocabulary.codes
         lines = [
-            f"{codes[label.name] + '.' if codes else '-'} {label.name}" + (f": {meaning(label)}" * bool(meaning(label)))
+            f"{codes[label.name] + '.' if codes else '-'} {label.name}"
+            + (f": {meaning(label)}" * bool(meaning(label)))
             for label in self.vocabulary.labels
         ]
         return "\n".join(["Labels:", *lines]) if lines else ""

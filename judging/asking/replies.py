@@ -51,7 +51,9 @@ class ReplyReader:
         if self.method == Method.STATED:
             return Verdict(reading.value, stated_confidence(reading.stated), reasoning, raw=raw)
         odds = self.probabilities(reading, reply, fields)
-        return Verdict(reading.value, odds.get(reading.value) if odds else None, reasoning, raw=raw, probabilities=odds)
+        return Verdict(
+            reading.value, odds.get(reading.value) if odds else None, reasoning, raw=raw, probabilities=odds
+        )
 
     def probabilities(self, reading: Reading, reply: Reply, fields: Fields) -> dict[str, float] | None:
         if self.method == Method.NATIVE:
@@ -113,7 +115,9 @@ class ReplyReader:
     def unfinished(self, said: str, lines: int) -> bool:
         """Whether a reply that was cut off here might have gone on to mean something else."""
         bare = said.strip(WRAPPING)
-        return lines > 1 or (bare not in self.vocabulary.by_code and len(self.vocabulary.starting_with(bare)) > 1)
+        return lines > 1 or (
+            bare not in self.vocabulary.by_code and len(self.vocabulary.starting_with(bare)) > 1
+        )
 
     def from_bare(self, text: str, fields: Fields) -> Reading:
         """An answer given without the JSON object that was asked for."""

@@ -34,7 +34,9 @@ class Kind:
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         """Raise `Invalid` for what the settings' types cannot tell."""
 
-    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+    def pins(
+        self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
+    ) -> dict[str, Any]:
         """What else decides the answers. When it changes, the labeller gets a new version."""
         return {}
 

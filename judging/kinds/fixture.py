@@ -37,7 +37,9 @@ class Fixture(Kind):
     def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
         settings, question = FixtureSettings.model_validate(version.settings), version.scheme.question
         cells = CellReader(version.scheme, None)
-        rates = {question.label_set.match(name).name: rate for name, rate in settings.class_error_rates.items()}
+        rates = {
+            question.label_set.match(name).name: rate for name, rate in settings.class_error_rates.items()
+        }
 
         def label(row: Row) -> Verdict:
             truth = cells.verdict(row.fields.get(settings.field), row.fields)

@@ -38,7 +38,9 @@ class Jury(Kind):
                 raise Invalid(f"The jury {name!r} lists {member!r}, which is not a labeller of this project.")
             waiting += known[member].settings.get("members", ())
 
-    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+    def pins(
+        self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
+    ) -> dict[str, Any]:
         from judging.labellers import current_version
 
         members = labeller.project.labellers.filter(name__in=settings.members)
@@ -49,7 +51,10 @@ class Jury(Kind):
 
     def needs(self, version: Version) -> list[Version]:
         versions = version.scheme.versions.select_related("labeller__project", "scheme")
-        return [versions.get(labeller__name=name, digest=digest) for name, digest in version.pins["members"].items()]
+        return [
+            versions.get(labeller__name=name, digest=digest)
+            for name, digest in version.pins["members"].items()
+        ]
 
     def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
         members, question = self.needs(version), version.scheme.question

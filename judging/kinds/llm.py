@@ -34,7 +34,9 @@ class LanguageModel(Kind):
             needed = "a language model" if self.chats else "a decision model (laya or systemone)"
             raise Invalid(f"The labeller {name!r} needs a connection to {needed}.")
 
-    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+    def pins(
+        self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
+    ) -> dict[str, Any]:
         displayed = [field.key for field in Layout.of(labeller.project).displayed]
         fields = list(settings.fields) or displayed
         if scheme.question.shape == "spans":  # offsets count into the text that people mark
@@ -72,7 +74,9 @@ def shown_to_model(version: Version, fields: Fields) -> Fields:
 def asker_for(version: Version) -> Asker:
     settings = AskSettings.model_validate(version.settings)
     provider = provider_named(version.provider)
-    return Asker(version.scheme.question, settings, provider, rubric=version.rubric, examples=examples_of(version))
+    return Asker(
+        version.scheme.question, settings, provider, rubric=version.rubric, examples=examples_of(version)
+    )
 
 
 def examples_of(version: Version) -> Sequence[Example]:

@@ -72,8 +72,13 @@ class Static(Kind):
 
             def label(rows: Sequence[Row]) -> list[Verdict]:
                 ids = orjson.dumps([row.external_id for row in rows]).decode()
-                found = dict(index.execute("SELECT rows.* FROM json_each(?) JOIN rows ON rows.id = value", [ids]))
-                return [cells.verdict(orjson.loads(found.get(row.external_id, b"null")), row.fields) for row in rows]
+                found = dict(
+                    index.execute("SELECT rows.* FROM json_each(?) JOIN rows ON rows.id = value", [ids])
+                )
+                return [
+                    cells.verdict(orjson.loads(found.get(row.external_id, b"null")), row.fields)
+                    for row in rows
+                ]
 
             yield label
 
@@ -93,14 +98,18 @@ class CellReader:
             cell = cell[self.name]
         if isinstance(cell, dict):
             confidence, reasoning = cell.get("confidence", confidence), cell.get("reasoning") or ""
-            odds = label_odds(self.question, self.parsed(cell.get("probabilities"))) if self.one_label else None
+            odds = (
+                label_odds(self.question, self.parsed(cell.get("probabilities"))) if self.one_label else None
+            )
             cell = self.parsed(next((cell[key] for key in LABEL_COLUMNS if key in cell), None))
         if cell is None or cell == "":
             return ABSTAINS
         try:
             value = self.clean(cell, fields)
             confidence = odds.get(value) if odds and confidence is None else confidence
-            return Verdict(value, self.confidence(confidence), reasoning and as_text(reasoning), probabilities=odds)
+            return Verdict(
+                value, self.confidence(confidence), reasoning and as_text(reasoning), probabilities=odds
+            )
         except Invalid as error:
             return Verdict(error=str(error), raw=storable(as_text(cell), 1000))
 
@@ -162,12 +171,19 @@ def file_rows(path: Path, name: str) -> Iterator[tuple[str, str, dict[str, Any]]
     """Each row's item id, scheme name (empty if it has none) and prediction."""
     table = open_table(path, name=name, expected=("id", "label"))
     ids, labels = table.require(*ID_COLUMNS), table.require(*LABEL_COLUMNS)
-    schemes, confidences = table.find("schema", "scheme") or "schema", table.find("confidence") or "confidence"
+    schemes, confidences = (
+        table.find("schema", "scheme") or "schema",
+        table.find("confidence") or "confidence",
+    )
     problems = table.problems()
     for line, values in table.rows(problems):
         if item_id := as_text(values.get(ids)).strip():
             cell = {"label": values.get(labels), "confidence": values.get(confidences)}
-            yield item_id, as_text(values.get(schemes)), cell | {key: values[key] for key in EXTRAS if key in values}
+            yield (
+                item_id,
+                as_text(values.get(schemes)),
+                cell | {key: values[key] for key in EXTRAS if key in values},
+            )
         else:
             problems.add(line, "has no id")
 
@@ -175,7 +191,10 @@ def file_rows(path: Path, name: str) -> Iterator[tuple[str, str, dict[str, Any]]
 def _file_rows(version: Version, file: str) -> Iterator[tuple[str, bytes]]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, file)
-        with default_storage.open(stored_name(version.labeller.project, file)) as source, path.open("wb") as copy:
+        with (
+            default_storage.open(stored_name(version.labeller.project, file)) as source,
+            path.open("wb") as copy,
+        ):
             shutil.copyfileobj(source, copy)
         wanted = ("", version.scheme.name)
         for item_id, scheme, cell in file_rows(path, f"predictions{path.suffix}"):

@@ -25,8 +25,12 @@ MAX_FEATURES = 50_000
 
 class TrainedSettings(Settings):
     min_labels: int = Field(20, ge=2 * FOLDS, description="With fewer labelled items it abstains.")
-    max_labels: int = Field(10_000, ge=2 * FOLDS, le=50_000, description="It learns from the latest this many.")
-    fields: tuple[str, ...] = Field((), description="The item's columns to read; by default the displayed ones.")
+    max_labels: int = Field(
+        10_000, ge=2 * FOLDS, le=50_000, description="It learns from the latest this many."
+    )
+    fields: tuple[str, ...] = Field(
+        (), description="The item's columns to read; by default the displayed ones."
+    )
 
 
 class Trained(Kind):
@@ -36,7 +40,9 @@ class Trained(Kind):
     shapes = ("choice",)
     learns = True
 
-    def pins(self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None) -> dict[str, Any]:
+    def pins(
+        self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
+    ) -> dict[str, Any]:
         fields = list(settings.fields) or [field.key for field in Layout.of(labeller.project).displayed]
         return {"recipe": RECIPE, "fields": fields}
 
@@ -51,9 +57,7 @@ class Trained(Kind):
         if len(set(texts)) < 2 * FOLDS or not any(text.strip() for text in texts):
             return nullcontext(lambda rows: [Verdict()] * len(rows))
         classifier = Classifier(texts, [example.value for example in examples])
-        return nullcontext(
-            lambda rows: classifier.verdicts([text_of(version, row) for row in rows])
-        )
+        return nullcontext(lambda rows: classifier.verdicts([text_of(version, row) for row in rows]))
 
 
 def text_of(version: Version, row: Row) -> str:
@@ -80,8 +84,12 @@ class Classifier:
         x, y = self.features.fit_transform(texts), np.array(labels, dtype=object)
         self.model = fit(x, y)
         self.held_out: dict[str, Verdict] = {}
-        for train, test in GroupKFold(FOLDS, shuffle=True, random_state=0).split(x, groups=np.array(texts, object)):
-            self.held_out |= zip((texts[n] for n in test), predict(fit(x[train], y[train]), x[test]), strict=True)
+        for train, test in GroupKFold(FOLDS, shuffle=True, random_state=0).split(
+            x, groups=np.array(texts, object)
+        ):
+            self.held_out |= zip(
+                (texts[n] for n in test), predict(fit(x[train], y[train]), x[test]), strict=True
+            )
 
     def verdicts(self, texts: Sequence[str]) -> list[Verdict]:
         fresh = predict(self.model, self.features.transform(texts))

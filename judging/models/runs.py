@@ -86,7 +86,9 @@ class Spending(Totals):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project", "account", "version_digest"], name="one_total_an_account")
+            models.UniqueConstraint(
+                fields=["project", "account", "version_digest"], name="one_total_an_account"
+            )
         ]
 
 

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 Json = dict[str, Any]
 
 
-
 @dataclass(frozen=True)
 class Endpoint:
     provider: str

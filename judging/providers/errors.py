@@ -35,7 +35,9 @@ def classify(status: int, headers: Mapping[str, str], body: Any) -> CallError:
         return CallError(Remedy.PAUSE, f"The account is out of credit. {advice} The provider said: {said}")
     if status in (408, 409, 429) or (status >= 500 and not OVERLONG.search(details)):
         remedy = Remedy.WAIT if status in (429, 503, 529) else Remedy.RETRY
-        return CallError(remedy, f"The provider answered {status}: {said}", retry_after=delay(headers, details))
+        return CallError(
+            remedy, f"The provider answered {status}: {said}", retry_after=delay(headers, details)
+        )
     if status == 413 or OVERLONG.search(details):
         return CallError(Remedy.SKIP, f"{TOO_LONG} The provider said: {said}")
     if status in (400, 403) and FLAGGED.search(details):

@@ -35,7 +35,7 @@ class Allowance:
         if self.left is None:
             return True
         # The first call goes alone: until one is paid for, its cost is only a guess.
-        if self.price is None or (self.dearest is None and self.reserved):
+        if self.price is None or (self.dearest is None and (self.reserved or self.unsaved)):
             return False
         guess = self.price.of(usage_of(self.run.version, self.asker, row))
         cost = max(guess, self.asker.calls_an_item * (self.dearest or 0.0))
@@ -58,4 +58,6 @@ class Allowance:
             return spending.unpriced_message(self.run.version.connection)
         if self.own_limit:
             return "This run has reached its own limit on cost. Start it again to go on."
-        return "The project's budget for models (`budgets.model_usd`) is reached. Raise it, and the run goes on."
+        return (
+            "The project's budget for models (`budgets.model_usd`) is reached. Raise it, and the run goes on."
+        )

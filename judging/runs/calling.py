@@ -41,11 +41,15 @@ class Halt(Exception):
 
 
 def active_lanes() -> QuerySet[Lane]:
-    return Lane.objects.filter(job__status=Job.Status.RUNNING, job__due_at__gt=timezone.now()).exclude(job__token="")
+    return Lane.objects.filter(job__status=Job.Status.RUNNING, job__due_at__gt=timezone.now()).exclude(
+        job__token=""
+    )
 
 
 class Calling:
-    def __init__(self, job: Run, run: ModelRun, claim: Callable[[int], list[Row]], recruit: Callable[[], None]) -> None:
+    def __init__(
+        self, job: Run, run: ModelRun, claim: Callable[[int], list[Row]], recruit: Callable[[], None]
+    ) -> None:
         self.job, self.run, self.claim, self.recruit = job, run, claim, recruit
         assert run.version.connection is not None, "a version without its connection is outdated"
         self.connection, self.runtime = run.version.connection, Runtime.of(run.project)
@@ -66,12 +70,17 @@ class Calling:
 
     def work(self) -> None:
         """Until no item is left to claim. Before it stops for any cause, it saves the replies that are paid for."""
-        Lane.objects.update_or_create(job=self.job.job, defaults={"run": self.run, "connection": self.connection})
+        Lane.objects.update_or_create(
+            job=self.job.job, defaults={"run": self.run, "connection": self.connection}
+        )
         try:
             self.look_around()
             while self.dispatch() or self.in_flight:
                 self.collect()
-                if len(self.unsaved) >= self.runtime.batch_size or time.monotonic() - self.saved_at >= SAVE_SECONDS:
+                if (
+                    len(self.unsaved) >= self.runtime.batch_size
+                    or time.monotonic() - self.saved_at >= SAVE_SECONDS
+                ):
                     self.save()
                     self.look_around()
             if not self.halt:
@@ -111,7 +120,10 @@ class Calling:
             return True
         if not self.in_flight:
             self.save()
-            self.allowance.refresh(lanes=1 + active_lanes().filter(run__project=self.run.project_id).exclude(job=self.job.job).count())
+            self.allowance.refresh(
+                lanes=1
+                + active_lanes().filter(run__project=self.run.project_id).exclude(job=self.job.job).count()
+            )
             if self.allowance.reserve(row):
                 return True
             self.stop(Halt(self.allowance.message(), hold=ModelRun.Hold.BUDGET))
@@ -151,7 +163,9 @@ class Calling:
             self.pace.close_until(time.time() + error.retry_after)
             self.stop(Halt(f"Waiting for the provider's rate limit. {error}", wait=error.retry_after))
         elif not self.halt:
-            self.suspect.append((row.id, row.position, Verdict(error=storable(str(error), 1000), passing=True)))
+            self.suspect.append(
+                (row.id, row.position, Verdict(error=storable(str(error), 1000), passing=True))
+            )
             if len(self.suspect) >= MAX_FAILURES_IN_A_ROW:
                 message = f"Every call is failing, so the run waits and tries again each minute. {error}"
                 self.stop(Halt(message, hold=ModelRun.Hold.UNREACHABLE))
@@ -161,7 +175,9 @@ class Calling:
         if records or self.unsaved:
             with transaction.atomic():
                 predictions.save(self.run, self.unsaved)
-                spending.log_calls(self.run.project, self.run.version.labeller.name, records, self.price, self.run)
+                spending.log_calls(
+                    self.run.project, self.run.version.labeller.name, records, self.price, self.run
+                )
         self.allowance.saved(records)
         self.last_saved, self.stored = len(self.unsaved), self.stored + len(self.unsaved)
         self.unsaved, self.saved_at = [], time.monotonic()
@@ -169,7 +185,7 @@ class Calling:
     def look_around(self) -> None:
         """Learn what people and the other workers have done meanwhile."""
         if self.halt:
-            return
+            return None
         try:
             self.report()
         except Stopped as stopped:

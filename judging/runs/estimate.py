@@ -32,17 +32,25 @@ class Estimate:
 
     @property
     def over_budget(self) -> bool:
-        return self.left_usd is not None and self.calls > 0 and (self.cost_usd is None or self.cost_usd > self.left_usd)
+        return (
+            self.left_usd is not None
+            and self.calls > 0
+            and (self.cost_usd is None or self.cost_usd > self.left_usd)
+        )
 
 
 def usage_of(version: Version, asker: Asker, row: Row) -> Usage:
     """A guess at the tokens of all calls for this item."""
     sent = len(asker.query(shown_to_model(version, row.fields), row.id).text()) / CHARACTERS_A_TOKEN
-    received = LABEL_TOKENS if asker.label_only else ANSWER_TOKENS + REASONING_TOKENS * asker.settings.reasoning
+    received = (
+        LABEL_TOKENS if asker.label_only else ANSWER_TOKENS + REASONING_TOKENS * asker.settings.reasoning
+    )
     return Usage(round(sent * asker.calls_an_item), received * asker.calls_an_item)
 
 
-def estimate(version: Version, *, item_ids: Iterable[int] | None = None, positions: range | None = None) -> Estimate:
+def estimate(
+    version: Version, *, item_ids: Iterable[int] | None = None, positions: range | None = None
+) -> Estimate:
     project = version.labeller.project
     wanted = positions if item_ids is None else positions_of(project, item_ids)
     return _estimate(Selection.at(version, wanted, project.item_count), spending.left_usd(project))
@@ -54,7 +62,10 @@ def _estimate(selection: Selection, left: float | None) -> Estimate:
     if items and kind.calls_model:
         return _of_calls(selection, items, left)
     members = kind.needs(version) if items else []
-    parts = [_estimate(Selection(member, selection.start, selection.stop, selection.listed), left) for member in members]
+    parts = [
+        _estimate(Selection(member, selection.start, selection.stop, selection.listed), left)
+        for member in members
+    ]
     costs = [part.cost_usd for part in parts]
     return Estimate(
         items,
@@ -72,14 +83,22 @@ def _of_calls(selection: Selection, items: int, left: float | None) -> Estimate:
     version = selection.version
     asker, price = asker_for(version), version.connection and price_of(version.connection)
     calls = items * asker.calls_an_item
-    past = version.labeller.project.spending.filter(account=version.labeller.name, version_digest=version.digest).first()
+    past = version.labeller.project.spending.filter(
+        account=version.labeller.name, version_digest=version.digest
+    ).first()
     if past and past.input_tokens and version.covered >= ENOUGH_CALLS:
         sent, received = past.input_tokens / version.covered, past.output_tokens / version.covered
-        notes = [f"Tokens are taken from the {version.covered:,} items that this version has been asked about."]
+        notes = [
+            f"Tokens are taken from the {version.covered:,} items that this version has been asked about."
+        ]
     else:
-        guesses = [usage_of(version, asker, row) for row in selection.unanswered(0, SAMPLED_ITEMS)[0]] or [Usage(0, 0)]
+        guesses = [usage_of(version, asker, row) for row in selection.unanswered(0, SAMPLED_ITEMS)[0]] or [
+            Usage(0, 0)
+        ]
         sent, received = sum(guess.input or 0 for guess in guesses) / len(guesses), guesses[0].output or 0
-        notes = ["Tokens are guessed from the length of the first items. A model that thinks first uses many more."]
+        notes = [
+            "Tokens are guessed from the length of the first items. A model that thinks first uses many more."
+        ]
     if not price:
         notes.append(f"No price is known for {version.model}. The operator can set one on its connection.")
     elif price.listed:

@@ -20,7 +20,9 @@ from projects.models import Job
 LOCAL_BATCH = 4000
 WAIT_FOR_HELPERS = 0.1
 MAX_IDLE_WAITS = 10
-OUTDATED = "The model, the displayed fields or the labels' meaning changed. Run the labeller's current version."
+OUTDATED = (
+    "The model, the displayed fields or the labels' meaning changed. Run the labeller's current version."
+)
 
 
 def _fetch(**where: Any) -> ModelRun | None:

@@ -60,7 +60,9 @@ def start(
         unfinished = list(runs_of(version).filter(job__ended_at=None))
         for run in unfinished:
             if run.job.status == Job.Status.PAUSED and not routine:
-                ModelRun.objects.filter(pk=run.pk).update(max_usd=None if max_usd is None else run.cost_usd + max_usd)
+                ModelRun.objects.filter(pk=run.pk).update(
+                    max_usd=None if max_usd is None else run.cost_usd + max_usd
+                )
                 jobs.resume(run.job)
         twins = (run for run in unfinished if run.selection_hash == selection.hash and not retry_failed)
         return next(twins, None) or _create(project, selection, retry, max_usd, routine)
@@ -84,7 +86,9 @@ def _halted(version: Version) -> ModelRun | None:
     return None if mended and run.job.status == Job.Status.FAILED else run
 
 
-def _create(project: Project, selection: Selection, retry: str, max_usd: float | None, routine: bool) -> ModelRun:
+def _create(
+    project: Project, selection: Selection, retry: str, max_usd: float | None, routine: bool
+) -> ModelRun:
     from judging.runs.job import label_items
 
     version = selection.version

@@ -234,7 +234,10 @@ def test_an_item_is_never_its_own_example(project):
     with FakeModel(positive) as model:
         labeller = version_of(project, "judge", connect(project, model)).labeller
         run(labellers.revise(labeller, scheme, examples=[labellers.example(scheme, first.pk, "neg")]))
-    assert {(call.item == "text 0", len(call.body["messages"])) for call in model.calls} == {(True, 2), (False, 4)}
+    assert {(call.item == "text 0", len(call.body["messages"])) for call in model.calls} == {
+        (True, 2),
+        (False, 4),
+    }
 
 
 def test_the_model_gets_only_the_displayed_fields():
@@ -263,7 +266,10 @@ def test_testing_a_connection_learns_what_the_model_refuses(project):
         connection = connect(project, model, "openai")
         version = version_of(project, connection=connection)
         assert "Unsupported parameter" in run(version).job.message
-        assert (try_connection(connection).test_passed, connection.omit) == (True, ["temperature", "logprobs"])
+        assert (try_connection(connection).test_passed, connection.omit) == (
+            True,
+            ["temperature", "logprobs"],
+        )
         assert run(version).answered == 6
     assert not try_connection(connection).test_passed
     assert "could not be reached" in connection.test_report

@@ -1,0 +1,321 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("judging", "0001_initial"),
+        ("projects", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="call",
+            name="project",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="calls",
+                to="projects.project",
+            ),
+        ),
+        migrations.AddField(
+            model_name="connection",
+            name="project",
+            field=models.ForeignKey(
+                blank=True,
+                help_text="Leave empty to let every project use it.",
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="connections",
+                to="projects.project",
+            ),
+        ),
+        migrations.AddField(
+            model_name="labeller",
+            name="connection",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.RESTRICT,
+                related_name="labellers",
+                to="judging.connection",
+            ),
+        ),
+        migrations.AddField(
+            model_name="labeller",
+            name="only_schemes",
+            field=models.ManyToManyField(related_name="+", to="projects.scheme"),
+        ),
+        migrations.AddField(
+            model_name="labeller",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="labellers", to="projects.project"
+            ),
+        ),
+        migrations.CreateModel(
+            name="ModelRun",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("calls", models.PositiveBigIntegerField(default=0)),
+                ("input_tokens", models.PositiveBigIntegerField(default=0)),
+                ("output_tokens", models.PositiveBigIntegerField(default=0)),
+                ("cost_usd", models.FloatField(default=0)),
+                ("unpriced_calls", models.PositiveBigIntegerField(default=0)),
+                ("start", models.PositiveIntegerField()),
+                ("stop", models.PositiveIntegerField()),
+                ("positions", models.BinaryField(null=True)),
+                ("selection_hash", models.CharField(max_length=16)),
+                ("cursor", models.PositiveIntegerField(default=0)),
+                ("retry", models.CharField(blank=True, max_length=10)),
+                ("max_usd", models.FloatField(null=True)),
+                (
+                    "hold",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("budget", "Budget"),
+                            ("billing", "Billing"),
+                            ("unreachable", "Unreachable"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                ("answered", models.PositiveIntegerField(default=0)),
+                ("abstained", models.PositiveIntegerField(default=0)),
+                ("failed", models.PositiveIntegerField(default=0)),
+                (
+                    "job",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="model_run",
+                        to="projects.job",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="model_runs",
+                        to="projects.project",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Lane",
+            fields=[
+                (
+                    "job",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="projects.job",
+                    ),
+                ),
+                (
+                    "connection",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="lanes",
+                        to="judging.connection",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="lanes",
+                        to="judging.modelrun",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Spending",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("calls", models.PositiveBigIntegerField(default=0)),
+                ("input_tokens", models.PositiveBigIntegerField(default=0)),
+                ("output_tokens", models.PositiveBigIntegerField(default=0)),
+                ("cost_usd", models.FloatField(default=0)),
+                ("unpriced_calls", models.PositiveBigIntegerField(default=0)),
+                ("account", models.CharField(max_length=100)),
+                ("version_digest", models.CharField(blank=True, max_length=12)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="spending",
+                        to="projects.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Version",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=12)),
+                ("kind", models.CharField(max_length=20)),
+                ("rubric", models.TextField(blank=True)),
+                ("examples", models.JSONField(default=list)),
+                ("settings", models.JSONField(default=dict)),
+                ("pins", models.JSONField(default=dict)),
+                ("provider", models.CharField(blank=True, max_length=30)),
+                ("model", models.CharField(blank=True, max_length=200)),
+                ("method", models.CharField(max_length=20)),
+                ("prompt_hash", models.CharField(blank=True, max_length=16)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("chosen_at", models.DateTimeField(null=True)),
+                ("answered", models.PositiveIntegerField(default=0)),
+                ("abstained", models.PositiveIntegerField(default=0)),
+                ("failed", models.PositiveIntegerField(default=0)),
+                ("stamp", models.PositiveBigIntegerField(default=0)),
+                (
+                    "connection",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="versions",
+                        to="judging.connection",
+                    ),
+                ),
+                (
+                    "labeller",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="judging.labeller",
+                    ),
+                ),
+                (
+                    "scheme",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="versions",
+                        to="projects.scheme",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Prediction",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("position", models.PositiveIntegerField()),
+                (
+                    "status",
+                    models.PositiveSmallIntegerField(choices=[(1, "ok"), (2, "abstain"), (3, "error")]),
+                ),
+                ("stored", models.JSONField(null=True)),
+                ("confidence", models.FloatField(null=True)),
+                ("probabilities", models.JSONField(null=True)),
+                ("reasoning", models.TextField(blank=True)),
+                ("error", models.TextField(blank=True)),
+                ("passing", models.BooleanField(default=False)),
+                ("raw", models.TextField(blank=True)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="predictions",
+                        to="projects.item",
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="predictions",
+                        to="judging.version",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="modelrun",
+            name="version",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="runs", to="judging.version"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(fields=["project", "id"], name="call_log"),
+        ),
+        migrations.AddIndex(
+            model_name="call",
+            index=models.Index(fields=["run_id", "id"], name="call_of_run"),
+        ),
+        migrations.AddConstraint(
+            model_name="connection",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="one_connection_a_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="connection",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("project", None)), fields=("name",), name="one_shared_connection_a_name"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="labeller",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="one_labeller_a_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="spending",
+            constraint=models.UniqueConstraint(
+                fields=("project", "account", "version_digest"), name="one_total_an_account"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="version",
+            constraint=models.UniqueConstraint(
+                fields=("labeller", "scheme", "digest"), name="one_version_a_digest"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="prediction",
+            index=models.Index(
+                condition=models.Q(("status", 3)), fields=["version", "id"], name="prediction_failures"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="prediction",
+            constraint=models.UniqueConstraint(fields=("version", "item"), name="one_prediction_an_item"),
+        ),
+    ]
