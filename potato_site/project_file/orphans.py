@@ -1,6 +1,6 @@
 """Refuses the changes to a scheme that would leave stored answers without their meaning."""
 
-from django.db.models import ProtectedError, RestrictedError
+from django.db.models import ForeignObjectRel, ProtectedError, RestrictedError
 
 from projects.errors import Conflict
 from projects.layout import Layout
@@ -13,13 +13,9 @@ NEW_NAME = "Put it back, and add a scheme under a new name."
 def in_use(scheme: Scheme) -> bool:
     """Whether anything in any app belongs to the scheme: answers, labellers, contracts."""
     links = (
-        field
-        for field in Scheme._meta.get_fields(include_hidden=True)
-        if field.auto_created and field.is_relation
+        link for link in Scheme._meta.get_fields(include_hidden=True) if isinstance(link, ForeignObjectRel)
     )
-    return any(
-        link.related_model._base_manager.filter(**{link.remote_field.name: scheme}).exists() for link in links
-    )  # type: ignore[union-attr]
+    return any(link.field.model._base_manager.filter(**{link.field.name: scheme}).exists() for link in links)
 
 
 def delete_unanswered(scheme: Scheme) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 import yaml
 
 from projects.errors import Invalid
+from projects.schemes.text import UNSTORABLE
 from projects.tables.text import UnsureEncoding, encoding_of, open_text
 
 MAX_BYTES = 2_000_000
@@ -26,7 +27,6 @@ TAGS = {
     "!",
     *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")),
 }
-UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 NO_BREAK_SPACE = "\u00a0"
 # What pasting and editors leave in a file, which the parser's own message does not name.
 ADVICE = {

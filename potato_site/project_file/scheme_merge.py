@@ -24,6 +24,9 @@ def merge_schemes(load: Load, definitions: Sequence[Definition]) -> None:
     gone = {last["id"] for last in before.values()} - {last["id"] for last in now.values()}
     for scheme in load.project.schemes.filter(pk__in=gone):
         orphans.delete_unanswered(scheme)
+        load.tell(
+            f"Removed the scheme {scheme.name}, which nobody had answered, with its labellers and contracts."
+        )
         load.actor.log("scheme.removed", f'Removed the scheme "{scheme.name}".')
     load.memory["schemes"] = now
     if now != before:
@@ -39,7 +42,7 @@ def _merge(load: Load, definition: Definition, position: int, before: dict[str, 
     now = {"said": said, "options": options, "labels": definition.labels}
     if now.items() <= last.items():
         return last
-    scheme = schemes.filter(pk=last.get("id")).first() or schemes.filter(name=question.name).first()
+    scheme = schemes.filter(pk=last.get("id", 0)).first() or schemes.filter(name=question.name).first()
     if scheme is None or scheme.pk != last.get("id"):
         last = {}
     values = said | {"options": options}

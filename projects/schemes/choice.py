@@ -1,10 +1,11 @@
 """What the types with one label for an answer share."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import Field
 
-from projects.schemes.question import Fields, LabelOptions, Question, plurality
+from projects.schemes.question import Fields, LabelOptions, Level, Question, plurality
 
 
 class ListOptions(LabelOptions):
@@ -17,7 +18,7 @@ class ListOptions(LabelOptions):
 
 class Choice(Question):
     shape = "choice"
-    level = "nominal"
+    level: ClassVar[Level] = "nominal"
     takes_labels = True
 
     @property

@@ -2,7 +2,7 @@ import math
 import reprlib
 import statistics
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -31,7 +31,7 @@ class Number(Question):
     shape = "number"
     level = "interval"
     default_tolerance = 0.05
-    Options = NumberOptions
+    Options: ClassVar[Any] = NumberOptions
 
     def _clean(self, value: object, fields: Fields) -> float:
         number = _parse(value)

@@ -69,7 +69,7 @@ class ItemLayout(Block):
         fields = [
             DisplayField(
                 key=each.key, label=each.label, type=each.type if each.type in FIELD_TYPES else "text"
-            )  # type: ignore[arg-type]
+            )
             for each in self.instance_display.fields
         ]
         if properties.image_key and not fields:

@@ -57,7 +57,8 @@ class People(Block):
         # A key from the environment must outlive a command that is run in another shell.
         taken_out = load.removed(KEY, [KEY] if load.file.document.data.get(KEY) else [])
         if (self.admin_api_key or taken_out) and load.changed(KEY, self.admin_api_key):
-            keys.set_named(load.actor, KEY, self.admin_api_key and self.admin_api_key.get_secret_value())
+            secret = self.admin_api_key.get_secret_value() if self.admin_api_key else None
+            keys.set_named(load.actor, KEY, secret)
 
     @classmethod
     def dump(cls, project: Project) -> dict[str, Any]:
