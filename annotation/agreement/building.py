@@ -56,6 +56,7 @@ def build(scheme: Scheme) -> Parts:
         report["by_pair"] = sorted(report["by_pair"], key=lambda pair: -_pair_score(pair)["n"])[
             :MAX_STORED_PAIRS
         ]
+        report["by_person"].sort(key=_best_case)
         report["heat_map"] = _heat_map(report)
         report["disputed_items"] = len(report["disputed"])
         parts |= {f"{group}.{name}": report.pop(name, []) for name in LONG_PARTS} | {group: report}
@@ -134,6 +135,12 @@ def _mean_over_items(scheme: Scheme, score: Callable[[Value, Value], float]) -> 
 
 def _pair_score(pair: dict[str, Any]) -> dict[str, Any]:
     return pair["kappa"] if "kappa" in pair else pair["f1"]["exact"]
+
+
+def _best_case(person: dict[str, Any]) -> float:
+    """Orders people so that a poor score on many items comes before a worse one on a few."""
+    upper = (person["alpha"] if "alpha" in person else person["f1"]["exact"])["hi"]
+    return 1 if upper is None else upper
 
 
 def _heat_map(report: dict[str, Any]) -> list[dict[str, Any]]:

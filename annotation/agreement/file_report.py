@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -32,19 +32,26 @@ class Analysis:
 
 def file_report(file: AnswerFile, analysis: Analysis) -> dict[str, Any]:
     """Figures for the answers made unaided, with any made with a suggestion in view under `shown`."""
-    first = next((cell.value for cell in file.cells() if cell.value != []), [])
-    marks_spans = isinstance(first, list) and (
-        isinstance(first[0], list | dict) if first else bool(file.text)
-    )
+    holds = _what_it_holds(file)
     try:
-        if marks_spans and not analysis.metric:
+        if holds == "spans":
             return {"kind": "spans", **_span_reports(file, analysis)}
-        metric = analysis.metric or (
-            "ordinal" if analysis.order else "set" if first and isinstance(first, list) else "nominal"
-        )
+        metric = analysis.metric or ("ordinal" if analysis.order else holds)
         return {"kind": "labels", **_label_reports(file, analysis, metric)}
     except UnusableAnswers as error:
         raise Invalid(f"{file.table.name}: {error}") from None
+
+
+def _what_it_holds(file: AnswerFile) -> Literal["spans", "set", "nominal"]:
+    """The first answer that is no empty list tells."""
+    holds: Literal["spans", "set", "nominal"] = "nominal"
+    for cell in file.cells():
+        if not isinstance(cell.value, list):
+            return "nominal"
+        if cell.value:
+            return "spans" if isinstance(cell.value[0], list | dict) else "set"
+        holds = "spans" if file.text or file.row_a_span else "set"
+    return holds
 
 
 def _parsed(file: AnswerFile, parse: Callable[[Any], Any]) -> Iterator[tuple[Cell, Any, bool]]:
@@ -122,9 +129,15 @@ def _span_reports(file: AnswerFile, analysis: Analysis) -> dict[str, Any]:
     texts: dict[str, str] = {}
     sides: dict[bool, dict[str, dict[str, list[Span]]]] = {False: {}, True: {}}
     for cell, spans, shown in _parsed(file, as_spans):
-        if (text := as_text(cell.row.get(file.text or ""))) and texts.setdefault(cell.item, text) != text:
+        text = as_text(cell.row.get(file.text or ""))
+        if file.row_a_span and spans and len(text) == spans[0][1] - spans[0][0]:
+            text = ""  # the span's own words, not the item's
+        if text and texts.setdefault(cell.item, text) != text:
             file.problems.add(cell.line, f"gives item {cell.item} another text than an earlier line does")
-        if set(sides[shown].setdefault(cell.item, {}).setdefault(cell.person, spans)) != set(spans):
+        marked = sides[shown].setdefault(cell.item, {}).setdefault(cell.person, list(spans))
+        if file.row_a_span:
+            marked += spans
+        elif set(marked) != set(spans):
             file.problems.add(
                 cell.line, f"gives a second, different answer by {cell.person} for item {cell.item}"
             )

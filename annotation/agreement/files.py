@@ -19,6 +19,7 @@ NESTED = ("annotations", "votes")
 
 _WIDE = re.compile(r"\s*human[_ ](.+)", re.IGNORECASE)
 _PADDED_INTEGER = re.compile(r"(-?\d+)\.0+")
+_OFFSET = re.compile(r"[0-9]{1,9}")
 _SHOWN = {"1": True, "true": True, "yes": True, "shown": True}
 _SHOWN |= dict.fromkeys(("0", "false", "no", "blind", "unknown", ""), False)
 
@@ -59,6 +60,8 @@ class AnswerFile:
         self._nested = None if columns.person or self._wide else table.find(*NESTED)
         self.text, self.machine = table.find("text"), table.find("machine")
         self.visibility = table.find("shown", "visibility")
+        self._edges = [column for edge in ("start", "end") if (column := table.find(edge))]
+        self.row_a_span = len(self._edges) == 2 and not (self._wide or self._nested or columns.value)
         if self._wide or self._nested:
             return
         if not self._person:
@@ -74,6 +77,7 @@ class AnswerFile:
     def cells(self) -> Iterator[Cell]:
         """Every answer. Bad rows, and those that the caller adds to `problems`, are raised last."""
         schemes: set[str] = set()
+        self.problems = self.table.problems()
         for line, row in self.table.rows(self.problems):
             scheme = as_text(row.get(self._scheme or ""))
             schemes.add(scheme)
@@ -108,11 +112,19 @@ class AnswerFile:
         if self._wide:
             return [(person, row.get(column)) for column, person in self._wide.items()]
         if not self._nested:
-            return [(as_text(row.get(self._person or "")).strip(), row.get(self._value))]
+            given = self._span_in(row) if self.row_a_span else row.get(self._value)
+            return [(as_text(row.get(self._person or "")).strip(), given)]
         answers = _unpacked(row.get(self._nested), "{") or {}
         if not isinstance(answers, dict):
             raise BadRow(f"needs a mapping from each annotator to their answer under {self._nested}")
         return list(answers.items())
+
+    def _span_in(self, row: dict[str, Any]) -> list[Any]:
+        """A row with no offsets says that the person marked nothing."""
+        edges = [as_label(row.get(column)) for column in self._edges]
+        if not all(_OFFSET.fullmatch(edge) for edge in edges) and any(edges):
+            raise BadRow("needs whole numbers for start and end (if these are no span, give --label-column)")
+        return [[*map(int, edges), row.get(self._value)]] if any(edges) else []
 
 
 def _person_columns(table: Table, named: Sequence[str]) -> dict[str, str]:

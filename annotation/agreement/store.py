@@ -16,8 +16,11 @@ from django.db.models import Count, Max
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from annotation.agreement.options import AgreementOptions
 from annotation.models.reports import Report
+from annotation.options import Suggestions
 from projects.jobs import Run, job
+from projects.layout import Layout
 from projects.models import Project, Scheme
 
 Topic = Literal["agreement", "anchoring"]
@@ -103,7 +106,8 @@ def _stamp(scheme: Scheme) -> tuple[str, int]:
     project = scheme.project
     answers = scheme.answers.aggregate(count=Count("*"), last=Max("id"))
     seals = project.seals.aggregate(count=Count("*"), last=Max("id"))
-    basis = [answers, seals, project.item_count, project.settings, scheme.type, scheme.options, scheme.labels]
+    settings = [project.settings.get(each.section) for each in (AgreementOptions, Layout, Suggestions)]
+    basis = [answers, seals, project.item_count, settings, scheme.type, scheme.options, scheme.labels]
     return sha256(json.dumps(basis, sort_keys=True).encode()).hexdigest(), answers["count"]
 
 

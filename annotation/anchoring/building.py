@@ -59,7 +59,7 @@ def _comparisons(scheme: Scheme) -> Any:
     """One row for each answer that can be set against the suggestion on offer when it was given."""
     question, flat = scheme.question, array("d")
     which = Q(purpose__in=[Purpose.ASSIGNED, Purpose.VERIFY], machine__isnull=False)
-    for item, _, answers in by_item(scheme, which, *_COLUMNS, "randomised"):
+    for item, _, answers in by_item(scheme, which, *_COLUMNS, "randomised", "blind_rate"):
         earlier: set[int] = set()
         for answer in answers:
             kind = _kind(answer, again=answer.member in earlier)
@@ -67,7 +67,7 @@ def _comparisons(scheme: Scheme) -> Any:
             if kind is not None:
                 given, offered = question.read(answer.stored), question.read(answer.machine)
                 shown, score = answer.visibility == Visibility.SHOWN, likeness(question, given, offered)
-                chance = 0.5
+                chance = answer.blind_rate or 0.5
                 flat.extend(
                     [
                         answer.id,
@@ -106,7 +106,7 @@ def _figures(rows: Any) -> dict[str, Any]:
         drawn["score"], drawn["shown"], drawn["person"], drawn["item"], blind_chance=drawn["chance"]
     )
     blind, shown = (_share(others[others["shown"] == side], "score") for side in (0, 1))
-    if not len(drawn):
+    if len(others) and not len(drawn):
         found = replace(found, blind=blind, shown=shown, gap=replace(found.gap, reason=NOT_RANDOMISED))
     return asdict(found) | {
         "outside_sample": {"blind": blind.as_dict(), "shown": shown.as_dict()}

@@ -47,7 +47,7 @@ def _pace_chart(points: list[list[float]]) -> charts.Figure:
         for instant, name, colour in ((0, "Other answers", charts.BRAND), (1, "Instant accepts", charts.BAD))
         if (some := [point for point in points if point[2] == instant])
     ]
-    seconds = charts.axis("Seconds", type="log", dtick="D2")
+    seconds = charts.axis("Seconds", type="log", tickvals=[0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000])
     return charts.figure(traces, xaxis=charts.axis("Characters in the item"), yaxis=seconds, showlegend=True)
 
 

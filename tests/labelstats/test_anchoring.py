@@ -44,7 +44,7 @@ def study(rng, *, people, items, copying, chance=0.2, ease=None):
 def test_the_interval_covers_the_true_gap(people, items):
     rng = np.random.default_rng(6)
     gaps = [study(rng, people=people, items=items, copying=0.3).gap for _ in range(600)]
-    assert coverage([gap for gap in gaps if gap.lo is not None], 0.3 * 0.25) >= 0.93
+    assert coverage(gaps, 0.3 * 0.25) >= 0.93
 
 
 def test_a_queue_of_hard_items_first_and_a_changed_rate_make_no_gap():

@@ -102,3 +102,13 @@ def test_rubber_stamping_is_told_from_anchoring():
     ]
     assert found == [("hasty", True, 1), ("careful", False, 0)]
     assert manager.browser().get("/p/reviews/agreement/pace").content.count(b"May not be reading") == 1
+
+
+def test_raising_the_blind_rate_as_the_items_get_harder_makes_no_gap():
+    project, manager = suggesting(items=200, blind_rate=0.15)
+    person = join(project, "one")
+    person.label({"sentiment": "pos"}, limit=100)
+    Suggestions(blind_rate=0.85).save(project)
+    person.label({"sentiment": "neg"})
+    gap = read(manager)["gap"]  # unweighted, it would be about 0.7
+    assert gap["lo"] < 0 < gap["hi"]

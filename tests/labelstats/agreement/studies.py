@@ -40,4 +40,4 @@ def simulate(rng, shares, kappa, items, raters):
 
 
 def coverage(estimates, truth):
-    return np.mean([found.lo <= truth <= found.hi for found in estimates if found.value is not None])
+    return np.mean([found.lo <= truth <= found.hi for found in estimates if found.lo is not None])

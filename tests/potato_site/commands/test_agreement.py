@@ -137,3 +137,15 @@ def test_labels_that_differ_only_in_case_are_pointed_out(measure):
 def test_a_file_that_cannot_be_used_is_refused_with_the_cause(measure, content, options, message):
     with pytest.raises(Invalid, match=message):
         measure(content, *options)
+
+
+def test_a_row_for_each_span(measure):
+    found = measure("id,annotator,start,end,label\n1,a,0,4,P\n1,a,10,14,L\n1,b,0,4,P\n2,a,3,5,L\n2,b,,,\n")
+    assert (found["spans"], found["f1"]["exact"]["value"], found["f1"]["exact"]["n"]) == (4, 0.5, 2)
+
+
+@pytest.mark.parametrize(
+    "content", ["id,text,human_a,human_b\n", "id,text,human_a,human_b\n1,t,x,\n2,t,,y\n"]
+)
+def test_nothing_to_compare_is_no_error(measure, content):
+    assert measure(content)["alpha"]["reason"] == "No item has two labels yet."
