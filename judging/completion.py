@@ -101,7 +101,8 @@ def _probe(endpoint: Endpoint) -> tuple[Reply, list[str]]:
                 if better := send([*wanted, name]):
                     reply, wanted = better, [*wanted, name]
     assert reply is not None
-    return reply, [name for name in PROBES if name not in wanted or (name == "logprobs" and not reply.tokens)]
+    ignored = ["logprobs"] if reply.text and not reply.tokens else []
+    return reply, [name for name in PROBES if name not in wanted or name in ignored]
 
 
 def _describe(connection: Connection, reply: Reply) -> str:

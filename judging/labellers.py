@@ -52,6 +52,7 @@ def define(
     connection: Connection | None = None,
     rubric: str = "",
     schemes: Iterable[Scheme] = (),
+    file_name: str = "",
 ) -> Labeller:
     """Create or change a labeller. What changed here goes into a new version; the rest of each version stays."""
     name, schemes, behaviour = name.strip(), list(schemes), kind_named(kind)
@@ -65,6 +66,7 @@ def define(
     given: dict[str, Any] = {"settings": checked, "connection": connection, "rubric": rubric}
     changes = {field: value for field, value in given.items() if value != getattr(labeller, field)}
     labeller.kind, labeller.settings, labeller.connection, labeller.rubric = kind, checked, connection, rubric
+    labeller.file_name = file_name[-500:] or labeller.file_name
     labeller.save()
     labeller.only_schemes.set(schemes)
     for scheme in schemes or schemes_of(labeller):
@@ -167,7 +169,7 @@ def revise(
         "settings": checked,
         "pins": _pins(labeller, scheme, checked, connection),
         "provider": connection.provider if connection else "",
-        "model": connection.model if connection else "",
+        "model": connection.model if connection else checked.get("model", ""),
         "method": str(kind.method(scheme, kind.Settings.model_validate(checked), connection)),
     }
     digest = "v_" + hashlib.sha256(_as_json(parts).encode()).hexdigest()[:10]

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from judging.asking.codes import MAX_CODES, Vocabulary
+from judging.asking.codes import MAX_CODES, Vocabulary, start_apart
 from judging.asking.prompts import Example, Prompt
 from judging.asking.replies import ReplyReader
 from judging.asking.verdict import Method, Verdict, storable
@@ -45,13 +45,13 @@ class AskSettings(Settings):
     )
 
 
-def method_for(settings: AskSettings, question: Question, provider: Provider) -> Method:
-    """Log-probabilities need a single choice and a provider that has them. Otherwise the model is asked."""
-    if not provider.chats:
-        return Method.NATIVE
-    if settings.confidence == "logprob" and question.shape == "choice" and provider.has_logprobs:
+def method_for(confidence: str, question: Question, *, logprobs: bool) -> Method:
+    """Log-probabilities need a model that gives them and labels that one token tells apart. Else it is asked."""
+    names = [label.name for label in question.labels]
+    one_token = question.shape == "choice" and (len(names) <= MAX_CODES or start_apart(names))
+    if confidence == "logprob" and logprobs and one_token:
         return Method.LOGPROB
-    return Method.SAMPLES if settings.confidence == "k_sample" else Method.STATED
+    return Method.SAMPLES if confidence == "k_sample" else Method.STATED
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,12 @@ class Asker:
         question: Question,
         settings: AskSettings,
         provider: Provider,
+        method: Method,
         *,
         rubric: str = "",
         examples: Sequence[Example] = (),
     ) -> None:
         self.question, self.settings = question, settings
-        self.method = method = method_for(settings, question, provider)
         coded = method == Method.LOGPROB and len(question.labels) <= MAX_CODES
         self.wordings = []
         for reverse in (False, True) if settings.swap_order and question.labels else (False,):
@@ -84,9 +84,10 @@ class Asker:
         self.samples = settings.samples if sampling else 1
         self.temperature = settings.sample_temperature if sampling else settings.temperature
         self.label_only = method == Method.LOGPROB and not (settings.reasoning or settings.think)
-        # A small local model would go on talking after the label, which costs seconds.
-        brief = self.label_only and provider.self_hosted
-        self.max_tokens = settings.max_tokens or (LABEL_ONLY_TOKENS if brief else provider.output_tokens)
+        # A small model would go on talking after the label, which costs seconds.
+        self.max_tokens = settings.max_tokens or (
+            LABEL_ONLY_TOKENS if self.label_only else provider.output_tokens
+        )
 
     @property
     def calls_an_item(self) -> int:

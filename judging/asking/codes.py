@@ -5,11 +5,13 @@ import re
 import string
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from judging.providers.base import Token
 from projects.schemes import Question
 
 MAX_CODES = 20
+DISTINCT_START = 3
 MIN_MASS = 0.5  # with less than this on the labels, the model wanted to say something else
 WRAPPING = string.whitespace + "\"'`*_“”‘’()[]"
 CODE_AND_NAME = re.compile(r"\(?([A-Z])\s*[.):=–-]\s*(.+)|([A-Z])\s+\((.+)\)")
@@ -23,6 +25,13 @@ def assign_codes(names: Sequence[str]) -> dict[str, str]:
     return {name: name.upper() if name in own else next(free) for name in names}
 
 
+def start_apart(names: Sequence[str]) -> bool:
+    """Whether the names can be expected to begin with different tokens, as "offensive" and "off-topic" do not."""
+    starts = sorted(name[:DISTINCT_START].casefold() for name in names)
+    plain = all(start.isascii() and start[0].isalnum() for start in starts)
+    return plain and not any(later.startswith(start) for start, later in pairwise(starts))
+
+
 class Vocabulary:
     """The ways in which a reply can name a label."""
 
@@ -33,6 +42,8 @@ class Vocabulary:
         self.labels = question.labels[::-1] if reverse else question.labels
         self.names = [label.name for label in self.labels]
         self.codes = assign_codes(self.names) if coded else {}
+        # Small models pick the same letter whatever the item says, so names are asked for where they will do.
+        self.asks_letters = coded and (letters or not start_apart(self.names))
         self.by_code = {code: name for name, code in self.codes.items()}
 
     def by_name(self, text: str) -> str | None:
@@ -56,9 +67,9 @@ class Vocabulary:
     def label_of_token(self, token: str, *, in_words: bool) -> str | None:
         """The one label that an answer beginning with this token can be."""
         bare = token.strip(WRAPPING + ".:")
-        if bare in self.by_code:
-            return self.by_code[bare]
         candidates = self.starting_with(bare)
+        if name := self.by_code.get(bare):
+            return None if in_words and set(candidates) - {name} else name
         if len(candidates) == 1 and (in_words or candidates[0].casefold() == bare.casefold()):
             return candidates[0]
         return None

@@ -7,6 +7,7 @@ from typing import Any
 from judging.asking.asker import Asker, AskSettings, method_for
 from judging.asking.caller import short_hash
 from judging.asking.prompts import WORDING, Example
+from judging.asking.verdict import Method
 from judging.kinds.base import Kind
 from judging.models import Connection, Labeller, Version
 from judging.providers import provider_named
@@ -42,11 +43,19 @@ class LanguageModel(Kind):
         if scheme.question.shape == "spans":  # offsets count into the text that people mark
             marked = scheme.question.options.target_field or displayed[0]
             fields = list(dict.fromkeys([marked, *fields]))
-        return {"wording": WORDING, "fields": fields, "server": connection and server_of(connection)}
+        if connection is None:
+            return {}
+        method = str(self.method(scheme, settings, connection))
+        return {"wording": WORDING, "fields": fields, "server": server_of(connection), "method": method}
 
     def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
         assert connection is not None
-        return method_for(settings, scheme.question, connection.protocol)
+        logprobs = connection.protocol.has_logprobs and "logprobs" not in connection.omit
+        return (
+            method_for(settings.confidence, scheme.question, logprobs=logprobs)
+            if self.chats
+            else Method.NATIVE
+        )
 
 
 class Judge(LanguageModel):
@@ -75,7 +84,12 @@ def asker_for(version: Version) -> Asker:
     settings = AskSettings.model_validate(version.settings)
     provider = provider_named(version.provider)
     return Asker(
-        version.scheme.question, settings, provider, rubric=version.rubric, examples=examples_of(version)
+        version.scheme.question,
+        settings,
+        provider,
+        Method(version.method),
+        rubric=version.rubric,
+        examples=examples_of(version),
     )
 
 

@@ -150,6 +150,7 @@ class Migration(migrations.Migration):
                 ("kind", models.CharField(max_length=20)),
                 ("settings", models.JSONField(default=dict)),
                 ("rubric", models.TextField(blank=True)),
+                ("file_name", models.CharField(blank=True, max_length=500)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
             ],
             options={

@@ -15,6 +15,7 @@ class Labeller(models.Model):
     connection = models.ForeignKey(Connection, models.RESTRICT, null=True, related_name="labellers")
     settings = models.JSONField(default=dict)
     rubric = models.TextField(blank=True)  # where a scheme's first version starts from
+    file_name = models.CharField(max_length=500, blank=True)  # what its predictions file was called
     only_schemes = models.ManyToManyField(Scheme, related_name="+")  # none means all that it can label
     created_at = models.DateTimeField(auto_now_add=True)
 

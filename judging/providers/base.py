@@ -111,7 +111,7 @@ class Provider(ABC):
     @property
     def output_tokens(self) -> int:
         """The default limit. Hosted models may think first; a local server counts the limit against its window."""
-        return 1024 if self.self_hosted else 4096
+        return 1024 if self.self_hosted else 2048
 
     @abstractmethod
     def url(self, base_url: str) -> str: ...

@@ -1,0 +1,266 @@
+"""The labellers that a project file lists as `sources`, how they run, and what they may cost."""
+
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from judging import labellers, runs
+from judging.asking.asker import method_for
+from judging.kinds import KINDS, kind_named
+from judging.kinds.static import file_rows, store_file
+from judging.models import Connection, Labeller, ModelRun
+from judging.models.connections import MAX_CONCURRENCY
+from judging.options import ModelBudget, Runtime
+from judging.providers import provider_named
+from potato_site.project_file.block import Keys
+from potato_site.project_file.blocks.ai_support import CONNECTION, AiSupport
+from potato_site.project_file.changes import Load
+from potato_site.project_file.file import ProjectFile
+from potato_site.project_file.model_keys import EndpointType, ModelKeys, dump_connection
+from potato_site.project_file.values import InputFile, SchemeName, shorthand
+from projects.errors import Invalid
+from projects.models import Project
+
+# Settings that are keys of the source itself. The others go under its `options`.
+OWN_KEYS = (
+    *("revision", "temperature", "max_tokens", "think", "field", "model"),
+    *("members", "aggregation", "error_rate", "seed"),
+)
+SAMPLING_KEYS = ("samples", "sample_temperature")
+
+
+class Confidence(Keys):
+    method: Literal["auto", "logprob", "k_sample", "verbalized", "native"] = "auto"
+    samples: int = Field(5, ge=2, le=50)
+    sample_temperature: float = Field(0.7, gt=0, le=2)
+
+
+class Source(ModelKeys):
+    id: str = Field(min_length=1, max_length=100)
+    kind: str
+    endpoint_type: EndpointType = ""
+    schemas: list[SchemeName] = []
+    revision: str = ""
+    prompt: str = Field("", max_length=labellers.MAX_RUBRIC)
+    confidence: Annotated[Confidence, shorthand("method")] = Confidence()
+    field: str = ""
+    predictions_file: InputFile | None = None
+    members: list[str] = []
+    aggregation: str = "plurality"
+    error_rate: Any = None
+    seed: int = 0
+    options: dict[str, Any] = {}
+
+    @property
+    def provider(self) -> str:
+        return self.endpoint_type or ("laya" if self.kind == "decision" else "openai")
+
+    @property
+    def borrows_model(self) -> bool:
+        """With no model of its own, it uses that of `ai_support`."""
+        return self.kind != "decision" and not (self.model or self.endpoint_type or self.base_url)
+
+    @property
+    def rubric(self) -> str:
+        return str(self.options.get("rubric") or self.prompt)
+
+    def labeller_settings(self, stored_file: str = "0" * 64 + ".jsonl") -> dict[str, Any]:
+        known = kind_named(self.kind).Settings.model_fields
+        settings = {
+            key: getattr(self, key) for key in OWN_KEYS if key in known and key in self.model_fields_set
+        }
+        if isinstance(self.error_rate, dict) and "error_rate" in known:
+            settings["class_error_rates"] = settings.pop("error_rate")
+        if "confidence" in known and self.confidence.method != "native":
+            settings |= {
+                "confidence": self.confidence.method,
+                **self.confidence.model_dump(include=set(SAMPLING_KEYS)),
+            }
+        if self.predictions_file:
+            settings["file"] = stored_file
+        return settings | {key: value for key, value in self.options.items() if key not in ("rubric", "file")}
+
+
+def read_sources(file: ProjectFile, entries: Sequence[Any], at: str) -> list[Source]:
+    """The sound entries. Every fault is reported to the file."""
+    sources, ids = [], [str(entry.get("id")) for entry in entries if isinstance(entry, dict)]
+    for index, entry in enumerate(entries):
+        source, faults = file.validate(Source, entry, f"{at}[{index}]"), len(file.errors)
+        if source:
+            _check(file, source, f"{at}[{index}]", ids)
+            sources += [source] * (len(file.errors) == faults)
+    try:
+        _members_first(sources)
+    except CycleError as error:
+        file.error(at, f"A jury cannot be its own member: {' -> '.join(error.args[1])}.")
+    return sources
+
+
+def _check(file: ProjectFile, source: Source, at: str, ids: list[str]) -> None:
+    if ids.count(source.id) > 1:
+        file.error(f"{at}.id", f"Two sources are called {source.id!r}.")
+    if source.kind not in KINDS:
+        return file.error(f"{at}.kind", f"{source.kind!r} is not supported. Use one of: {', '.join(KINDS)}.")
+    kind = KINDS[source.kind]
+    given = {key: value for key, value in source.options.items() if key != "rubric"}
+    for key in given.keys() - (kind.Settings.model_fields.keys() - {"file"}):
+        file.error(f"{at}.options.{key}", f"A {source.kind} source has no such option.")
+    try:
+        known = {
+            key: value
+            for key, value in source.labeller_settings().items()
+            if key in kind.Settings.model_fields
+        }
+        settings = labellers.checked_settings(source.kind, known)
+    except Invalid as error:
+        return file.error(at, str(error))
+    file.columns.update(
+        filter(None, (settings.get("field"), settings.get("confidence_field"), *settings.get("fields", ())))
+    )
+    if source.predictions_file and "file" not in settings:
+        file.error(f"{at}.predictions_file", "Only a static source reads a file of predictions.")
+    for member in set(source.members) - set(ids):
+        file.error(f"{at}.members", f"There is no source {member!r}.")
+    for name in source.schemas:
+        if name in file.questions and file.questions[name].shape not in kind.shapes:
+            file.error(
+                f"{at}.schemas", f"A {source.kind} source cannot label {name!r}; it needs a single choice."
+            )
+    return _check_model(file, source, at) if kind.calls_model else None
+
+
+def _check_model(file: ProjectFile, source: Source, at: str) -> None:
+    shared = file.block(AiSupport)
+    if source.borrows_model and shared and shared.ai_support.names_model:
+        provider = provider_named(shared.ai_support.endpoint_type)
+    else:
+        source.check_server(file, at, source.provider)
+        provider = provider_named(source.provider)
+    if provider.chats == (source.kind == "decision"):
+        needed = (
+            "laya or systemone" if provider.chats else "a language model; use `kind: decision` for this one"
+        )
+        file.error(f"{at}.endpoint_type", f"A {source.kind} source needs {needed}.")
+    elif source.confidence.method == "native" and provider.chats:
+        file.error(f"{at}.confidence", "Only a decision model has `native` probabilities. Use `logprob`.")
+    elif source.confidence.method == "logprob" and provider.chats:
+        for name, question in file.questions.items():
+            labelled = not source.schemas or name in source.schemas
+            if labelled and method_for("logprob", question, logprobs=provider.has_logprobs) != "logprob":
+                cause = (
+                    f"one token cannot answer {name!r}"
+                    if provider.has_logprobs
+                    else f"{provider.title} gives none"
+                )
+                file.warn(
+                    f"{at}.confidence",
+                    f"The model will state its confidence, since for log-probabilities {cause}.",
+                )
+
+
+def check_sources_data(file: ProjectFile, sources: Sequence[Source], at: str) -> None:
+    """Read each predictions file through."""
+    for index, source in enumerate(sources):
+        if path := source.predictions_file:
+            key = f"{at}[{index}].predictions_file"
+            try:
+                names = {scheme for _, scheme, _ in file_rows(path, path.name)}
+            except Invalid as error:
+                file.error(key, str(error))
+                continue
+            if strangers := sorted(names - {"", *file.scheme_names}):
+                file.warn(key, f"It has answers to schemes that do not exist: {', '.join(strangers[:10])}.")
+
+
+def _members_first(sources: Sequence[Source]) -> list[Source]:
+    by_id = {source.id: source for source in sources}
+    order = TopologicalSorter({source.id: source.members for source in sources}).static_order()
+    return [by_id[name] for name in order if name in by_id]
+
+
+def apply_sources(load: Load, sources: Sequence[Source]) -> None:
+    """Define each source as a labeller. One that has left the file stays, with the answers that were paid for."""
+    project = load.project
+    for source in _members_first(sources):
+        connection = _connection(load, source) if KINDS[source.kind].calls_model else None
+        said = [
+            source.kind,
+            source.labeller_settings(),
+            source.rubric,
+            source.schemas,
+            source.predictions_file,
+        ]
+        changed = load.changed(f"source.{source.id}", [*said, connection and connection.name])
+        if changed or not project.labellers.filter(name=source.id).exists():
+            path = source.predictions_file
+            settings = source.labeller_settings(store_file(project, path) if path else "")
+            if connection and source.borrows_model:
+                settings = load.block(AiSupport).ai_support.settings() | settings
+            labellers.define(
+                project,
+                source.id,
+                source.kind,
+                settings=settings,
+                connection=connection,
+                rubric=source.rubric,
+                schemes=project.schemes.filter(name__in=source.schemas),
+                file_name=str(path.relative_to(load.file.root)) if path else "",
+            )
+
+
+def _connection(load: Load, source: Source) -> Connection:
+    if source.borrows_model:
+        return load.project.connections.get(name=CONNECTION)
+    return source.save_server(load, f"source {source.id}", source.provider)
+
+
+def dump_sources(project: Project, names: Sequence[str] | None = None) -> list[dict[str, Any]]:
+    """The entries for these labellers and their members, by default for all."""
+    known = {labeller.name: labeller for labeller in project.labellers.select_related("connection")}
+    wanted = [name for name in (known if names is None else names) if name in known]
+    for name in wanted:
+        wanted += [member for member in known[name].settings.get("members", ()) if member not in wanted]
+    return [_dump(known[name]) for name in wanted]
+
+
+def _dump(labeller: Labeller) -> dict[str, Any]:
+    version = (
+        labeller.versions.filter(kind=labeller.kind).exclude(chosen_at=None).order_by("-chosen_at").first()
+    )
+    basis = version or labeller
+    options = (
+        kind_named(labeller.kind)
+        .Settings.model_validate(basis.settings)
+        .model_dump(mode="json", exclude_defaults=True)
+    )
+    entry: dict[str, Any] = {"id": labeller.name, "kind": labeller.kind}
+    if basis.connection:
+        entry |= {"endpoint_type": basis.connection.provider, **dump_connection(basis.connection)}
+    entry |= {key: options.pop(key) for key in OWN_KEYS if options.get(key) is not None}
+    confidence = {key: options.pop(key) for key in SAMPLING_KEYS if key in options}
+    confidence |= {"method": options.pop("confidence")} if "confidence" in options else {}
+    more = {
+        "predictions_file": options.pop("file", "") and (labeller.file_name or f"{labeller.name}.jsonl"),
+        "schemas": [scheme.name for scheme in labeller.only_schemes.all()],
+        "prompt": basis.rubric,
+        "confidence": confidence,
+        "options": options,
+    }
+    return entry | {key: value for key, value in more.items() if value}
+
+
+class RuntimeKeys(Keys):
+    batch_size: int = Field(Runtime().batch_size, ge=1, le=5000)
+    concurrency: int | None = Field(None, ge=1, le=MAX_CONCURRENCY)
+    retries: int = Field(Runtime().retries, ge=0, le=10)
+    cache: bool = True  # Potato's switch. Answers are always kept here, since certificates rest on them.
+
+    def apply(self, load: Load) -> None:
+        load.save(Runtime(batch_size=self.batch_size, concurrency=self.concurrency, retries=self.retries))
+
+
+def apply_model_budget(load: Load, usd: float | None) -> None:
+    if load.save(ModelBudget(model_usd=usd)):
+        runs.resume_held(load.project, ModelRun.Hold.BUDGET)
