@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from django.utils import timezone
 
+from annotation.anchoring.figures import anchoring_summary, dataset_card_lines
 from annotation.export.walk import Final, Labelled, final, walk
 from projects.models import Project, Scheme
 
@@ -19,25 +20,18 @@ ORIGINS = {
     "tie": "No label: the annotators are tied",
     None: "No label: no person has answered",
 }
-VISIBILITIES = {
-    "blind": "with no model's or colleague's answer in view",
-    "shown": "after seeing a model's or a colleague's answer",
-    "unknown": "elsewhere, with no record of what was in view",
-}
 
 
 @dataclass
 class Tally:
     origins: Counter[str | None] = field(default_factory=Counter)
     labels: Counter[str] = field(default_factory=Counter)
-    visibilities: Counter[str] = field(default_factory=Counter)
-    annotators: set[str] = field(default_factory=set)
+    annotators: Counter[str] = field(default_factory=Counter)
 
     def add(self, shape: str, label: Final) -> None:
         self.origins[label.origin] += 1
         for answer in label.answers:
-            self.visibilities[answer.visibility] += 1
-            self.annotators.add(answer.annotator)
+            self.annotators[answer.annotator] += 1
         if label.value is not None and shape in ("choice", "choices", "spans"):
             for part in [label.value] if shape == "choice" else label.value:
                 self.labels[part["label"] if shape == "spans" else part] += 1
@@ -52,7 +46,7 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
         count += 1
         for scheme in schemes:
             tallies[scheme.name].add(scheme.question.shape, final(scheme.question, item.answers))
-    people = set().union(*(tally.annotators for tally in tallies.values()))
+    people = {name for tally in tallies.values() for name in tally.annotators}
     parts = [
         f"# {plain(project.name)}",
         f"{count:,} items, {len(people):,} annotator(s). Exported from Potato Site on {timezone.localdate()}.",
@@ -92,10 +86,8 @@ def _scheme_parts(scheme: Scheme, tally: Tally) -> Iterator[str]:
         )
     if scheme.question.shape == "spans":
         yield "Offsets count Unicode code points into the text as imported. The end is not included."
-    if total := tally.visibilities.total():
-        yield f"{len(tally.annotators):,} annotator(s) gave {total:,} answers:"
-        yield "\n".join(
-            f"- {count:,} ({count / total:.1%}) {words}."
-            for visibility, words in VISIBILITIES.items()
-            if (count := tally.visibilities[visibility])
-        )
+    if tally.annotators:
+        yield f"{len(tally.annotators):,} annotator(s) gave {tally.annotators.total():,} answers."
+        yield "### What the annotators could see"
+        yield "People tend to follow a suggestion that they can see. Figures come with their 95% interval and n."
+        yield "\n".join(f"- {line}" for line in dataset_card_lines(anchoring_summary(scheme)))

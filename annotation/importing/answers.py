@@ -17,6 +17,7 @@ from projects.models import Member, Project, Scheme
 from projects.schemes import Value
 
 CHUNK_ANSWERS = 500
+NAME_CHARACTERS = 150  # of a member
 IMPORTED, BLIND, DONE = Purpose.IMPORTED.value, Visibility.BLIND.value, Request.Status.DONE.value
 REQUEST_COLUMNS = (
     *("item_id", "member_id", "project_id", "purpose", "status", "priority", "blind", "reason"),

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from annotation.importing import matching
+from annotation.importing.answers import NAME_CHARACTERS
 from annotation.importing.cells import Said, value_for
 from annotation.importing.choices import Choices
 from annotation.importing.origins import SAID, PlainTable, origin_of
@@ -18,7 +19,6 @@ from projects.models import Project, Scheme
 from projects.schemes import Value
 from projects.tables import BadRow, BadRows, Table, open_table
 
-NAME_CHARACTERS = 150
 NOBODY = "imported"
 
 Labels = dict[tuple[str, str], Value]  # by annotator and scheme name

@@ -1,6 +1,5 @@
 """XLSX. Cells become the text that a CSV file would hold, so both give the same items."""
 
-import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator, Sequence
@@ -10,12 +9,10 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from projects.errors import Invalid
-from projects.tables import limits
 from projects.tables.grid import SAMPLE_ROWS, Header, Line, filled, names_all
 from projects.tables.reader import Reader
 from projects.tables.rows import Dialect, Problems, Row, as_text
-
-CELL_ADDRESS = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d{1,12})["']""")
+from projects.tables.workbook_size import check_size
 
 
 class Workbook(Reader):
@@ -24,7 +21,7 @@ class Workbook(Reader):
     def __init__(self, path: Path, dialect: Dialect, expected: Sequence[str]) -> None:
         super().__init__(path, dialect, expected)
         try:
-            _check_size(path)
+            check_size(path)
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 name, sample = self._choose_sheet(book, expected)
         except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
@@ -65,32 +62,3 @@ class Workbook(Reader):
         self.share_read = lambda: line / last
         for line, cells in enumerate(self.sheet.iter_rows(preserve_errors=True), start=1):
             yield line, [as_text(getattr(cell, "value", cell)) for cell in cells]  # an error is "#N/A"
-
-
-def _check_size(path: Path) -> None:
-    """A sheet is loaded whole, as a full rectangle: one far-off cell in a tiny file could exhaust memory."""
-    with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > limits.UNPACKED_BYTES:
-            size = limits.UNPACKED_BYTES // limits.MEGABYTE
-            raise Invalid(f"It unpacks to more than the limit of {size} MB. Save it as CSV.")
-        for part in archive.infolist():
-            if part.filename.lower().endswith(".xml") and _cells(archive, part) > limits.SHEET_CELLS:
-                raise Invalid(
-                    f"A sheet spans more than the limit of {limits.SHEET_CELLS:,} cells. "
-                    "Delete its stray cells, or save it as CSV."
-                )
-
-
-def _cells(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> int:
-    rows, columns, tail = 0, 0, b""
-    with archive.open(part) as file:
-        while block := file.read(limits.MEGABYTE):
-            if addresses := CELL_ADDRESS.findall(tail + block):
-                rows = max(rows, *(int(row) for _, row in addresses))
-                columns = max(columns, *map(_column_number, {letters for letters, _ in addresses}))
-            tail = block[-32:]
-    return rows * columns
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters[:8].upper())))

@@ -176,6 +176,13 @@ def test_a_workbook_too_large_to_unpack_is_refused_unread(table, monkeypatch):
         archive.writestr("xl/sharedStrings.xml", " " * 2 * limits.MEGABYTE)
     with pytest.raises(Invalid, match="unpacks to more than the limit of 1 MB"):
         table("a.xlsx", packed.getvalue())
+    with zipfile.ZipFile(copied := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(
+            "xl/sharedStrings.xml", f"<sst><si><t>a</t></si><si><t>{'x' * 30_000}</t></si></sst>"
+        )
+        archive.writestr("xl/worksheets/sheet1.xml", '<c r="A1" t="s"><v>1</v></c>' * 50)
+    with pytest.raises(Invalid, match="unpacks to more than the limit of 1 MB"):
+        table("a.xlsx", copied.getvalue())
 
 
 def test_parquet_values_become_json_values(table):

@@ -1,0 +1,59 @@
+"""The whole move. Every file is read before anything is stored, and a move that was cut short can be repeated."""
+
+from collections.abc import Iterator
+
+from annotation.options import Suggestions
+from potato_site.moving_in import verdicts
+from potato_site.moving_in.accounts import Newcomers, read_passwords
+from potato_site.moving_in.answers import Bringer
+from potato_site.moving_in.folder import PotatoFolder
+from potato_site.moving_in.records import REVIEWER_NAME, SOLO_NAME, LeftOut, read_records
+from projects.access import Actor
+from projects.jobs.running import Watcher
+
+SHOWN = 20
+
+
+def move_in(actor: Actor, folder: PotatoFolder, watch: Watcher | None = None) -> list[str]:
+    """Bring everything along, and say what came and what did not."""
+    project, left_out = actor.project, LeftOut()
+    people = Newcomers(actor, read_passwords(folder.accounts))
+    bringer = Bringer(project, folder, people.member_of, left_out)
+    users = {*people.passwords, *(path.parent.name for path in folder.user_states)}
+    records = read_records(folder, bringer.schemes, users.pop() if len(users) == 1 else "", left_out)
+    by_labeller, prompts = verdicts.read_verdicts(folder)
+
+    for name in people.passwords:
+        people.member_of(name)
+    for name in {SOLO_NAME, REVIEWER_NAME} & {record.user for record in records}:
+        people.without_account(name)
+    bringer.bring(records)
+    stored = sum(
+        verdicts.bring(project, name, rows, prompts.get(name, ""), watch)
+        for name, rows in by_labeller.items()
+    )
+    if folder.solo.is_file():  # Potato chose its blind items by the task's name
+        Suggestions.of(project).model_copy(update={"salt": project.name}).save(project)
+
+    counts = {
+        "account(s)": sum(member.user_id is not None for member in people.members.values()),
+        "answer(s)": bringer.report.answers + bringer.report.answers_already_present,
+        "decision(s)": bringer.decisions,
+        "model verdict(s)": stored,
+    }
+    brought = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing"
+    lines = [f"Brought along from Potato: {brought}.", *_remarks(people, left_out)]
+    if unfit := sum(map(len, by_labeller.values())) - stored:
+        lines.append(f"{unfit:,} model verdict(s) fit no item, scheme or label of the project.")
+    actor.log("project.moved_in", lines[0])
+    return lines
+
+
+def _remarks(people: Newcomers, left_out: LeftOut) -> Iterator[str]:
+    for remark, names in people.remarks.items():
+        yield f"{remark}: {', '.join(names[:SHOWN])}{' and others' * (len(names) > SHOWN)}."
+    reasons = (+left_out).most_common()
+    for reason, count in reasons[:SHOWN]:
+        yield f"{count:,} answer(s) were left out: {reason}."
+    if rest := sum(count for _, count in reasons[SHOWN:]):
+        yield f"{rest:,} more answer(s) were left out, for other reasons."
