@@ -7,16 +7,19 @@ from typing import Any
 from django import template
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.text import Truncator
 
 from annotation import display
 from projects.layout import Layout
 from projects.models import Item, Project
 from projects.schemes import Question, Value
+from projects.schemes.question import as_text
 from projects.templatetags.ui import tone
 
 register = template.Library()
 register.filter("markdown", display.markdown)
 
+EXCERPT = 200
 MAX_DEPTH = 6  # deeper underlines could not be told apart
 
 Spans = Sequence[dict[str, Any]]
@@ -31,6 +34,13 @@ def item_fields(project: Project, item: Item) -> dict[str, Any]:
         for field in layout.displayed
     ]
     return {"fields": fields, "side_by_side": layout.side_by_side}
+
+
+@register.filter
+def excerpt(item: Item, layout: Layout) -> str:
+    """The start of an item's main text, for a row in a list."""
+    text = as_text(item.fields.get(layout.displayed[0].key))
+    return Truncator(text[: EXCERPT + 1]).chars(EXCERPT) or item.external_id
 
 
 @register.simple_tag

@@ -1,10 +1,10 @@
 // The annotation page: ties its buttons and keys to the session.
-import { isTyping, keyName } from "../projects/keys.js";
 import { connect } from "./api.js";
 import { tell } from "./courier.js";
 import { Desk, isAnswered } from "./desk.js";
 import { byId, keyHint } from "./dom.js";
 import { loadQuestions } from "./form.js";
+import { freeKey, keysOfLabels, listen } from "./keyboard.js";
 import { pretend } from "./preview.js";
 import { Session } from "./session.js";
 import { Shelf } from "./storage.js";
@@ -14,9 +14,8 @@ const LETTERS = { accept: "a", skip: "s", flag: "f", hint: "h", instructions: "i
 const page = JSON.parse(byId("page").textContent);
 const questions = await loadQuestions(page.questions);
 
-// A label's key wins over an action's letter. With Alt, the action always works.
-const labelKeys = new Set(questions.flatMap(({ labels }) => labels.map(({ key }) => key)));
-const keys = Object.fromEntries(Object.entries(LETTERS).map(([name, letter]) => [name, labelKeys.has(letter) ? `Alt+${letter}` : letter]));
+const labelKeys = keysOfLabels(questions);
+const keys = Object.fromEntries(Object.entries(LETTERS).map(([name, letter]) => [name, freeKey(letter, labelKeys)]));
 
 const shelf = new Shelf(page.shelf, page.preview ? sessionStorage : localStorage);
 const desk = new Desk({ ...page, questions, shelf, keys });
@@ -45,54 +44,32 @@ const actions = {
   },
 };
 const WITHOUT_TASK = ["back", "help", "instructions"];
-const shortcuts = new Map([
+const bindings = [
   ...Object.entries({ Enter: "save", "Ctrl+Enter": "save", ArrowLeft: "back", ArrowRight: "forward", "?": "help" }),
   ...Object.entries(LETTERS).flatMap(([name, letter]) => [[keys[name], name], [`Alt+${letter}`, name]]),
-]);
+];
 
 function act(name) {
   if (desk.choice) ({ save: desk.choice.keep, accept: desk.choice.take })[name]?.();
   else if (!session.busy && (desk.task || WITHOUT_TASK.includes(name))) actions[name]();
 }
 
-/** Whether the focused control has its own use for the key. */
-function belongsToControl(event, key) {
-  const { target } = event;
-  if (key === "Ctrl+Enter") return false;
-  if (key === "Enter") return event.isComposing || target.matches("textarea, a, summary, button");
-  return isTyping(event) || (target.type === "range" && key.startsWith("Arrow"));
-}
-
-function onKey(event) {
-  const key = keyName(event);
-  if (document.querySelector("dialog[open]")) return;
-  if (key === "Enter" && event.repeat && !event.target.matches("textarea")) return event.preventDefault();
-  if (key === "Escape" && isTyping(event)) return event.target.blur();
-  if (belongsToControl(event, key)) return;
-  const form = session.busy ? null : desk.form;
-  if (!labelKeys.has(key) && form?.editor?.key(key, event)) return event.preventDefault();
-  if (!key || (!shortcuts.has(key) && !labelKeys.has(key))) return;
-  event.preventDefault();
-  if (event.repeat) return;
-  if (shortcuts.has(key)) act(shortcuts.get(key));
-  else if (form?.pressLabel(key) && page.instant) save();
-}
-
-function onClick(event) {
-  const control = event.target.closest("button");
-  // After a click, Enter should save, not press the same button again.
-  if (control && event.detail && !control.closest("dialog")) control.blur();
-  if (event.detail > 1) return;
-  if (control?.dataset.action) act(control.dataset.action);
-  const picked = event.target.matches("#questions input[type=radio]") && pointerUsed;
-  if (picked && byId("save-on-click")?.checked) setTimeout(save);
-}
+listen({
+  form: () => (session.busy ? null : desk.form),
+  labelKeys,
+  shortcuts: new Map(bindings.map(([key, name]) => [key, () => act(name)])),
+  onLabel: () => page.instant && save(),
+});
 
 let pointerUsed = false; // arrow keys "click" a radio button too
 document.addEventListener("pointerdown", () => (pointerUsed = true));
 document.addEventListener("keydown", () => (pointerUsed = false));
-document.addEventListener("keydown", onKey);
-document.addEventListener("click", onClick);
+document.addEventListener("click", ({ target, detail }) => {
+  const action = target.closest("[data-action]")?.dataset.action;
+  if (detail > 1 && action !== "back" && action !== "forward") return; // the second half of a double click
+  if (action) act(action);
+  else if (pointerUsed && !session.busy && target.type === "radio" && byId("save-on-click")?.checked) setTimeout(save);
+});
 // The answer on its way to the server must stay the one on screen.
 byId("questions").addEventListener("click", (event) => session.busy && event.preventDefault(), { capture: true });
 

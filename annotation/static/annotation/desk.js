@@ -100,6 +100,7 @@ export class Desk {
     byId("resolution").hidden = !shown;
     byId("answer").hidden = shown;
     if (shown) byId("resolution").focus();
+    else byId("resolution").replaceChildren();
   }
 
   /** For each scheme in `others`: its question, this person's answer, and what `describe` makes of the other. */

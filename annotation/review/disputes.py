@@ -1,0 +1,86 @@
+"""Keeping the review queue true: as each answer is saved, and by a job after imports and label changes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+from django.db import transaction
+
+from annotation import queue
+from annotation.models import Answer, Purpose, Request
+from annotation.models.review import Dispute
+from projects import bulk
+from projects.access import Actor
+from projects.jobs import Run, job
+from projects.models import Item, Project, Scheme
+from projects.schemes import Question
+
+ITEMS_A_STEP = 1000
+
+_OPEN = """INSERT INTO annotation_dispute (project_id, item_id, scheme_id, sent, note)
+SELECT %(project)s, %(item)s, %(scheme)s, FALSE, '' WHERE NOT EXISTS (
+    SELECT 1 FROM annotation_answer
+    WHERE item_id = %(item)s AND scheme_id = %(scheme)s AND request_id IS NULL AND "current" AND purpose = 'review')
+ON CONFLICT DO NOTHING"""
+_CLOSE = "DELETE FROM annotation_dispute WHERE item_id = %(item)s AND scheme_id = %(scheme)s AND NOT sent"
+
+
+def watched(schemes: Sequence[Scheme]) -> Sequence[Scheme]:
+    """Free text beside other questions is a comment, and comments always differ."""
+    return [scheme for scheme in schemes if scheme.question.shape != "text"] or schemes
+
+
+def differ(question: Question, stored: Iterable[Any]) -> bool:
+    distinct = {repr(each): each for each in stored}.values()
+    return any(not question.agrees(a, b) for a, b in combinations(map(question.read, distinct), 2))
+
+
+def note_answers(
+    actor: Actor, request: Request | None, answers: Sequence[Answer], others: Sequence[Answer], **_: Any
+) -> None:
+    if request is None:  # a decision
+        Dispute.objects.filter(item=answers[0].item_id, scheme=answers[0].scheme_id).delete()
+    elif others and request.purpose != Purpose.GOLD:
+        for scheme in watched(actor.schemes):
+            stored = [answer.stored for answer in (*answers, *others) if answer.scheme_id == scheme.pk]
+            _set(scheme, request.item_id, disputed=differ(scheme.question, stored))
+
+
+def _set(scheme: Scheme, item_id: int, *, disputed: bool) -> None:
+    bulk.execute(_OPEN if disputed else _CLOSE, {"project": scheme.project_id, "item": item_id, "scheme": scheme.pk})
+
+
+@transaction.atomic
+def send(actor: Actor, item: Item, scheme: Scheme, note: str = "") -> Dispute:
+    """Ask for a review, even of an item on which people agree or that has been decided."""
+    queue.require_open(actor.project)
+    asked = {"project": actor.project, "sent": True, "note": note}
+    dispute, _ = Dispute.objects.update_or_create(item=item, scheme=scheme, defaults=asked)
+    actor.log("review.send", f"Sent an item for review on {scheme.name}.")
+    return dispute
+
+
+@job("Find disagreements", routine=True)
+def rescan(run: Run) -> None:
+    """For answers that came by another way than the annotation page, and labels that were merged."""
+    schemes = watched(list(run.project.schemes.all()))
+    for start in range(run.state.get("next", 0), run.project.item_count, ITEMS_A_STEP):
+        with run.step():
+            _rescan_stretch(run.project, schemes, start)
+            run.state["next"] = start + ITEMS_A_STEP
+        bulk.let_others_write()
+
+
+def _rescan_stretch(project: Project, schemes: Sequence[Scheme], start: int) -> None:
+    items = project.items.filter(position__gte=start, position__lt=start + ITEMS_A_STEP)
+    waiting = set(Dispute.objects.filter(item__in=items).values_list("item", "scheme"))
+    given: dict[tuple[int, int], list[Any]] = defaultdict(list, {key: [] for key in waiting})
+    for item_id, scheme_id, stored in Answer.objects.labels().filter(item__in=items).values_list("item", "scheme", "stored"):
+        given[item_id, scheme_id].append(stored)
+    by_id = {scheme.pk: scheme for scheme in schemes}
+    for (item_id, scheme_id), answers in sorted(given.items()):
+        if scheme := by_id.get(scheme_id):
+            disputed = differ(scheme.question, answers)
+            if disputed != ((item_id, scheme_id) in waiting):
+                _set(scheme, item_id, disputed=disputed)

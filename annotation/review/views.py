@@ -1,0 +1,160 @@
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from annotation import display
+from annotation.api import MAX_COMMENT, MAX_ID
+from annotation.review import cases, lists
+from annotation.review.cases import Case
+from annotation.review.options import Review
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.models import Role
+from projects.pages import project_page
+from projects.schemes import Value, describe_page
+
+PAGE_SIZE = 30
+
+
+class Place(forms.Form):
+    """Where the reader is in a list, and which scheme they have narrowed it to."""
+
+    after = forms.IntegerField(required=False, min_value=0, max_value=MAX_ID)
+    scheme = forms.CharField(required=False)
+
+
+class DecisionForm(forms.Form):
+    value = forms.CharField(strip=False)
+    note = forms.CharField(required=False, max_length=MAX_COMMENT)
+
+    def clean_value(self) -> Value:
+        try:
+            return json.loads(self.cleaned_data["value"])
+        except (ValueError, RecursionError):
+            raise forms.ValidationError("The decision could not be read.") from None
+
+
+def _checked(form: forms.Form) -> dict[str, Any]:
+    if not form.is_valid():
+        raise Invalid(" ".join(f"{name}: {' '.join(map(str, faults))}" for name, faults in form.errors.items()))
+    return form.cleaned_data
+
+
+def _page_of(request: HttpRequest, rows: QuerySet[Any], *, newest_first: bool) -> tuple[Sequence[Any], int | None]:
+    """One page, and the cursor for the next. Nothing is counted or skipped over, so size does not matter."""
+    if after := _checked(Place(request.GET))["after"]:
+        rows = rows.filter(pk__lt=after) if newest_first else rows.filter(pk__gt=after)
+    page = list(rows.order_by("-id" if newest_first else "id")[: PAGE_SIZE + 1])
+    return page[:PAGE_SIZE], page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None
+
+
+def _list(request: HttpRequest, actor: Actor, name: str, **context: Any) -> HttpResponse:
+    shared = {
+        "list": name,
+        "layout": Layout.of(actor.project),
+        "hide_names": Review.of(actor.project).hide_names,
+        "manages": actor.can(Role.MANAGER),
+        "flag_count": lists.flags(actor).count(),
+    }
+    return render(request, f"annotation/review/{name}.html", shared | context)
+
+
+@project_page(Role.REVIEWER)
+def waiting(request: HttpRequest, actor: Actor) -> HttpResponse:
+    scheme = _checked(Place(request.GET))["scheme"]
+    queue = lists.waiting(actor, scheme)
+    page, cursor = _page_of(request, queue, newest_first=False)
+    rows = cases.for_disputes(actor, page)
+    return _list(request, actor, "waiting", rows=rows, cursor=cursor, count=queue.count(), scheme=scheme)
+
+
+@project_page(Role.REVIEWER)
+def decided(request: HttpRequest, actor: Actor) -> HttpResponse:
+    page, cursor = _page_of(request, lists.decisions(actor), newest_first=True)
+    return _list(request, actor, "decided", rows=lists.revealed(actor, page), cursor=cursor)
+
+
+@project_page(Role.REVIEWER)
+def flagged(request: HttpRequest, actor: Actor) -> HttpResponse:
+    page, cursor = _page_of(request, lists.flags(actor), newest_first=True)
+    rows = [(flag, lists.name_of(actor, flag.member)) for flag in lists.revealed(actor, page)]
+    return _list(request, actor, "flags", rows=rows, cursor=cursor)
+
+
+@project_page(Role.REVIEWER)
+def skipped(request: HttpRequest, actor: Actor) -> HttpResponse:
+    page, cursor = _page_of(request, lists.skips(actor), newest_first=True)
+    rows = [(skip, lists.name_of(actor, skip.member)) for skip in lists.revealed(actor, page)]
+    return _list(request, actor, "skips", rows=rows, cursor=cursor)
+
+
+@project_page(Role.REVIEWER)
+@require_POST
+def resolve_flag(request: HttpRequest, actor: Actor, flag_id: int) -> HttpResponse:
+    lists.resolve_flag(actor, flag_id)
+    return redirect("review-flags", actor.project.slug)
+
+
+@project_page(Role.MANAGER)
+@require_POST
+def set_names(request: HttpRequest, actor: Actor) -> HttpResponse:
+    lists.hide_names(actor, "hide_names" in request.POST)
+    return redirect("review", actor.project.slug)
+
+
+@project_page(Role.REVIEWER)
+def next_case(request: HttpRequest, actor: Actor) -> HttpResponse:
+    place = _checked(Place(request.GET))
+    return _onward(request, actor, place["after"] or 0)
+
+
+def _onward(request: HttpRequest, actor: Actor, after: int) -> HttpResponse:
+    only = request.GET.get("scheme", "")
+    query = {"scheme": only} if only else None
+    dispute = lists.next_waiting(actor, after, only)
+    if dispute is None:
+        return redirect(reverse("review", args=[actor.project.slug], query=query))
+    return redirect(reverse("review-item", args=[actor.project.slug, dispute.item_id, dispute.scheme_id], query=query))
+
+
+@project_page(Role.REVIEWER)
+def case_page(request: HttpRequest, actor: Actor, item_id: int, scheme_id: int | None = None) -> HttpResponse:
+    item = get_object_or_404(actor.project.corpus(), pk=item_id)
+    schemes = actor.project.schemes
+    scheme = get_object_or_404(schemes.filter(pk=scheme_id) if scheme_id else schemes.all()[:1])
+    case = cases.for_item(actor, item, scheme)
+    if request.method != "POST":
+        return render(request, "annotation/review/case.html", _case_context(actor, case))
+    sent = _checked(DecisionForm(request.POST))
+    decision = cases.decide(actor, item, scheme, sent["value"], sent["note"])
+    messages.success(request, f"Item {item.external_id} is decided: {scheme.question.summary(decision.value)}.")
+    return _onward(request, actor, case.dispute.pk if case.dispute else 0)
+
+
+def _case_context(actor: Actor, case: Case) -> dict[str, Any]:
+    layout, question = Layout.of(actor.project), case.scheme.question
+    values = [opinion.value for opinion in case.opinions]
+    page = {
+        # On its own, the question gets the keys of a lone one, and no condition hides it.
+        "question": describe_page([question])[0] | {"display_logic": None, "free_response": None},
+        "layout": display.shown_layout(layout),
+        "item": display.shown_item(layout, case.item),
+        "answers": values,
+        "start": case.decisions[0].value if case.decisions else question.consensus(values),
+    }
+    return {
+        "case": case,
+        "question": question,
+        "page": page,
+        "text": question.text_of(layout.visible(case.item.fields)),
+        "flags": [(flag, lists.name_of(actor, flag.member)) for flag in lists.flags(actor).filter(item=case.item)],
+    }

@@ -1,0 +1,36 @@
+// The keys of a page with a form: first the focused control's, then the span editor's, the page's and the labels'.
+import { isTyping, keyName } from "../projects/keys.js";
+
+export const keysOfLabels = (questions) => new Set(questions.flatMap(({ labels }) => labels.map(({ key }) => key)).filter(Boolean));
+
+/** A label's key wins over an action's letter, which then needs Alt. */
+export const freeKey = (letter, labelKeys) => (labelKeys.has(letter) ? `Alt+${letter}` : letter);
+
+function belongsToControl(event, key) {
+  const { target } = event;
+  if (key === "Ctrl+Enter") return false;
+  if (key === "Enter") return event.isComposing || target.matches("textarea, a, summary, button");
+  return isTyping(event) || (target.type === "range" && key.startsWith("Arrow"));
+}
+
+/** `form()` gives the form, or null while it takes no input. `shortcuts` maps keys to functions. Held keys act once. */
+export function listen({ form, labelKeys, shortcuts, onLabel }) {
+  document.addEventListener("keydown", (event) => {
+    const key = keyName(event);
+    if (document.querySelector("dialog[open]")) return;
+    if (key === "Enter" && event.repeat && !event.target.matches("textarea")) return event.preventDefault();
+    if (key === "Escape" && isTyping(event)) return event.target.blur();
+    if (belongsToControl(event, key)) return;
+    if (!labelKeys.has(key) && form()?.editor?.key(key, event)) return event.preventDefault();
+    if (!shortcuts.has(key) && !labelKeys.has(key)) return;
+    event.preventDefault();
+    if (event.repeat) return;
+    if (!labelKeys.has(key)) shortcuts.get(key)();
+    else if (form()?.pressLabel(key)) onLabel();
+  });
+
+  // After a click, Enter should save, not press the same control again.
+  document.addEventListener("click", ({ target, detail }) => {
+    if (detail && !target.closest("dialog")) target.closest("button, summary")?.blur();
+  });
+}

@@ -1,0 +1,49 @@
+// The review page: the annotators' own form, which starts from their answers.
+import { byId, keyHint } from "./dom.js";
+import { Form, loadQuestions } from "./form.js";
+import { freeKey, keysOfLabels, listen } from "./keyboard.js";
+
+const USE_KEYS = "qwer";
+
+const page = JSON.parse(byId("page").textContent);
+const questions = await loadQuestions([page.question]);
+const { name, shape } = page.question;
+const labelKeys = keysOfLabels(questions);
+const form = new Form({ ...page, questions, seed: 0, onChange() {} });
+const decision = byId("decision");
+
+const use = (value) => form.fill({ values: { [name]: value } });
+const distinct = (parts) => [...new Map(parts.map((part) => [JSON.stringify(part), part])).values()];
+
+/** With no majority, a list starts from the parts that everyone gave. */
+function commonGround([first, ...rest]) {
+  if (!Array.isArray(first)) return null;
+  return first.filter((part) => rest.every((answer) => answer.some((other) => JSON.stringify(other) === JSON.stringify(part))));
+}
+
+form.mount(byId("item"), byId("questions"));
+use(page.start ?? commonGround(page.answers));
+
+const decide = () => decision.requestSubmit();
+decision.addEventListener("submit", (event) => {
+  const given = form.checked();
+  if (given) decision.elements.value.value = JSON.stringify(given.values[name]);
+  else event.preventDefault();
+});
+
+const shortcuts = new Map([
+  ["Enter", decide],
+  ["Ctrl+Enter", decide],
+  ["ArrowRight", () => byId("later").click()],
+  ["ArrowLeft", () => history.back()],
+  [freeKey("t", labelKeys), () => form.editor?.focusText()],
+]);
+for (const button of document.querySelectorAll("[data-use]")) {
+  const all = button.dataset.use === "all";
+  button.addEventListener("click", () => use(all ? distinct(page.answers.flat()) : page.answers[button.dataset.use]));
+  const letter = all ? "a" : USE_KEYS[button.dataset.use];
+  if (!letter) continue;
+  shortcuts.set(freeKey(letter, labelKeys), () => button.click());
+  button.append(keyHint(freeKey(letter, labelKeys)));
+}
+listen({ form: () => form, labelKeys, shortcuts, onLabel: () => shape === "choice" && decide() });
