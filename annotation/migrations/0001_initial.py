@@ -52,6 +52,19 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Dispute",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sent", models.BooleanField(default=False)),
+                ("note", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Exposure",
             fields=[
                 (

@@ -71,6 +71,36 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="dispute",
+            name="item",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="disputes",
+                to="projects.item",
+            ),
+        ),
+        migrations.AddField(
+            model_name="dispute",
+            name="project",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="disputes",
+                to="projects.project",
+            ),
+        ),
+        migrations.AddField(
+            model_name="dispute",
+            name="scheme",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="disputes",
+                to="projects.scheme",
+            ),
+        ),
+        migrations.AddField(
             model_name="exposure",
             name="item",
             field=models.ForeignKey(
@@ -213,6 +243,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.AddIndex(
+            model_name="dispute",
+            index=models.Index(fields=["project", "id"], name="dispute_order"),
+        ),
+        migrations.AddIndex(
+            model_name="dispute",
+            index=models.Index(fields=["scheme", "id"], name="dispute_order_in_scheme"),
+        ),
+        migrations.AddConstraint(
+            model_name="dispute",
+            constraint=models.UniqueConstraint(fields=("item", "scheme"), name="one_dispute_a_scheme"),
         ),
         migrations.AddIndex(
             model_name="exposure",

@@ -48,7 +48,9 @@ def note_answers(
 
 
 def _set(scheme: Scheme, item_id: int, *, disputed: bool) -> None:
-    bulk.execute(_OPEN if disputed else _CLOSE, {"project": scheme.project_id, "item": item_id, "scheme": scheme.pk})
+    bulk.execute(
+        _OPEN if disputed else _CLOSE, {"project": scheme.project_id, "item": item_id, "scheme": scheme.pk}
+    )
 
 
 @transaction.atomic
@@ -76,7 +78,9 @@ def _rescan_stretch(project: Project, schemes: Sequence[Scheme], start: int) -> 
     items = project.items.filter(position__gte=start, position__lt=start + ITEMS_A_STEP)
     waiting = set(Dispute.objects.filter(item__in=items).values_list("item", "scheme"))
     given: dict[tuple[int, int], list[Any]] = defaultdict(list, {key: [] for key in waiting})
-    for item_id, scheme_id, stored in Answer.objects.labels().filter(item__in=items).values_list("item", "scheme", "stored"):
+    for item_id, scheme_id, stored in (
+        Answer.objects.labels().filter(item__in=items).values_list("item", "scheme", "stored")
+    ):
         given[item_id, scheme_id].append(stored)
     by_id = {scheme.pk: scheme for scheme in schemes}
     for (item_id, scheme_id), answers in sorted(given.items()):

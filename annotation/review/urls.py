@@ -22,7 +22,9 @@ api = [
     path("review", endpoints.Queue.as_view(), name="api-review"),
     path("review/decisions", endpoints.Decisions.as_view(), name="api-review-decisions"),
     path("review/flags", endpoints.OpenFlags.as_view(), name="api-review-flags"),
-    path("review/flags/<int:flag_id>/resolve", endpoints.ResolveFlag.as_view(), name="api-review-resolve-flag"),
+    path(
+        "review/flags/<int:flag_id>/resolve", endpoints.ResolveFlag.as_view(), name="api-review-resolve-flag"
+    ),
     path("review/skips", endpoints.Skipped.as_view(), name="api-review-skips"),
     path("review/options", endpoints.Options.as_view(), name="api-review-options"),
 ]

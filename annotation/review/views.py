@@ -45,11 +45,15 @@ class DecisionForm(forms.Form):
 
 def _checked(form: forms.Form) -> dict[str, Any]:
     if not form.is_valid():
-        raise Invalid(" ".join(f"{name}: {' '.join(map(str, faults))}" for name, faults in form.errors.items()))
+        raise Invalid(
+            " ".join(f"{name}: {' '.join(map(str, faults))}" for name, faults in form.errors.items())
+        )
     return form.cleaned_data
 
 
-def _page_of(request: HttpRequest, rows: QuerySet[Any], *, newest_first: bool) -> tuple[Sequence[Any], int | None]:
+def _page_of(
+    request: HttpRequest, rows: QuerySet[Any], *, newest_first: bool
+) -> tuple[Sequence[Any], int | None]:
     """One page, and the cursor for the next. Nothing is counted or skipped over, so size does not matter."""
     if after := _checked(Place(request.GET))["after"]:
         rows = rows.filter(pk__lt=after) if newest_first else rows.filter(pk__gt=after)
@@ -123,7 +127,9 @@ def _onward(request: HttpRequest, actor: Actor, after: int) -> HttpResponse:
     dispute = lists.next_waiting(actor, after, only)
     if dispute is None:
         return redirect(reverse("review", args=[actor.project.slug], query=query))
-    return redirect(reverse("review-item", args=[actor.project.slug, dispute.item_id, dispute.scheme_id], query=query))
+    return redirect(
+        reverse("review-item", args=[actor.project.slug, dispute.item_id, dispute.scheme_id], query=query)
+    )
 
 
 @project_page(Role.REVIEWER)
@@ -136,7 +142,9 @@ def case_page(request: HttpRequest, actor: Actor, item_id: int, scheme_id: int |
         return render(request, "annotation/review/case.html", _case_context(actor, case))
     sent = _checked(DecisionForm(request.POST))
     decision = cases.decide(actor, item, scheme, sent["value"], sent["note"])
-    messages.success(request, f"Item {item.external_id} is decided: {scheme.question.summary(decision.value)}.")
+    messages.success(
+        request, f"Item {item.external_id} is decided: {scheme.question.summary(decision.value)}."
+    )
     return _onward(request, actor, case.dispute.pk if case.dispute else 0)
 
 
@@ -156,5 +164,7 @@ def _case_context(actor: Actor, case: Case) -> dict[str, Any]:
         "question": question,
         "page": page,
         "text": question.text_of(layout.visible(case.item.fields)),
-        "flags": [(flag, lists.name_of(actor, flag.member)) for flag in lists.flags(actor).filter(item=case.item)],
+        "flags": [
+            (flag, lists.name_of(actor, flag.member)) for flag in lists.flags(actor).filter(item=case.item)
+        ],
     }

@@ -1,8 +1,10 @@
+import io
 import json
 
 import pytest
 from playwright.sync_api import expect
 
+from annotation.export.formats import Export
 from annotation.models import Answer
 from annotation.options import PreAnnotation, Suggestions
 from projects.layout import DisplayField, Layout
@@ -46,7 +48,9 @@ def test_s_rows_offsets_are_code_points_into_the_text_as_imported(visit):
         expect(page.locator("#item b")).to_have_count(0)
         press(page, "Enter")
     finished(page)
-    assert spans_saved() == [sorted((*at, "place") for at in wanted.values()) for _, wanted in FIELD_CASES.values()]
+    assert spans_saved() == [
+        sorted((*at, "place") for at in wanted.values()) for _, wanted in FIELD_CASES.values()
+    ]
 
     page.reload()
     finished(page)
@@ -56,7 +60,7 @@ def test_s_rows_offsets_are_code_points_into_the_text_as_imported(visit):
         assert page.locator("#item mark").all_text_contents() == sorted(wanted, key=wanted.get)
 
     manager = join(person.member.project, "mia", "manager")
-    for row, (text, wanted) in zip(exported(manager), FIELD_CASES.values(), strict=True):
+    for row, (text, wanted) in zip(exported(person.member.project), FIELD_CASES.values(), strict=True):
         assert {span["text"]: (span["start"], span["end"]) for span in row["value"]} == wanted, text
 
     page = visit(manager, "/p/reviews/review")
@@ -66,12 +70,16 @@ def test_s_rows_offsets_are_code_points_into_the_text_as_imported(visit):
         assert page.locator(".opinion mark").all_text_contents() == sorted(wanted, key=wanted.get)
 
 
-def exported(manager):
-    raise NotImplementedError(json)
+def exported(project):
+    Export(per="answer").write(project, file := io.BytesIO())
+    return [json.loads(line) for line in file.getvalue().splitlines()]
 
 
 def test_s1_imported_offsets_mark_the_same_word(visit):
-    item = {"text": FIELD_CASES["S1"][0], "predictions": {"names": [{"start": 13, "end": 17, "label": "place"}]}}
+    item = {
+        "text": FIELD_CASES["S1"][0],
+        "predictions": {"names": [{"start": 13, "end": 17, "label": "place"}]},
+    }
     sections = [PreAnnotation(enabled=True), Suggestions(display="before_label")]
     _, page = sit_down(visit, items=[item], schemes=[NAMES], sections=sections)
     expect(page.locator("#item mark")).to_have_text("Oslo")

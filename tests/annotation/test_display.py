@@ -1,0 +1,74 @@
+import html
+import re
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from annotation import display
+from annotation.templatetags.items import marked_text
+from projects.layout import DisplayField, Layout
+
+HOSTILE = '<script>go()</script><img src="x" onerror="go()"><a href="javascript:go()" style="top:0">x</a>'
+
+
+def shown(value, type="text", **layout):
+    return display.render_field(Layout(**layout), DisplayField(key="text", type=type), value)
+
+
+def words(markup):
+    return html.unescape(re.sub("<[^>]*>", "", markup))
+
+
+@pytest.mark.parametrize("type", ["text", "markdown", "html", "image", "dialogue"])
+@pytest.mark.parametrize(
+    "value",
+    [HOSTILE, [HOSTILE], {"a": HOSTILE}, [{"role": HOSTILE, "content": HOSTILE}], f"https://{HOSTILE}"],
+)
+def test_no_field_can_carry_a_script_or_a_style(type, value):
+    parser, found = HTMLParser(), []
+    parser.handle_starttag = lambda tag, attributes: found.extend([tag, *(f"{k}={v}" for k, v in attributes)])
+    parser.feed(shown(value, type))
+    assert found
+    assert not [each for each in found if each.startswith(("script", "onerror", "style", "href=javascript"))]
+
+
+def test_markup_is_literal_unless_declared():
+    assert words(shown("<b>a</b> &amp; **b**")) == "<b>a</b> &amp; **b**"
+    assert "&lt;NAME&gt; <strong>b</strong>" in shown("<NAME> **b**", "markdown")
+    assert "<b>a</b>" in shown("<b>a</b>", "html")
+    assert "<b>a</b> <em>b</em>" in display.instructions("<b>a</b> *b*")
+
+
+def test_lists_and_dialogues():
+    assert shown(["a", "b"], list_prefix="number").count("<li>") == 2
+    turns = shown([{"role": "user", "content": "Hi"}, {"role": "bot", "content": None, "tool": "search"}])
+    assert words(turns) == 'userHibot{"tool": "search"}'
+    assert shown("Ana: Hi\n\nBo: Yes: hello", "dialogue").count('class="speaker"') == 2
+
+
+def test_direction_follows_most_letters():
+    assert [display.direction(text) for text in ("@ana مرحبا بكم", "سامي went home", "123")] == [
+        "rtl",
+        "ltr",
+        "ltr",
+    ]
+
+
+@given(st.text(st.sampled_from("a<&\r\n 🙂س"), min_size=1, max_size=12), st.data())
+def test_marks_cover_exactly_their_spans_and_add_no_text(text, data):
+    edges = st.sets(st.integers(0, len(text)), min_size=2, max_size=2).map(sorted)
+    pairs = data.draw(st.lists(edges, max_size=5))
+    spans = [{"start": start, "end": end, "label": str(place)} for place, (start, end) in enumerate(pairs)]
+    markup = marked_text(text, spans)
+    covered, inside = dict.fromkeys((span["label"] for span in spans), ""), []
+    for tag, piece in re.findall("(<[^>]*>)([^<]*)", markup):
+        if tag.startswith("<mark"):
+            inside.append(re.search('title="(.)"', tag)[1])
+        elif tag == "</mark>":
+            inside.pop()
+        for label in inside:
+            covered[label] += html.unescape(piece)
+    assert words(markup) == text
+    assert list(covered.values()) == [text[start:end] for start, end in pairs]

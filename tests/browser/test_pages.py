@@ -1,0 +1,68 @@
+import itertools
+
+import pytest
+from playwright.sync_api import expect
+
+from annotation.models import Answer
+from projects.schemes.display_logic import Condition
+from tests.browser.desk import press
+from tests.cast import join, make_project
+
+pytestmark = pytest.mark.browser
+
+
+def test_review_by_keyboard_and_the_shared_pages_are_accessible(visit, axe):
+    project = make_project(items=3)
+    join(project, "ana").label({"sentiment": "pos"})
+    join(project, "bo").label({"sentiment": "neg"})
+    page = visit(None, "/")
+    axe(page)
+    page = visit(join(project, "mia", "manager"), "/")
+    for path in ("/", "/admin/", "/no-such-page", "/p/reviews/review"):
+        page.goto(path)
+        axe(page)
+
+    press(page, "j", "j", "o")
+    for item, key in (("1", "2"), ("2", "ArrowRight"), ("0", "1")):
+        expect(page.locator("#item")).to_have_text(f"text {item}")
+        press(page, key)
+    expect(page.locator("#item")).to_have_text("text 2")
+    decided = {decision.item.external_id: decision.value for decision in Answer.objects.decisions()}
+    assert decided == {"1": "neg", "0": "pos"}
+
+
+def test_the_theme_switch_holds_across_pages_and_the_admin(visit):
+    page = visit(join(make_project(), "mia", "manager"), "/", color_scheme="light")
+    page.get_by_role("button", name="Switch between light and dark").click()
+    page.goto("/admin/")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_the_page_and_the_server_agree_on_display_logic(visit):
+    operands = {
+        ("equals", "not_equals", "contains", "not_contains"): [
+            "pos",
+            "POS",
+            "os",
+            3,
+            ["neg", "3.0"],
+            "STRASSE",
+        ],
+        ("matches",): ["^p", "(?i)S$", r"\d"],
+        ("empty", "not_empty"): [None],
+        ("gt", "gte", "lt", "lte", "length_gt", "length_lt"): [0, 1, "3"],
+        ("in_range", "not_in_range", "length_in_range"): [[0, 2], [3, 3]],
+    }
+    conditions = [
+        Condition(schema="other", operator=operator, value=value, case_sensitive=exact)
+        for operators, values in operands.items()
+        for operator, value, exact in itertools.product(operators, values, (True, False))
+    ]
+    answers = [None, "pos", "3", 3, 0, 2.5, "Straße", "🙂", [], ["pos", "neg"], [{"label": "pos"}]]
+    cases = list(itertools.product(conditions, answers))
+    in_browser = visit(None, "/").evaluate(
+        "async (cases) => { const { holds } = await import('/static/annotation/logic.js');"
+        " return cases.map((pair) => holds(...pair)); }",
+        [[condition.model_dump(), answer] for condition, answer in cases],
+    )
+    assert not [case for case, held in zip(cases, in_browser, strict=True) if case[0].holds(case[1]) != held]
