@@ -19,7 +19,9 @@ from annotation.agreement.files import AnswerFile, Columns
 from labelstats.agreement.alpha import krippendorff_alpha
 from labelstats.agreement.kappa import cohen_kappa, kappa_difference
 from labelstats.agreement.ratings import Ratings
-from tests.labelstats.agreement.studies import coverage, simulate
+from labelstats.agreement.spans import span_report
+from tests.labelstats.agreement.studies import coverage, from_table, simulate
+from tests.labelstats.agreement.test_spans import simulated_documents
 from tests.labelstats.test_anchoring import study
 
 ANSWERS = 1_000_000
@@ -96,6 +98,10 @@ def intervals(studies: int) -> None:
         _show(
             f"Kappa, {items} items", covered(lambda a, b, _, labels: cohen_kappa(a, b), binary + scale, items)
         )
+        alphas = covered(
+            lambda *table: krippendorff_alpha(from_table(zip(*table[:3], strict=True))), binary + scale, items
+        )
+        _show(f"Alpha, three people, {items} items", alphas)
         weighted = covered(
             lambda a, b, _, labels: cohen_kappa(a, b, labels=labels, weights="quadratic"), scale, items
         )
@@ -109,6 +115,16 @@ def intervals(studies: int) -> None:
         )
         _show(
             f"Gap, {people} people who copy {copying:.0%}", (coverage(each, copying * 0.25) for each in gaps)
+        )
+    truth = span_report(simulated_documents(rng, 30_000))
+    reports = [span_report(simulated_documents(rng, 30)) for _ in range(studies)]
+    print(
+        f"Span F1, 30 items: {coverage([each.f1['exact'] for each in reports], truth.f1['exact'].value):.1%}"
+    )
+    for name in ("token_kappa", "unitizing_alpha"):
+        print(
+            f"{name}, 30 items: "
+            f"{coverage([getattr(each, name) for each in reports], getattr(truth, name).value):.1%}"
         )
 
 

@@ -115,7 +115,7 @@ def _clustered(hit: Floats, seen: Any, weight: Floats, cluster: Ints, unit: str,
         # Newcombe's interval (1998) holds up where a handful of blind answers all agree.
         (blind_down, blind_up), (shown_down, shown_up) = map(_reaches, rates)
         spread = sqrt((shown.residuals**2).sum() * (blind.residuals**2).sum())
-        together = shown.residuals @ blind.residuals / spread if spread > 1e-12 else 0.0
+        together = float(shown.residuals @ blind.residuals) / spread if spread > 1e-12 else 0.0
         down, up = _combine(shown_down, blind_up, together), _combine(shown_up, blind_down, together)
     gap = Estimate(value, max(-1.0, value - down), min(1.0, value + up), level, n, method)
     return Anchoring(*rates, gap, error, unit)

@@ -160,7 +160,7 @@ def as_number(value: Any) -> float:
         number = math.nan
     if not math.isfinite(number):
         raise BadRow(f"has {text[:40]!r}, which is no number (for named steps, give their --order)")
-    return number
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def as_set(value: Any, separators: str) -> frozenset[Hashable]:

@@ -73,9 +73,9 @@ def people(request: HttpRequest, actor: Actor) -> HttpResponse:
     context = _context(request, actor)
     matrices = {row["person"]: row for row in _long_part(context, "dawid_skene")}
     rows = [row | {"inferred": matrices.get(row["person"])} for row in _long_part(context, "by_person")]
-    page = paged(request, actor, rows, size=20)
+    labels = (context.get("report") or {}).get("matrix_labels", [])
+    page = paged(request, actor, rows, size=20 if len(labels) <= 10 else 6)
     for inferred in filter(None, (row["inferred"] for row in page.object_list)):
-        labels = context["report"]["matrix_labels"]
         inferred["rows"] = list(zip(labels, inferred["items"], inferred["matrix"], strict=False))
     return render(request, "annotation/agreement/people.html", context | {"page": page})
 

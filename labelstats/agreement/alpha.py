@@ -95,7 +95,7 @@ def _coefficient(
     totals = np.bincount(weighted.code, weighted.count, counted.n_values).astype(float)
     used = np.flatnonzero(totals)
 
-    def per_cluster(amounts: Any) -> Floats:
+    def per_cluster(amounts: Any) -> Any:
         return np.bincount(clusters.group, amounts * clusters.repeats) if clusters else amounts
 
     size = per_cluster(counted.size)

@@ -49,7 +49,7 @@ def dawid_skene(ratings: Ratings) -> Fit:
     belief = votes / np.maximum(votes.sum(axis=0), 1)
     converged = False
     for _ in range(_ROUNDS):
-        counts = np.array([np.bincount(said, row[item], n_raters * size) for row in belief])
+        counts = np.array([np.bincount(said, row[item], n_raters * size) for row in belief], dtype=float)
         counts = counts.reshape(size, n_raters, size)
         smoothed = counts + _PRIOR_ANSWERS / size
         chance = np.log(smoothed / smoothed.sum(axis=2, keepdims=True)).reshape(size, -1)

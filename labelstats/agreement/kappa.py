@@ -57,10 +57,10 @@ def coded_kappa(a: Ints, b: Ints, distance: Distance, *, level: float, method: s
     cells, counts = count_keys(a.astype(np.int64) * width + b, width * width)
 
     def evaluate(extra: Imagined) -> tuple[float, float]:
-        weight = np.concatenate([counts, extra.weight])
+        weight = np.concatenate([counts.astype(float), extra.weight])
         rows, columns = np.concatenate([cells // width, extra.a]), np.concatenate([cells % width, extra.b])
         value, influence = _kappa_and_influence(rows, columns, weight, distance)
-        return value, weight @ influence**2
+        return value, float(weight @ influence**2)
 
     return chance_corrected(evaluate, used, n=len(a), level=level, method=method)
 
