@@ -46,6 +46,7 @@ def save(actor: Actor, seat: Seat, sent: Submission) -> tuple[Request, dict[str,
         if not sent.revise or request.purpose == Purpose.GOLD:
             raise Conflict("You have already given this item another answer. To change it, send a revision.")
     elif request.status == Request.Status.OPEN:
+        gate.note_late_offers(actor, request)
         queue.close(request, Request.Status.DONE)
         seat.answered += request.purpose != Purpose.GOLD
         seat.request_id = None

@@ -164,6 +164,16 @@ def _note_offers(actor: Actor, request: Request, offers: Offers) -> None:
         request.save(update_fields=["machine"])
 
 
+def note_late_offers(actor: Actor, request: Request) -> None:
+    """A shown page polls for a suggestion that is still being made. A blind one does not, so look once more."""
+    project = actor.project
+    lacking = request.purpose == Purpose.ASSIGNED and len(request.machine or {}) < len(actor.schemes)
+    if lacking and suggestions.sources(project) and Suggestions.of(project).hides(project, request.item):
+        _note_offers(
+            actor, request, suggestions.lookup(project, actor.schemes, [request.item])[request.item_id]
+        )
+
+
 def after_answer(actor: Actor, request: Request) -> Offers:
     """With `after_label`, the suggestions that open now that the person has saved. Needs the seat's lock."""
     project = actor.project

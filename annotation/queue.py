@@ -63,7 +63,6 @@ def _claim(actor: Actor, seat: Seat) -> Request | None:
     quota = options.quota(actor.person)
     if not actor.schemes or (quota is not None and seat.answered >= quota):
         return None
-    seats.lock_queue(project)
     for pick in GOLD_PICKERS:
         if item_id := pick(actor, seat):
             return _open(actor, item_id, Purpose.GOLD)
@@ -78,7 +77,7 @@ def _from_ledger(actor: Actor, seat: Seat) -> Request | None:
     now = timezone.now()
     who = {"project": actor.project.pk, "member": seat.pk, "now": bulk.db_time(now)}
     seen = {"seen_items": seat.seen_items, "seen_answers": seat.seen_answers}
-    while request := rows.first(Request, _FIRST_IN_LEDGER, who | seen):
+    while request := rows.first(Request, _FIRST_IN_LEDGER + rows.locking(skip=True), who | seen):
         request.member_id, request.served_at = seat.pk, now
         request.free_at = _lease_end(actor.project, request.purpose)
         # Its last holder may be answering it, or a contract cancelling it, at this very moment.

@@ -9,8 +9,7 @@ from projects.models import Member, Project
 
 def take(member: Member) -> Seat:
     """The member's seat, locked until the transaction ends."""
-    lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
-    while not (seat := rows.first(Seat, f"member_id = %s{lock}", [member.pk])):
+    while not (seat := rows.first(Seat, f"member_id = %s{rows.locking()}", [member.pk])):
         Seat.objects.bulk_create([Seat(member=member)], ignore_conflicts=True)
     return seat
 
@@ -24,6 +23,6 @@ def save_place(seat: Seat) -> None:
 
 
 def lock_queue(project: Project) -> None:
-    """Let one transaction at a time hand out this project's work. Take a seat's lock first."""
+    """Put decisions about this project's items in order. Take a seat's lock first."""
     if connection.vendor == "postgresql":
         bulk.fetch("SELECT pg_advisory_xact_lock(%s)", [project.pk])

@@ -4,7 +4,7 @@ from django.db import transaction
 
 from annotation.models import Seat
 from annotation.options import Assignment
-from projects import bulk
+from projects import bulk, rows
 from projects.jobs import Run, job
 from projects.models import Project
 from projects.models.corpus import SHUFFLE_BITS
@@ -15,6 +15,10 @@ CHUNKS_IN_A_REQUEST = 3
 UNLIMITED = 10**9
 STEP = 2**SHUFFLE_BITS  # in least-annotated order, each label moves an item behind all that have fewer
 RANKS = {"fixed": "position", "random": "shuffle", "least_annotated": f"taken * {STEP} + shuffle"}
+_FIRST = """FROM annotation_vacancy vacancy
+WHERE project_id = %(project)s AND rank >= %(cursor)s AND position < %(upto)s
+AND NOT EXISTS (SELECT 1 FROM annotation_request WHERE item_id = vacancy.item_id AND member_id = %(member)s)
+ORDER BY rank LIMIT 1"""
 
 
 class Filled(Section):
@@ -81,7 +85,7 @@ def fill_chunk(project: Project) -> None:
 
 
 def take(project: Project, seat: Seat) -> int | None:
-    """Use up a place on the first item that this person has not had, and return its id. Needs the queue's lock."""
+    """Use up a place on the first item that this person has not had, and return its id."""
     if behind(project):
         refill.nudge(project)
     item_id = _take(project, seat)
@@ -96,16 +100,13 @@ def _take(project: Project, seat: Seat) -> int | None:
     filled = _filled(project)
     if seat.cursor_stamp != filled.stamp:
         seat.cursor, seat.cursor_stamp = 0, filled.stamp
-    found = bulk.fetch(
-        """SELECT item_id, rank, places FROM annotation_vacancy vacancy
-        WHERE project_id = %s AND rank >= %s AND position < %s AND NOT EXISTS (
-            SELECT 1 FROM annotation_request WHERE item_id = vacancy.item_id AND member_id = %s)
-        ORDER BY rank LIMIT 1""",
-        [project.pk, seat.cursor, filled.upto, seat.pk],
-    )
+    # The cursor stops at the first vacancy even if we pass over it, since its taker may leave us a place.
+    where = {"project": project.pk, "cursor": seat.cursor, "upto": filled.upto, "member": seat.pk}
+    first = f"SELECT item_id, places, (SELECT rank {_FIRST}) {_FIRST}"
+    found = bulk.fetch(first + rows.locking(skip=True), where) or bulk.fetch(first + rows.locking(), where)
     if not found:
         return None
-    item_id, seat.cursor, places = found[0]
+    item_id, places, seat.cursor = found[0]
     if places == 1:
         bulk.execute("DELETE FROM annotation_vacancy WHERE item_id = %s", [item_id])
     else:

@@ -5,13 +5,16 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 from contextlib import nullcontext, suppress
 from importlib import import_module
+from multiprocessing.process import BaseProcess
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import django
+from django.apps import apps
 from django.conf import settings
 from django.db import connections
 
@@ -19,7 +22,8 @@ from projects.errors import Conflict
 
 WEB_THREADS = 4
 JOB_THREADS = 8
-WORKER_DELAY_SECONDS = 0.7
+# A forked process starts at once and shares the loaded code. Only on Linux is forking safe.
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
 def require_free(host: str, port: int) -> None:
@@ -37,11 +41,16 @@ def serve(host: str, port: int, *, processes: int | None = None, with_worker: bo
     from granian import Granian
     from granian.constants import Interfaces
     from granian.log import LogLevels
+    from granian.server.mp import WorkerProcess
 
+    WorkerProcess._spawn_method = START_METHOD  # Granian has no option for it
+    _preload()
     connections.close_all()
     stopping = threading.Event()
     if with_worker:
-        threading.Thread(target=_keep_worker_running, args=[stopping], daemon=True).start()
+        threading.Thread(
+            target=_keep_running, args=[_start_worker(START_METHOD), stopping], daemon=True
+        ).start()
     server = Granian(
         "potato_site.wsgi:application",
         address=host,
@@ -70,12 +79,17 @@ def serve(host: str, port: int, *, processes: int | None = None, with_worker: bo
             child.terminate()
 
 
-def _load_application(target: str) -> Any:
-    _die_with_parent()
-    application = import_module("potato_site.wsgi").application
+def _preload() -> None:
+    if not apps.ready:
+        django.setup()
     import_module(settings.ROOT_URLCONF)  # now, rather than in somebody's first request
     gc.freeze()  # what is loaded stays, so the collector need not walk it during requests
-    return application
+
+
+def _load_application(target: str) -> Any:
+    _die_with_parent()
+    _preload()
+    return import_module("potato_site.wsgi").application
 
 
 def _die_with_parent() -> None:
@@ -91,17 +105,21 @@ def _die_with_parent() -> None:
         threading.Thread(target=wait, daemon=True).start()
 
 
-def _keep_worker_running(stopping: threading.Event) -> None:
-    # The first wait lets the web processes have the cores while they start.
-    while not stopping.wait(WORKER_DELAY_SECONDS):
-        process = multiprocessing.get_context("spawn").Process(target=_worker_process)
-        process.start()
-        process.join()
+def _start_worker(method: str) -> BaseProcess:
+    process = multiprocessing.get_context(method).Process(target=_worker_process)  # type: ignore[attr-defined]
+    process.start()
+    return process
+
+
+def _keep_running(worker: BaseProcess, stopping: threading.Event) -> None:
+    worker.join()
+    while not stopping.wait(1):
+        _start_worker("spawn").join()  # by now there are threads, which forking would break
 
 
 def _worker_process() -> None:
-    django.setup()
     _die_with_parent()
+    _preload()
     work(JOB_THREADS)
 
 

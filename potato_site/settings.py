@@ -162,6 +162,7 @@ assert _plotly and _plotly.origin
 STATICFILES_DIRS = [("plotly", Path(_plotly.origin).parent / "package_data")]
 WHITENOISE_USE_FINDERS = True  # served from the packages themselves, with no collecting step
 MEDIA_ROOT = POTATO_HOME / "files"
+FILE_UPLOAD_HANDLERS = ["projects.importing.uploads.LimitedUploads"]
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
 
 CONTENT_SECURITY_POLICY = {

@@ -34,6 +34,13 @@ def get(model: type[Row], pk: int) -> Row:
     return select(model, "id = %s", [pk])[0]
 
 
+def locking(*, skip: bool = False) -> str:
+    """Ends a query that locks its rows, or passes over locked ones. On SQLite a transaction runs alone anyway."""
+    if not connections[DEFAULT_DB_ALIAS].features.has_select_for_update:
+        return ""
+    return " FOR NO KEY UPDATE" + " SKIP LOCKED" * skip
+
+
 def insert(row: Row) -> Row:
     connection = connections[DEFAULT_DB_ALIAS]
     sql, fields = _writing(type(row))

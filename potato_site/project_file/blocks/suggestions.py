@@ -17,7 +17,7 @@ FILE_KEY = "pre_annotation.predictions_file"
 
 
 class SuggestionKeys(Keys):
-    display: Literal["before_label", "after_label", "blind_sample"] = "before_label"
+    display: Literal["before_label", "after_label", "blind_sample"] = "blind_sample"
     blind_rate: float = Field(0.2, gt=0, le=1)
     minimum_blind_sample: int = Field(20, ge=1)
 
@@ -34,7 +34,7 @@ class PreAnnotationKeys(Keys):
 class Suggesting(Block):
     order = 45
 
-    suggestions: SuggestionKeys | None = None
+    suggestions: SuggestionKeys = SuggestionKeys()
     pre_annotation: PreAnnotationKeys = PreAnnotationKeys()
 
     def check(self, file: ProjectFile) -> None:
@@ -43,9 +43,6 @@ class Suggesting(Block):
             file.columns.add(given.field)
         elif given.model_fields_set and "enabled" not in given.model_fields_set:
             file.warn("pre_annotation", "This block has no effect without `enabled: true`.")
-        keys = self.suggestions
-        if keys and "blind_rate" in keys.model_fields_set and "display" not in keys.model_fields_set:
-            file.warn("suggestions.blind_rate", "This key has no effect without `display: blind_sample`.")
 
     def check_data(self, file: ProjectFile) -> None:
         if path := self.pre_annotation.predictions_file:
@@ -65,9 +62,7 @@ class Suggesting(Block):
 
     def apply(self, load: Load) -> None:
         load.save(PreAnnotation(**self.pre_annotation.model_dump(exclude={"predictions_file"})))
-        # Potato shows every pre-annotation, so a blind sample of them has to be asked for.
-        keys = self.suggestions or (SuggestionKeys() if self.pre_annotation.enabled else None)
-        load.save(Suggestions(**keys.model_dump()) if keys else Suggestions())
+        load.save(Suggestions(**self.suggestions.model_dump()))
 
     def finish(self, load: Load) -> None:
         given = self.pre_annotation

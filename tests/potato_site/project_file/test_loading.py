@@ -208,10 +208,11 @@ def test_the_admin_key_follows_the_file(folder, monkeypatch):
 )
 def test_pre_annotations_from_a_file(folder, name, content):
     (folder.root / name).write_text(content, encoding="utf-8-sig")
-    project = folder.load(pre_annotation={"enabled": True, "predictions_file": name})
+    shown = {"suggestions": {"display": "before_label"}}
+    project = folder.load(pre_annotation={"enabled": True, "predictions_file": name}, **shown)
     ana = join(project, "ana")
     assert ana.next()["suggestions"]["tone"]["label"] == "neg"
-    folder.load(pre_annotation={"enabled": True})
+    folder.load(pre_annotation={"enabled": True}, **shown)
     assert ana.next()["suggestions"] == {}
 
 
