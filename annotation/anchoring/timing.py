@@ -16,6 +16,7 @@ from projects.models import Scheme
 from projects.schemes.question import as_text
 
 CHART_POINTS = 200
+QUICKEST_DRAWN = 0.1  # seconds; a logarithmic axis has no place for zero
 _TIMED = np.dtype([(name, float) for name in ("id", "person", "seconds", "characters", "shown", "kept")])
 
 
@@ -32,7 +33,9 @@ def pace_parts(scheme: Scheme) -> Parts:
             instant_accepts(seconds, characters, shown, kept),
             slice(None, None, -(-len(mine) // CHART_POINTS)),
         )
-        parts[f"pace.{person}"] = np.column_stack([characters, seconds.round(2), instant])[some].tolist()
+        parts[f"pace.{person}"] = np.column_stack(
+            [characters, seconds.round(2).clip(QUICKEST_DRAWN), instant]
+        )[some].tolist()
     return parts | {"pace": sorted(people, key=lambda row: (not row["flagged"], -row["longest_run"]))}
 
 

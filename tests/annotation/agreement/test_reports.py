@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -8,12 +9,14 @@ from django.utils import timezone
 
 from annotation import gate
 from annotation.agreement import store
-from annotation.agreement.figures import human_ceiling
+from annotation.agreement.figures import human_ceiling, whole_report
 from annotation.models import Answer, Exposure
 from annotation.options import PreAnnotation, Suggestions
+from potato_site.project_file.loading import load
 from projects import jobs, signals
 from projects.models import Job, Project
 from tests.cast import join, make_project
+from tests.shared_data import shared
 
 PAGES = ["", "/people", "/pairs", "/disputed", "/anchoring", "/pace"]
 TEXT = "<b>Ana</b> left Oslo"
@@ -218,3 +221,13 @@ def test_only_managers_see_the_figures(reviewer, outsider):
     for person, status in ((reviewer, 403), (outsider, 404)):
         browser = person.browser()
         assert {browser.get(path).status_code for path in paths} == {status}
+
+
+def test_spans_brought_from_potato(db, tmp_path):
+    folder = shutil.copytree(shared("potato-projects/spans"), tmp_path / "spans")
+    project = load(folder / "config.yaml")
+    [scheme] = [scheme for scheme in project.schemes.all() if scheme.type == "span"]
+    pooled = whole_report(scheme)["unaided"]["pooled_f1"]
+    assert (pooled["exact"]["value"], pooled["exact_untyped"]["value"]) == pytest.approx(
+        (0.8762, 0.8952), abs=1e-4
+    )
