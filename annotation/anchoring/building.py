@@ -39,13 +39,12 @@ class Kind(IntEnum):
 
 def build(scheme: Scheme) -> Parts:
     rows = _comparisons(scheme)
-    labels = scheme.answers.labels()
     first_randomised = rows["id"][rows["kind"] == Kind.RANDOMISED].min(initial=np.inf)
     early = (rows["kind"] == Kind.ASSIGNED) & (rows["shown"] == 1) & (rows["id"] < first_randomised)
     summary = _figures(rows) | {
         "measure": "F1" if scheme.question.shape == "spans" else "agreement",
-        "shown_share": wilson(labels.filter(visibility=Visibility.SHOWN).count(), labels.count()).as_dict(),
-        "unknown_visibility": labels.filter(visibility=Visibility.UNKNOWN).count(),
+        "shown_share": _shown_share(scheme).as_dict(),
+        "unknown_visibility": scheme.answers.labels().filter(visibility=Visibility.UNKNOWN).count(),
         "shown_before_sample": int(early.sum()),
         "blind_items": _blind_items(scheme.project),
     }
@@ -53,6 +52,12 @@ def build(scheme: Scheme) -> Parts:
         {"person": person, **_figures(rows[mine])} for person, mine in groups(rows["person"].astype(int))
     ]
     return {SUMMARY: summary, "people": people, **pace_parts(scheme)}
+
+
+def _shown_share(scheme: Scheme) -> Estimate:
+    known = scheme.answers.labels().exclude(visibility=Visibility.UNKNOWN)
+    share = wilson(known.filter(visibility=Visibility.SHOWN).count(), known.count())
+    return share if share.n else replace(share, reason="Not known for any label.")
 
 
 def _comparisons(scheme: Scheme) -> Any:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from annotation import gate
 from annotation.agreement import store
 from annotation.agreement.figures import human_ceiling, whole_report
+from annotation.anchoring.figures import anchoring_summary
 from annotation.models import Answer, Exposure
 from annotation.options import PreAnnotation, Suggestions
 from potato_site.project_file.loading import load
@@ -197,6 +198,7 @@ def test_imported_answers_count_and_are_named(labelled, manager, project):
     store.expire(project)
     assert report(manager)["unaided"]["alpha"]["n"] == 5
     assert "Includes 10 imported answers" in page(manager)
+    assert anchoring_summary(project.schemes.get())["shown_share"]["value"] is None
 
 
 def test_a_page_costs_the_same_queries_with_more_people(labelled, manager, project):
