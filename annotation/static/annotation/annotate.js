@@ -70,8 +70,6 @@ document.addEventListener("click", ({ target, detail }) => {
   if (action) act(action);
   else if (pointerUsed && !session.busy && target.type === "radio" && byId("save-on-click")?.checked) setTimeout(save);
 });
-// The answer on its way to the server must stay the one on screen.
-byId("questions").addEventListener("click", (event) => session.busy && event.preventDefault(), { capture: true });
 
 for (const slot of document.querySelectorAll("[data-key-of]")) slot.replaceWith(keyHint(keys[slot.dataset.keyOf]));
 

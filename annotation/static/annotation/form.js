@@ -54,6 +54,11 @@ class Block {
     for (const part of [this.widget.element, this.widget.surface, this.clearer]) if (part) part.inert = true;
   }
 
+  freeze(frozen) {
+    this.element.inert = frozen;
+    if (this.widget.surface) this.widget.surface.inert = frozen || this.widget.element.inert;
+  }
+
   get open() {
     return !this.element.hidden && !this.widget.element.inert;
   }
@@ -105,6 +110,10 @@ export class Form {
 
   close() {
     this.#lifetime.abort();
+  }
+
+  freeze(frozen) {
+    for (const block of this.blocks) block.freeze(frozen);
   }
 
   block(name) {

@@ -57,7 +57,8 @@ export class Session {
 
   async lookForWork() {
     // A hidden tab takes no work, which would only keep it from others.
-    const task = document.hidden ? null : await this.api.post("next").catch(() => null);
+    const explain = (error) => void (error.passing || tell("warn", error.message));
+    const task = document.hidden ? null : await this.api.post("next").catch(explain);
     if (!this.desk.task) this.show(this.busy ? null : task);
   }
 
@@ -110,7 +111,11 @@ export class Session {
     const unsent = `unsent:${answer.request}`;
     const kept = this.shelf.set(unsent, answer);
     const meanwhile = `Your answer is not saved yet${kept ? ", but it is kept in this browser." : ". Keep this page open."}`;
-    const reply = await persist(() => this.api.post("answers", answer), meanwhile).finally(() => this.shelf.remove(unsent));
+    this.desk.form?.freeze(true); // an edit made while it is on its way would be lost
+    const reply = await persist(() => this.api.post("answers", answer), meanwhile).finally(() => {
+      this.shelf.remove(unsent);
+      this.desk.form?.freeze(false);
+    });
     this.shelf.remove(`draft:${answer.request}`);
     if (!answer.revise) this.desk.count(this.desk.answered + 1); // the last answer brings no task to say so
     return reply;

@@ -47,7 +47,7 @@ export class Passage {
   /** The range with its end moved by one word or letter. It never shrinks to nothing. */
   resize(range, way, byLetter) {
     const edge = this.beside(range.end, way, byLetter);
-    const end = way > 0 ? edge?.end : this.beside(edge.start, -1, byLetter)?.end;
+    const end = way > 0 || !edge ? edge?.end : this.beside(edge.start, -1, byLetter)?.end;
     return end > range.start ? { ...range, end } : range;
   }
 }

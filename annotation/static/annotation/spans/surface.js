@@ -49,7 +49,7 @@ export class Surface {
     const frame = this.element.getBoundingClientRect();
     const rtl = this.body.dir === "rtl";
     const boxes = [...this.tags].map(([span, tag]) => {
-      const line = this.marks.get(span)[0].getClientRects()[0];
+      const line = this.marks.get(span)[0].getClientRects()[0] ?? frame;
       return { tag, width: tag.offsetWidth, top: Math.round(line.top - frame.top), along: rtl ? frame.right - line.right : line.left - frame.left };
     });
     boxes.sort((a, b) => a.top - b.top || a.along - b.along);
@@ -73,7 +73,7 @@ export class Surface {
   /** Put a menu under the last line of a range. */
   anchor(menu, range) {
     const frame = this.element.getBoundingClientRect();
-    const line = [...this.domRange(range).getClientRects()].at(-1);
+    const line = [...this.domRange(range).getClientRects()].at(-1) ?? frame;
     const left = Math.max(0, Math.min(line.left - frame.left, frame.width - menu.offsetWidth));
     Object.assign(menu.style, { top: `${line.bottom - frame.top}px`, left: `${left}px` });
   }
