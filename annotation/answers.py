@@ -138,7 +138,7 @@ def decide(actor: Actor, item: Item, scheme: Scheme, value: Any, note: str = "")
     """A reviewer's decision, which becomes the item's label. It is never evidence, and earlier ones are kept."""
     queue.require_open(actor.project)
     seats.take(actor.person)
-    seats.lock_queue(actor.project)
+    seats.lock_item(item.pk)
     cleaned = scheme.question.clean(value, Layout.of(actor.project).visible(item.fields))
     Answer.objects.decisions().filter(item=item, scheme=scheme).update(current=False)
     decision = Answer.objects.create(

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from annotation import answers, gate, queue, seats
-from annotation.display import flat_texts, rich_fields
+from annotation.display import shown_item
 from annotation.models import Request, Seat
 from annotation.suggestions import Offers
 from projects.access import Actor
@@ -65,17 +65,10 @@ def _next_or_none(actor: Actor, seat: Seat) -> Task | None:
 
 
 def _task(actor: Actor, seat: Seat, request: Request) -> Task:
-    layout = Layout.of(actor.project)
     offers, awaiting = gate.on_page(actor, request)
-    fields = layout.visible(request.item.fields)
     return {
         "request": request.pk,
-        "item": {
-            "id": request.item.external_id,
-            "fields": fields,
-            "html": rich_fields(layout, fields),
-            "texts": flat_texts(layout, fields),
-        },
+        "item": shown_item(Layout.of(actor.project), request.item),
         "suggestions": _plain(offers),
         "awaiting_suggestions": awaiting,
         "hint_available": gate.may_hint(actor, request),

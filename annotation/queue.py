@@ -123,7 +123,8 @@ def own_request(actor: Actor, request_id: int) -> Request:
         raise Http404("There is no such request.")
     if request.member_id != actor.person.pk:
         raise Conflict(TAKEN_OVER)
-    request.item = rows.get(Item, request.item_id)
+    # Locked, so that two people who save one item at the same instant do not miss each other's answer.
+    request.item = seats.lock_item(request.item_id)
     return request
 
 

@@ -4,7 +4,7 @@ from django.db import connection
 
 from annotation.models import Seat
 from projects import bulk, rows
-from projects.models import Member, Project
+from projects.models import Item, Member, Project
 
 
 def take(member: Member) -> Seat:
@@ -22,7 +22,11 @@ def save_place(seat: Seat) -> None:
     )
 
 
+def lock_item(item_id: int) -> Item:
+    return rows.select(Item, f"id = %s{rows.locking()}", [item_id])[0]
+
+
 def lock_queue(project: Project) -> None:
-    """Put decisions about this project's items in order. Take a seat's lock first."""
+    """Let one transaction at a time add answers to this project in bulk."""
     if connection.vendor == "postgresql":
         bulk.fetch("SELECT pg_advisory_xact_lock(%s)", [project.pk])
