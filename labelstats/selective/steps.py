@@ -16,11 +16,15 @@ __all__ = ["Call", "Draw", "Step", "Stop", "labels_to_go", "next_step"]
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """Get blind dev labels for these items, a simple random sample of `frame` items. It costs no look."""
+    """Get blind dev labels for these items, a simple random sample of `population`. It costs no look."""
 
     items: np.ndarray
-    frame: int
+    population: np.ndarray
     description: str
+
+    @property
+    def frame(self) -> int:
+        return len(self.population)
 
     @property
     def probability(self) -> float:
@@ -63,7 +67,7 @@ def _pilot(study: Study, contract: Contract, ranking: Ranking, missing: int) -> 
         frame = ranking.items[: max(int(reach), len(ranking) // 4, 2 * size)]
         description = "the items that may be accepted"
     seed = study.secret("pilot", int(study.dev.sum()))
-    return Draw(frame[draw(len(frame), min(size, len(frame)), seed)], len(frame), description)
+    return Draw(frame[draw(len(frame), min(size, len(frame)), seed)], frame, description)
 
 
 def _stop(study: Study, contract: Contract, ranking: Ranking) -> Stop:
