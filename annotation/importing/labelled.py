@@ -49,6 +49,10 @@ class LabelledFile(ItemFile):
         return table
 
     def _match(self, schemes: Sequence[Scheme]) -> None:
+        named = matching.by_name(self.origin.targets, schemes)
+        if self.origin.name == "table" and len(named) == len(self.origin.targets):
+            self.schemes = named  # which saves a pass over the file
+            return
         self.origin.unread.clear()
         surveys = matching.survey(self._everything_said())
         unread = sorted((+self.origin.unread).items())

@@ -41,19 +41,28 @@ def survey(everything: Iterable[Said]) -> dict[str, Survey]:
     return surveys
 
 
+def by_name(wanted: Mapping[str, str], schemes: Sequence[Scheme]) -> dict[str, Scheme]:
+    """The sources that name a scheme, or are named like one."""
+    known = {fold(scheme.name): scheme for scheme in schemes} | {scheme.name: scheme for scheme in schemes}
+    found = {
+        source: known.get(name or source) or known.get(fold(name or source))
+        for source, name in wanted.items()
+    }
+    return {source: scheme for source, scheme in found.items() if scheme}
+
+
 def match(
     surveys: Mapping[str, Survey], wanted: Mapping[str, str], schemes: Sequence[Scheme], *, create: bool
 ) -> dict[str, Scheme]:
     """The scheme for each source. A new one is not saved yet."""
-    by_name = {fold(scheme.name): scheme for scheme in schemes}
-    matched: dict[str, Scheme] = {}
+    matched = by_name({source: wanted.get(source, "") for source in surveys}, schemes)
     new: dict[str, list[str]] = {}
     for source, found in surveys.items():
         name = wanted.get(source) or source
         fitting = [each for each in schemes if each.question.shape in FITS.get(found.shape, (found.shape,))]
-        if fold(name) in by_name:
-            matched[source] = by_name[fold(name)]
-        elif create:
+        if source in matched:
+            continue
+        if create:
             new.setdefault(name, []).append(source)
         elif len(fitting) == 1 and not wanted.get(source):
             matched[source] = fitting[0]

@@ -9,29 +9,25 @@ from potato_site.moving_in.answers import Bringer
 from potato_site.moving_in.folder import PotatoFolder
 from potato_site.moving_in.records import REVIEWER_NAME, SOLO_NAME, LeftOut, read_records
 from projects.access import Actor
-from projects.jobs.running import Watcher
 
 SHOWN = 20
 
 
-def move_in(actor: Actor, folder: PotatoFolder, watch: Watcher | None = None) -> list[str]:
+def move_in(actor: Actor, folder: PotatoFolder) -> list[str]:
     """Bring everything along, and say what came and what did not."""
     project, left_out = actor.project, LeftOut()
     people = Newcomers(actor, read_passwords(folder.accounts))
     bringer = Bringer(project, folder, people.member_of, left_out)
     users = {*people.passwords, *(path.parent.name for path in folder.user_states)}
     records = read_records(folder, bringer.schemes, users.pop() if len(users) == 1 else "", left_out)
-    by_labeller, prompts = verdicts.read_verdicts(folder)
+    by_labeller = verdicts.read_verdicts(folder)
 
     for name in people.passwords:
         people.member_of(name)
     for name in {SOLO_NAME, REVIEWER_NAME} & {record.user for record in records}:
         people.without_account(name)
     bringer.bring(records)
-    stored = sum(
-        verdicts.bring(project, name, rows, prompts.get(name, ""), watch)
-        for name, rows in by_labeller.items()
-    )
+    stored = verdicts.bring(by_labeller, bringer.schemes)
     if folder.solo.is_file():  # Potato chose its blind items by the task's name
         Suggestions.of(project).model_copy(update={"salt": project.name}).save(project)
 

@@ -32,7 +32,7 @@ class SavedWork(Block):
         if not load.memory.get(MOVED_IN):
             from potato_site.moving_in.arrival import move_in
 
-            for line in move_in(load.actor, folder, load.watch):
+            for line in move_in(load.actor, folder):
                 load.tell(line)
             load.memory[MOVED_IN] = True
         elif changed:
