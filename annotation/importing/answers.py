@@ -9,8 +9,9 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from annotation import seats
+from annotation import seats, vacancies
 from annotation.models import Answer, Purpose, Request, Seat, Visibility
+from annotation.review import disputes
 from projects import bulk
 from projects.importing import Report
 from projects.models import Member, Project, Scheme
@@ -56,9 +57,15 @@ def member_named(project: Project, name: str) -> Member:
 
 
 def store(project: Project, answers: Sequence[Imported], report: Report) -> None:
-    """Count each answer in the report, and store those that are new. Call `vacancies.reset` after the last."""
+    """Count each answer in the report, and store those that are new. Call `settle` after the last."""
     for start in range(0, len(answers), CHUNK_ANSWERS):
         _store_chunk(project, answers[start : start + CHUNK_ANSWERS], report)
+
+
+def settle(project: Project) -> None:
+    """Bring the work queue and the review queue up to date with the imported answers."""
+    vacancies.reset(project)
+    disputes.rescan.nudge(project)
 
 
 @transaction.atomic
@@ -66,7 +73,6 @@ def _store_chunk(project: Project, answers: Sequence[Imported], report: Report) 
     people = {answer.member.pk: answer.member for answer in answers if answer.member.user_id}
     for pk in sorted(people):
         seats.take(people[pk])
-    seats.lock_queue(project)
     item_ids = list({answer.item_id for answer in answers})
     now = bulk.db_time(timezone.now())
     requests = _requests(item_ids)

@@ -5,7 +5,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any
 
-from annotation import queue, vacancies
+from annotation import queue
 from annotation.importing import answers
 from annotation.importing.choices import Choices
 from annotation.importing.labelled import LabelledFile
@@ -60,7 +60,7 @@ def import_files(run: jobs.Run, files: list[dict[str, Any]], upload: str) -> dic
         _save_schemes(run, [scheme for scheme in schemes if scheme.pk is None], report)
         for number, file in enumerate(opened):
             _add_answers(run, file, f"labelled {number}", report)
-        vacancies.reset(project)
+        answers.settle(project)
     report.notes = [note for file in opened for note in file.notes]
     return report.document()
 

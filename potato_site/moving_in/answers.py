@@ -5,8 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from annotation import answers as saving
-from annotation import vacancies
-from annotation.importing.answers import CHUNK_ANSWERS, Imported, store
+from annotation.importing.answers import CHUNK_ANSWERS, Imported, settle, store
 from annotation.models import Answer
 from potato_site.moving_in.folder import PotatoFolder
 from potato_site.moving_in.records import LeftOut, Record
@@ -37,7 +36,7 @@ class Bringer:
             self._bring_chunk(records[start : start + CHUNK_ANSWERS])
             bulk.let_others_write()
         self.left_out["that person has already answered the item here"] += self.report.answers_left_out
-        vacancies.reset(self.project)
+        settle(self.project)
 
     def _bring_chunk(self, records: Sequence[Record]) -> None:
         items, found = stored_items(self.project, list({record.item.strip() for record in records})), []

@@ -41,6 +41,10 @@ def move_in(actor: Actor, folder: PotatoFolder) -> list[str]:
     lines = [f"Brought along from Potato: {brought}.", *_remarks(people, left_out)]
     if unfit := sum(map(len, by_labeller.values())) - stored:
         lines.append(f"{unfit:,} model verdict(s) fit no item, scheme or label of the project.")
+    if folder.solo.is_file():
+        lines.append(
+            f"Solo mode's prompts are not brought along. They are under `prompt_versions` in {folder.solo}."
+        )
     actor.log("project.moved_in", lines[0])
     return lines
 

@@ -71,11 +71,3 @@ def bring(verdicts: Verdicts, schemes: Mapping[str, Scheme]) -> int:
             version.refresh_from_db()
             count += version.answered
     return count
-
-
-def solo_prompt(folder: PotatoFolder) -> str:
-    """The prompt that solo mode was last labelling with."""
-    with reading(folder.solo):
-        state = read_json(folder.solo, {})
-        prompts = {each["version"]: str(each["prompt_text"]) for each in state.get("prompt_versions", [])}
-        return prompts.get(state.get("current_prompt_version") or max(prompts, default=0), "")

@@ -204,3 +204,12 @@ def test_doccano_export_gives_choices_and_spans_in_code_points(bring, labels, ex
     bring(project, rows, "ann.jsonl")
     assert answers(project) == {("1", "ann", scheme): value for scheme, value in expected.items()}
     assert project.items.get(position=0).fields == {"id": "1", "text": EMOJI}
+
+
+def test_imported_disagreements_reach_the_review_queue(bring):
+    project = make_project(items=0)
+    bring(
+        project, "id,text,ann,bo\n1,a,pos,neg\n2,b,pos,pos\n", labels={"ann": "sentiment", "bo": "sentiment"}
+    )
+    jobs.drain(project)
+    assert [dispute.item.external_id for dispute in project.disputes.all()] == ["1"]

@@ -264,7 +264,7 @@ def test_solo_answers_keep_their_visibility_and_the_study_its_blind_items(study)
         ("pos", "shown", 1, False),
     ]
     assert "Brought along from Potato: 2 answer(s), 1 decision(s), 3 model verdict(s)." in study.told
-    assert "did not save them" in study.told[-1]
+    assert any("did not save them" in line for line in study.told)
     for item in project.corpus():
         digest = hashlib.blake2b(f"Notes:{item.external_id}".encode(), digest_size=8).digest()
         assert Suggestions.of(project).hides(project, item) == (int.from_bytes(digest) / 2**64 < 0.5)
