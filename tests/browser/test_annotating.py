@@ -272,3 +272,24 @@ def test_the_preview_saves_nothing(visit):
     press(page, "1")
     expect(page.get_by_text("A preview saves nothing")).to_be_visible()
     assert not Request.objects.exists()
+
+
+def test_a_hint_is_awaited_without_holding_up_the_page(visit, model, monkeypatch):
+    monkeypatch.setattr(model, "gives_hints", lambda project: True)
+    model.ready = True
+    _, page = sit_down(visit, sections=[SHOWN])
+    replies = iter([{"hint": None, "pending": True}, {"hint": "Mind the <last> word.", "pending": False}])
+    page.route("**/hints", lambda route: route.fulfill(json=next(replies)))
+    press(page, "h")
+    expect(page.locator("#hint-text")).to_have_text("Mind the <last> word.")
+    press(page, "1")
+    shows(page, 1)
+    expect(page.locator("#hint-text")).to_be_hidden()
+
+
+def test_a_locked_pre_annotation_cannot_be_changed(visit):
+    locked = PreAnnotation(enabled=True, allow_modification=False)
+    _, page = sit_down(visit, items=[{"text": "text", "predictions": "neg"}], sections=[locked, SHOWN])
+    press(page, "1", "Enter")
+    finished(page)
+    assert saved() == [("0", "sentiment", "neg")]
