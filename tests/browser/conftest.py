@@ -8,6 +8,8 @@ from django.db import connections
 
 # Refusals and dropped connections are what some tests are about; a missing asset is caught by its reply.
 EXPECTED_ON_CONSOLE = "Failed to load resource"
+# Preloading copies imported style sheets into the page, which the policy forbids.
+AXE_OPTIONS = {"resultTypes": ["violations"], "preload": False}
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +21,7 @@ def chromium(django_db_setup):
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
         try:
-            browser = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+            browser = playwright.chromium.launch(executable_path=program)
         except Error:
             if program:
                 raise
@@ -81,15 +83,13 @@ def axe():
             ("light", {}),
         ):
             page.emulate_media(color_scheme=theme, reduced_motion="reduce")
-            violations = (
-                Axe().run(page, options={"resultTypes": ["violations"], **options}).response["violations"]
-            )
+            violations = Axe().run(page, options={**AXE_OPTIONS, **options}).response["violations"]
             findings += [
                 (theme, violation["id"], node["html"][:150], node["failureSummary"])
                 for violation in violations
                 if violation["impact"] in ("serious", "critical")
                 for node in violation["nodes"]
             ]
-        assert not findings, page.url
+        assert not findings, f"{page.url}: {findings}"
 
     return check

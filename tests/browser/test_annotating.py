@@ -266,9 +266,11 @@ def test_after_label_opens_a_disagreement_and_keeps_the_blind_answer(visit, axe,
     assert [answer.value for answer in Answer.objects.evidence()] == ["pos", "pos"]
 
 
-def test_the_preview_saves_nothing(visit):
-    page = visit(join(make_project(), "mia", "manager"), "/p/reviews/preview")
-    shows(page, 0)
+def test_the_preview_shows_tooltips_and_saves_nothing(visit):
+    project = make_project()
+    project.schemes.update(labels=[{"id": 1, "name": "pos", "tooltip": "<b>Glad</b><br>or content"}])
+    page = visit(join(project, "mia", "manager"), "/p/reviews/preview")
+    expect(page.get_by_text("Glad or content")).to_be_visible()
     press(page, "1")
     expect(page.get_by_text("A preview saves nothing")).to_be_visible()
     assert not Request.objects.exists()

@@ -3,11 +3,19 @@
 import { button, direction, h } from "./dom.js";
 import { asked } from "./logic.js";
 
+/** Potato's project files often format descriptions and tooltips with HTML. Only the words are shown. */
+function wordsOf(text) {
+  if (!/<\/\w+>|<br/i.test(text)) return text;
+  const spaced = text.replace(/<(br|li|p)\b/gi, " $&");
+  return new DOMParser().parseFromString(spaced, "text/html").body.textContent.trim();
+}
+
 export async function loadQuestions(described) {
   const prepare = async (question) => ({
     ...question,
     heading: question.title,
-    title: question.description || question.name,
+    title: wordsOf(question.description) || question.name,
+    labels: question.labels.map((label) => ({ ...label, tooltip: wordsOf(label.tooltip) })),
     create: (await import(`./schemes/${question.type}.js`)).default,
   });
   return Promise.all(described.map(prepare));
