@@ -14,8 +14,7 @@ from projects import bulk, jobs, signals
 from projects.access import Actor
 from projects.errors import Conflict
 from projects.importing import LOCK, Report, add_items, uploads
-from projects.importing.items import Entry
-from projects.importing.staging import chunks, differing, stamp, stored_items
+from projects.importing.staging import chunks, stamp, stored_items
 from projects.layout import Layout
 from projects.models import Job, Project, Scheme
 
@@ -94,7 +93,7 @@ def _add_answers(run: jobs.Run, file: LabelledFile, key: str, report: Report) ->
         stored, found = stored_items(run.project, [entry.id for entry in chunk]), []
         for entry in chunk:
             item_id, _, fields = stored[entry.id]
-            if _has_other_text(file, entry, fields):
+            if file.displayed_differences(entry, fields):
                 report.answers_left_out += len(entry.labels)
                 continue
             for (who, name), value in entry.labels.items():
@@ -104,7 +103,3 @@ def _add_answers(run: jobs.Run, file: LabelledFile, key: str, report: Report) ->
             run.state.update({key: run.state.get(key, 0) + len(chunk), "report": report.model_dump()})
         run.progress(int(100 * file.table.share_read()), 100, "The items are in. Adding their labels.")
         bulk.let_others_write()
-
-
-def _has_other_text(file: LabelledFile, entry: Entry, fields: dict[str, Any]) -> bool:
-    return entry.fields != fields and bool(differing(file.layout.visible(entry.fields), fields))

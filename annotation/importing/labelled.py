@@ -13,7 +13,7 @@ from annotation.importing.choices import Choices
 from annotation.importing.origins import SAID, PlainTable, origin_of
 from annotation.options import PreAnnotation
 from projects.errors import Invalid
-from projects.importing.items import Entry, ItemFile, columns_of
+from projects.importing.items import Entry, ItemFile, columns_of, differing
 from projects.layout import Layout
 from projects.models import Project, Scheme
 from projects.schemes import Value
@@ -99,6 +99,17 @@ class LabelledFile(ItemFile):
         if predictions:
             entry.fields[self.predictions_key] = predictions
         return Entry(line, entry.id, entry.fields, labels)
+
+    def differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
+        """With a row for each annotator, columns such as the time of labelling differ within one item."""
+        return (
+            self.displayed_differences(entry, stored)
+            if self.origin.annotator_column
+            else differing(entry.fields, stored)
+        )
+
+    def displayed_differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
+        return [] if entry.fields == stored else differing(self.layout.visible(entry.fields), stored)
 
     def _who(self, said: Said) -> str:
         by_column = said.source in self._shared and not said.shape

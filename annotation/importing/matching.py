@@ -8,6 +8,7 @@ from annotation.importing.cells import Said, label_names, shape_of
 from projects.errors import Invalid
 from projects.models import Scheme
 from projects.schemes.labels import loosely
+from projects.schemes.text import UNSTORABLE
 from projects.tables import as_text, fold
 
 MOST_NEW_LABELS = 200
@@ -37,7 +38,8 @@ def survey(everything: Iterable[Said]) -> dict[str, Survey]:
             if said.shape not in ("text", "number") and len(found.labels) <= MOST_NEW_LABELS:
                 with suppress(Invalid):  # named with its line when the row is imported
                     for name in (as_text(name).strip() for name in label_names(said.value)):
-                        found.labels.setdefault(loosely(name) or name, name)
+                        if not UNSTORABLE.search(name):
+                            found.labels.setdefault(loosely(name) or name, name)
     return surveys
 
 

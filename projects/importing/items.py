@@ -72,6 +72,10 @@ class ItemFile:
             fields[self.id_key] = item_id
         return Entry(line, item_id, fields)
 
+    def differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
+        """The columns that make a row another item than the one with its id."""
+        return differing(entry.fields, stored)
+
     def has_text(self, entry: Entry) -> bool:
         return entry.fields.get(self.text_key) not in (None, "")
 
@@ -94,6 +98,15 @@ class ItemFile:
 def columns_of(project: Project) -> list[str]:
     """How the project's first import spelled its columns. Later files are brought in line with it."""
     return list(project.corpus().filter(position=0).values_list("fields", flat=True).first() or ())
+
+
+def differing(new: dict[str, Any], stored: dict[str, Any]) -> list[str]:
+    """The columns of a row that its item does not have. A CSV file's "7" is a JSON file's 7."""
+    return [
+        key
+        for key, value in new.items()
+        if value != stored.get(key) and as_text(value) != as_text(stored.get(key))
+    ]
 
 
 def checked_id(value: Any) -> str:

@@ -63,8 +63,7 @@ def check_files(layout: Layout, sources: Sequence[Source]) -> Report:
             )
             if entry.id not in seen:
                 seen[entry.id] = content
-                report.added += 1
-                report.without_text += not file.has_text(entry)
+                report.count_new(entry.id, has_text=file.has_text(entry))
             elif seen[entry.id] == content:
                 report.repeated += 1
             else:

@@ -23,11 +23,18 @@ class Report(BaseModel):
     conflicts: int = 0
     first_conflicts: list[Difference] = []
     without_text: int = 0
+    last_without_text: str = ""  # its id, which gives away a row of totals
     answers: int = 0
     answers_already_present: int = 0
     answers_left_out: int = 0
     new_schemes: list[str] = []
     notes: list[str] = []
+
+    def count_new(self, item_id: str, *, has_text: bool) -> None:
+        self.added += 1
+        if not has_text:
+            self.without_text += 1
+            self.last_without_text = item_id
 
     def note(self, difference: Difference) -> None:
         self.conflicts += 1
@@ -61,7 +68,9 @@ class Report(BaseModel):
         if more := self.conflicts - len(lines):
             lines.append(f"{more:,} more row(s) differ from the project's items in the same way.")
         if self.without_text:
-            lines.append(f"{self.without_text:,} new item(s) have no text.")
+            lines.append(
+                f"{self.without_text:,} new item(s) have no text, such as {self.last_without_text!r}."
+            )
         if self.answers_left_out:
             lines.append(
                 f"{self.answers_left_out:,} answer(s) were left out: the item's text differs from the "

@@ -16,7 +16,7 @@ from projects.jobs import Run
 from projects.layout import Layout
 from projects.models import Batch, Item, Project
 from projects.models.corpus import new_shuffle
-from projects.tables import BadRows, Problems, as_text
+from projects.tables import BadRows, Problems
 
 LOCK = "import"  # every job that calls `add_items` holds it
 CHUNK_ROWS = 1000
@@ -73,15 +73,6 @@ def stored_items(project: Project, ids: Sequence[str]) -> dict[str, tuple[int, i
     return {item_id: (pk, position, orjson.loads(fields)) for item_id, pk, position, fields in found}
 
 
-def differing(new: dict[str, Any], stored: dict[str, Any]) -> list[str]:
-    """The columns of a row that its item does not have. A CSV file's "7" is a JSON file's 7."""
-    return [
-        key
-        for key, value in new.items()
-        if value != stored.get(key) and as_text(value) != as_text(stored.get(key))
-    ]
-
-
 def _stage(run: Run, file: ItemFile, file_count: int) -> None:
     report, problems = Report(**run.state["report"]), file.table.problems()
     for chunk in chunks(islice(file.entries(problems), run.state["rows"], None), problems, CHUNK_ROWS):
@@ -110,10 +101,10 @@ def _sort_out(
         if entry.id not in stored:
             stored[entry.id] = 0, project.item_count, entry.fields
             fresh.append(entry)
-            report.without_text += not file.has_text(entry)
+            report.count_new(entry.id, has_text=file.has_text(entry))
             continue
         _, position, fields = stored[entry.id]
-        columns = differing(entry.fields, fields)
+        columns = file.differences(entry, fields)
         if position < project.item_count and columns:
             report.note(Difference(file=file.table.name, line=entry.line, id=entry.id, columns=columns[:5]))
         elif position < project.item_count:
@@ -122,7 +113,6 @@ def _sort_out(
             problems.add(entry.line, f"repeats the id {entry.id!r} with a different {columns[0]!r}")
         else:
             report.repeated += 1
-    report.added += len(fresh)
     return fresh
 
 

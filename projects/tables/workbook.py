@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -60,5 +61,6 @@ class Workbook(Reader):
             return
         line, last = 0, self.sheet.end[0] + 1
         self.share_read = lambda: line / last
-        for line, cells in enumerate(self.sheet.iter_rows(preserve_errors=True), start=1):
+        rows: Iterator[list[Any]] = self.sheet.iter_rows(preserve_errors=True)
+        for line, cells in enumerate(rows, start=1):
             yield line, [as_text(getattr(cell, "value", cell)) for cell in cells]  # an error is "#N/A"

@@ -76,8 +76,7 @@ def test_a_failed_import_names_its_lines_and_keeps_the_file(project, manager):
     assert sorted(texts(project).values()) == ["a", "b"]
 
 
-def test_uploads_are_checked_at_the_door(project, manager, annotator, monkeypatch, settings):
-    settings.FILE_UPLOAD_HANDLERS = ["projects.importing.uploads.LimitedUploads"]
+def test_uploads_are_checked_at_the_door(project, manager, annotator, monkeypatch):
     assert upload(annotator.browser(), "id,text\n").status_code == 403
     assert "not a kind of file" in upload(manager.browser(), "x", "notes.pdf").text
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 1000)

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from annotation.importing import job
 from annotation.models import Answer
@@ -38,7 +40,12 @@ def test_labels_are_evidence_only_when_declared_blind(bring, blind, expected):
 
 def test_long_and_wide_tables_give_the_same_answers(bring):
     long, wide = make_project("long", items=0), make_project("wide", items=0)
-    bring(long, "id,text,who,label\n1,a,ann,pos\n1,a,bo,neg\n", labels={"label": ""}, annotator_column="who")
+    bring(
+        long,
+        "id,text,who,at,label\n1,a,ann,9,pos\n1,a,bo,10,neg\n",
+        labels={"label": ""},
+        annotator_column="who",
+    )
     bring(wide, "id,text,ann,bo\n1,a,pos,neg\n", labels={"ann": "sentiment", "bo": "sentiment"})
     assert (
         answers(long) == answers(wide) == {("1", "ann", "sentiment"): "pos", ("1", "bo", "sentiment"): "neg"}
@@ -213,3 +220,46 @@ def test_imported_disagreements_reach_the_review_queue(bring):
     )
     jobs.drain(project)
     assert [dispute.item.external_id for dispute in project.disputes.all()] == ["1"]
+
+
+KEYS = ["result", "type", "value", "from_name", "start", "end", "labels", "choices", "text", "id", "label"]
+WORDS = ["labels", "choices", "textarea", "rating", "pos", "LOC", "", "[1]"]
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers(-1, 20) | st.sampled_from(WORDS),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=4),
+    max_leaves=6,
+)
+results = st.fixed_dictionaries(
+    {
+        "type": st.sampled_from(WORDS[:4]),
+        "from_name": st.sampled_from(["label", "sentiment"]) | anything,
+        "value": st.fixed_dictionaries(
+            dict.fromkeys(["start", "end", "labels", "choices", "text", "rating"], anything)
+        ),
+    }
+)
+annotations = st.lists(
+    anything | st.fixed_dictionaries({"result": st.lists(results, max_size=2), "completed_by": anything}),
+    max_size=2,
+)
+odd_rows = st.fixed_dictionaries(
+    {
+        "id": st.just(1),
+        "data": st.just({"text": EMOJI}),
+        "annotations": annotations,
+        "predictions": annotations,
+    }
+) | st.fixed_dictionaries({"id": st.just(1), "text": st.just(EMOJI), "Comments": anything, "label": anything})
+
+
+@settings(max_examples=40)
+@given(row=odd_rows, create=st.booleans())
+def test_an_odd_export_is_imported_whole_or_refused_with_its_cause(bring, row, create):
+    project = make_project(items=0, schemes=[SENTIMENT, NAMES])
+    try:
+        report = bring(project, [row], "export.json", create_schemes=create)
+        assert (project.item_count, len(answers(project))) == (1, report.answers)
+    except Invalid as refusal:
+        assert "unexpected" not in str(refusal)
+        assert (project.items.count(), project.schemes.count()) == (0, 2)
+    project.delete()

@@ -42,7 +42,7 @@ def test_several_files_make_one_batch_under_the_projects_column_names(project, s
         ("7", {"id": "7", "text": ""}),
     ]
     assert list(project.batches.values_list("name", "start", "stop")) == [("items.csv, b.jsonl", 0, 2)]
-    assert (project.item_count, report.warnings) == (2, ["1 new item(s) have no text."])
+    assert (project.item_count, report.warnings) == (2, ["1 new item(s) have no text, such as '7'."])
     assert check_files(Layout(), files) == report
 
 
