@@ -18,8 +18,6 @@ from projects.importing.staging import chunks, stamp, stored_items
 from projects.layout import Layout
 from projects.models import Job, Project, Scheme
 
-CHUNK_ROWS = 300
-
 
 def start(actor: Actor, files: Sequence[Choices], *, upload: str = "", delay: float = 0) -> Job:
     """Queue an import of files on this machine, or of the upload with this token."""
@@ -89,7 +87,7 @@ def _add_answers(run: jobs.Run, file: LabelledFile, key: str, report: Report) ->
     visibility = (Visibility.BLIND if file.choices.blind else Visibility.UNKNOWN).value
     problems = file.table.problems()
     labelled = (entry for entry in file.entries(problems) if entry.labels)
-    for chunk in chunks(islice(labelled, run.state.get(key, 0), None), problems, CHUNK_ROWS):
+    for chunk in chunks(islice(labelled, run.state.get(key, 0), None), problems, answers.CHUNK_ANSWERS):
         stored, found = stored_items(run.project, [entry.id for entry in chunk]), []
         for entry in chunk:
             item_id, _, fields = stored[entry.id]

@@ -47,15 +47,16 @@ def stamp(path: str) -> str:
 
 
 def chunks(entries: Iterable[Entry], problems: Problems, rows: int) -> Iterator[list[Entry]]:
-    """Few enough rows at a time that writing them never keeps an annotator waiting."""
-    chunk, size = [], 0
+    """Few enough rows, or labels, at a time that writing them never keeps an annotator waiting."""
+    chunk, count, size = [], 0, 0
     try:
         for entry in entries:
             chunk.append(entry)
             size += len(orjson.dumps(entry.fields))
-            if len(chunk) == rows or size >= CHUNK_CHARACTERS:
+            count += len(entry.labels) if entry.labels else 1
+            if count >= rows or size >= CHUNK_CHARACTERS:
                 yield chunk
-                chunk, size = [], 0
+                chunk, count, size = [], 0, 0
     except BadRows:
         pass  # raised below, with any that the caller finds in the last chunk
     if chunk:

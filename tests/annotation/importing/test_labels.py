@@ -109,7 +109,7 @@ def test_an_import_cut_short_among_its_labels_finishes_them(bring, monkeypatch):
         if len(calls) == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(job, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(job.answers, "CHUNK_ANSWERS", 2)
     monkeypatch.setattr(job.answers, "store", store_or_stop)
     with pytest.raises(KeyboardInterrupt):
         bring(
