@@ -14,7 +14,7 @@ from judging.connections import endpoint_of
 from judging.models import Connection
 from judging.options import Runtime
 from judging.prices import price_of
-from judging.providers.base import CallError, Endpoint, Json, Query, Remedy, Reply
+from judging.providers.base import CallError, Json, Query, Remedy, Reply
 from judging.providers.client import Client
 from projects.errors import Conflict
 from projects.models import Project
@@ -65,44 +65,46 @@ def complete(
     return storable(reply.text.rpartition("</think>")[2].strip(), MAX_TEXT)
 
 
-def try_connection(connection: Connection) -> Connection:
+def try_connection(connection: Connection, project: Project | None = None) -> Connection:
     """Make a small call, and store what worked. A model that refuses some parameter takes a few more."""
+    endpoint = replace(endpoint_of(connection), timeout=min(connection.timeout, TEST_SECONDS), omit=frozenset())
+    caller = Caller(Client(endpoint), Pace(1))
     try:
-        endpoint = replace(endpoint_of(connection), timeout=min(connection.timeout, TEST_SECONDS))
-        reply, omit = _probe(replace(endpoint, omit=frozenset()))
-    except (CallError, Conflict) as error:
+        with caller.client:
+            reply, omit = _probe(caller)
+    except CallError as error:
         connection.test_passed, connection.test_report = False, storable(str(error), 1000)
     else:
         connection.omit, connection.test_passed = omit, True
         connection.test_report = storable(_describe(connection, reply), 1000)
+    if payer := project or connection.project:
+        spending.log_calls(payer, "connection tests", caller.records(), price_of(connection))
     connection.tested_at = timezone.now()
     connection.save(update_fields=["omit", "test_passed", "test_report", "tested_at", "updated_at"])
     return connection
 
 
-def _probe(endpoint: Endpoint) -> tuple[Reply, list[str]]:
-    with Client(endpoint) as client:
+def _probe(caller: Caller) -> tuple[Reply, list[str]]:
+    """A reply, and the parameters to leave out."""
 
-        def send(names: list[str]) -> Reply | None:
-            try:
-                return client.send(
-                    replace(TEST_QUERY, **{k: v for n in names for k, v in PROBES[n][0].items()})
-                )
-            except CallError as error:
-                if names and error.remedy == Remedy.STOP:
-                    return None
-                raise
+    def send(names: list[str]) -> Reply | None:
+        parameters = {key: value for name in names for key, value in PROBES[name][0].items()}
+        try:
+            return caller.once(replace(TEST_QUERY, **parameters))
+        except CallError as error:
+            if error.remedy == Remedy.STOP:
+                return None
+            raise
 
-        wanted = [name for name in PROBES if name != "logprobs" or client.provider.has_logprobs]
-        reply = send(wanted)
-        if reply is None:
-            reply, tried, wanted = send([]), wanted, []
-            for name in tried:
-                if better := send([*wanted, name]):
-                    reply, wanted = better, [*wanted, name]
-    assert reply is not None
+    taken = [name for name in PROBES if name != "logprobs" or caller.client.provider.has_logprobs]
+    reply = send(taken)
+    if reply is None:
+        reply, tried, taken = caller.once(TEST_QUERY), taken, []
+        for name in tried:
+            if better := send([*taken, name]):
+                reply, taken = better, [*taken, name]
     ignored = ["logprobs"] if reply.text and not reply.tokens else []
-    return reply, [name for name in PROBES if name not in wanted or name in ignored]
+    return reply, [name for name in PROBES if name not in taken or name in ignored]
 
 
 def _describe(connection: Connection, reply: Reply) -> str:

@@ -40,21 +40,30 @@ def save_connection(
     except ValidationError as error:
         faults = (f"{field}: {' '.join(messages)}" for field, messages in error.message_dict.items())
         raise Invalid(" ".join(faults)) from None
-    check(connection.provider, connection.model, connection.base_url, connection.extra_body, api_key or "")
-    store(connection, api_key)
+    store(connection, api_key, keep_omit="omit" in fields)
     return connection
 
 
-def store(connection: Connection, api_key: str | None) -> None:
+def store(connection: Connection, api_key: str | None, *, keep_omit: bool = False) -> None:
+    check(connection.provider, connection.model, connection.base_url, connection.extra_body, api_key or "")
     before = Connection.objects.filter(pk=connection.pk).values_list("provider", "model", "base_url").first()
     if before and before != (connection.provider, connection.model, connection.base_url):
         connection.tested_at, connection.test_passed, connection.test_report = None, False, ""
+        connection.omit = connection.omit if keep_omit else []
+        if api_key is None and (before[0], before[2]) != (connection.provider, connection.base_url):
+            api_key = ""  # a key never follows its connection to another server
     if api_key is not None:
         connection.sealed_key = (
             _cipher().encrypt(api_key.strip().encode()).decode() if api_key.strip() else ""
         )
     connection.closed_until = 0
     connection.save()
+
+
+def delete(connection: Connection) -> None:
+    if labeller := connection.labellers.first():
+        raise Conflict(f"The labeller {labeller.name!r} uses this connection. Give it another one first.")
+    connection.delete()
 
 
 def check(provider: str, model: str, base_url: str, extra_body: Any, api_key: str) -> None:

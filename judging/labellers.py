@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -20,6 +20,9 @@ from projects.models import Project, Scheme
 from projects.schemes import Value
 
 MAX_RUBRIC = 50_000
+OUTDATED = (
+    "The model, the displayed fields or the labels' meaning changed. Run the labeller's current version."
+)
 MEANINGFUL_OPTIONS = ("min_value", "max_value", "min_label", "max_label", "target_field")
 
 StoredExample = dict[str, Any]
@@ -53,8 +56,12 @@ def define(
     rubric: str = "",
     schemes: Iterable[Scheme] = (),
     file_name: str = "",
+    overwrite: Collection[str] = (),
 ) -> Labeller:
-    """Create or change a labeller. What changed here goes into a new version; the rest of each version stays."""
+    """Create or change a labeller. What changed here goes into a new version; the rest of each version stays.
+
+    `overwrite` names those of "settings", "connection" and "rubric" that count as changed in any case.
+    """
     name, schemes, behaviour = name.strip(), list(schemes), kind_named(kind)
     if not 0 < len(name) <= 100:
         raise Invalid("A labeller needs a name of at most 100 characters.")
@@ -64,7 +71,7 @@ def define(
     project.lock()
     labeller = project.labellers.filter(name=name).first() or Labeller(project=project, name=name)
     given: dict[str, Any] = {"settings": checked, "connection": connection, "rubric": rubric}
-    changes = {field: value for field, value in given.items() if value != getattr(labeller, field)}
+    changes = {field: value for field, value in given.items() if field in overwrite or value != getattr(labeller, field)}
     labeller.kind, labeller.settings, labeller.connection, labeller.rubric = kind, checked, connection, rubric
     labeller.file_name = file_name[-500:] or labeller.file_name
     labeller.save()
@@ -124,6 +131,12 @@ def last_chosen(labeller: Labeller, scheme: Scheme) -> Version | None:
     if version:
         version.scheme = scheme
     return version
+
+
+def latest_choice(labeller: Labeller) -> Version | Labeller:
+    """What has its present rubric, settings and connection: the version chosen last on any scheme."""
+    chosen = labeller.versions.filter(kind=labeller.kind).exclude(chosen_at=None)
+    return chosen.order_by("-chosen_at").first() or labeller
 
 
 def current_version(labeller: Labeller, scheme: Scheme) -> Version:

@@ -1,12 +1,14 @@
 """Training a `trained` labeller: its version pins the labels that it learns from."""
 
 from collections import defaultdict
+from typing import Any
 
 from annotation.models import Answer
-from judging import labellers
+from judging import labellers, runs
 from judging.kinds import kind_named
 from judging.models import Labeller, Version
 from projects.errors import Conflict
+from projects.jobs import Run, job
 from projects.models import Scheme
 
 ANSWERS_AN_ITEM = 5  # bounds the read where several people label each item
@@ -35,3 +37,17 @@ def train(labeller: Labeller, scheme: Scheme) -> Version:
         return current
     examples = [labellers.example(scheme, item_id, value) for item_id, value in sorted(settled)]
     return labellers.revise(labeller, scheme, examples=examples)
+
+
+@job("Train a classifier")
+def train_and_label(run: Run, labeller_id: int, scheme_id: int) -> dict[str, Any]:
+    labeller = run.project.labellers.filter(pk=labeller_id).first()
+    scheme = run.project.schemes.filter(pk=scheme_id).first()
+    if labeller is None or scheme is None:
+        raise Conflict("Its labeller or its scheme was deleted.")
+    version = train(labeller, scheme)
+    if not version.examples:
+        needed = version.settings["min_labels"]
+        raise Conflict(f"It needs {needed} labelled items, with at least two different labels. Label some more.")
+    runs.start(version)
+    return {"version": version.digest, "labels": len(version.examples)}

@@ -30,19 +30,26 @@ class Settings(BaseModel):
     revision: str = Field("", max_length=200, description="Change this to force a new version.")
 
 
-class AskSettings(Settings):
-    confidence: Literal["auto", "logprob", "k_sample", "verbalized"] = "auto"
-    samples: int = Field(5, ge=2, le=50)
+class ReadingSettings(Settings):
+    fields: tuple[str, ...] = Field(
+        (), title="Columns to read", max_length=50, description="By default, those that annotators see."
+    )
+
+
+class AskSettings(ReadingSettings):
+    confidence: Literal["auto", "logprob", "k_sample", "verbalized"] = Field(
+        "auto", title="Confidence from", description="A contract keeps more labels when this ranks them well."
+    )
+    reasoning: bool = Field(False, title="Ask for the reasons too")
+    samples: int = Field(5, ge=2, le=50, description="Calls for each item, when confidence comes from samples.")
     sample_temperature: float = Field(0.7, gt=0, le=2)
     temperature: float | None = Field(0.0, ge=0, le=2)
-    max_tokens: int | None = Field(None, ge=1, le=200_000)
-    think: bool | None = None
-    reasoning: bool = False
-    letters: bool = False
-    swap_order: bool = False
-    fields: tuple[str, ...] = Field(
-        (), description="The item's columns to send; by default the displayed ones."
+    max_tokens: int | None = Field(
+        None, ge=1, le=200_000, title="Output limit", description="Tokens in a reply (max_tokens), thinking included."
     )
+    think: bool | None = Field(None, title="Let the model think first")
+    letters: bool = Field(False, title="Ask for a label’s letter instead of its name")
+    swap_order: bool = Field(False, title="Ask again with the labels reversed, and abstain if the answer changes")
 
 
 def method_for(confidence: str, question: Question, *, logprobs: bool) -> Method:

@@ -54,7 +54,7 @@ class Caller:
         while True:
             self._sleep(self.pace.wait_before_call())
             try:
-                return self._once(query)
+                return self.once(query)
             except CallError as error:
                 if error.remedy not in failures:
                     raise
@@ -72,7 +72,7 @@ class Caller:
         if self.stopping.wait(seconds) if seconds > 0 else self.stopping.is_set():
             raise Interrupted
 
-    def _once(self, query: Query) -> Reply:
+    def once(self, query: Query) -> Reply:
         began = time.monotonic()
         try:
             reply = self.client.send(query)

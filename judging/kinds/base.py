@@ -27,9 +27,13 @@ class Kind:
     title: ClassVar[str]
     summary: ClassVar[str]
     Settings: ClassVar[Any] = Settings
+    main_settings: ClassVar[tuple[str, ...]] = ()  # its form folds the others away
     shapes: ClassVar[tuple[str, ...]] = ("choice", "choices", "number", "text", "spans")
     calls_model: ClassVar[bool] = False  # it needs a connection, and is run item by item
     learns: ClassVar[bool] = False  # each training makes a version
+
+    def fits(self, connection: Connection) -> bool:
+        return False
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         """Raise `Invalid` for what the settings' types cannot tell."""

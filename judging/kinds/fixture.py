@@ -18,7 +18,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class FixtureSettings(Settings):
-    field: str = Field("gold", min_length=1, description="The column that holds the true answer.")
+    field: str = Field("gold", title="Column", min_length=1, description="The column that holds the true answer.")
     error_rate: Share = 0.1
     class_error_rates: dict[str, Share] = Field({}, description="Other error rates, by true label.")
     seed: int = 0
@@ -30,6 +30,7 @@ class Fixture(Kind):
     title = "Simulated model"
     summary = "Copies a column of true answers and spoils a share of them. For trials only."
     Settings = FixtureSettings
+    main_settings = ("field", "error_rate", "separability")
 
     def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
         return "simulated"
@@ -37,9 +38,8 @@ class Fixture(Kind):
     def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
         settings, question = FixtureSettings.model_validate(version.settings), version.scheme.question
         cells = CellReader(version.scheme, None)
-        rates = {
-            question.label_set.match(name).name: rate for name, rate in settings.class_error_rates.items()
-        }
+        by_label = {question.label_set.find(name): rate for name, rate in settings.class_error_rates.items()}
+        rates = {label.name: rate for label, rate in by_label.items() if label}  # others are another scheme's
 
         def label(row: Row) -> Verdict:
             truth = cells.verdict(row.fields.get(settings.field), row.fields)

@@ -16,7 +16,7 @@ from projects.models import Project, Scheme
 
 
 class JurySettings(Settings):
-    members: tuple[str, ...] = Field(min_length=2, max_length=25, description="The names of other labellers.")
+    members: tuple[str, ...] = Field(min_length=2, max_length=25, description="Two or more other labellers.")
     aggregation: Literal["plurality"] = "plurality"
 
 
@@ -24,6 +24,7 @@ class Jury(Kind):
     title = "Jury"
     summary = "Takes the answer that most of its members give. Its confidence is their share."
     Settings = JurySettings
+    main_settings = ("members",)
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         if len(set(settings.members)) < len(settings.members):

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-from judging.asking.asker import Asker, AskSettings, method_for
+from pydantic import Field
+
+from judging.asking.asker import Asker, AskSettings, ReadingSettings, method_for
 from judging.asking.caller import short_hash
 from judging.asking.prompts import WORDING, Example
 from judging.asking.verdict import Method
@@ -18,20 +20,28 @@ from projects.schemes import Fields
 
 
 class JudgeSettings(AskSettings):
-    reasoning: bool = True
+    reasoning: bool = Field(True, title="Ask for the reasons too")
+
+
+class DecisionSettings(ReadingSettings):
+    swap_order: bool = AskSettings.model_fields["swap_order"]  # type: ignore[assignment]
 
 
 class LanguageModel(Kind):
     title = "Language model"
     summary = "Asks a language model about each item, following your instructions."
-    Settings = AskSettings
+    Settings: ClassVar[Any] = AskSettings
+    main_settings: ClassVar[tuple[str, ...]] = ("confidence", "reasoning")
     calls_model = True
     chats = True
+
+    def fits(self, connection: Connection) -> bool:
+        return connection.protocol.chats == self.chats
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         if connection is None:
             raise Invalid(f"The labeller {name!r} needs a connection to a model.")
-        if connection.protocol.chats != self.chats:
+        if not self.fits(connection):
             needed = "a language model" if self.chats else "a decision model (laya or systemone)"
             raise Invalid(f"The labeller {name!r} needs a connection to {needed}.")
 
@@ -67,6 +77,8 @@ class Judge(LanguageModel):
 class Decision(LanguageModel):
     title = "Decision model"
     summary = "A small, fast model such as Laya, which gives each label a probability."
+    Settings = DecisionSettings
+    main_settings = ()
     shapes = ("choice",)
     chats = False
 

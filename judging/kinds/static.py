@@ -33,16 +33,16 @@ REMEMBERED_LABELS = 10_000
 
 
 class StaticSettings(Settings):
-    field: str = Field("", description="The column that holds the prediction.")
-    confidence_field: str = Field("", description="The column that holds its confidence, if that is apart.")
+    field: str = Field("", title="Column", description="The column that holds the prediction.")
+    confidence_field: str = Field("", title="Confidence column", description="The column that holds its confidence, if that is apart.")
     file: str = Field("", pattern=r"^([0-9a-f]{64}\.\w+)?$", description="A stored predictions file.")
     model: str = Field("", max_length=200, description="The model that made them, for the record.")
-    default_confidence: float | None = Field(0.5, ge=0, le=1)
+    default_confidence: float | None = Field(0.5, ge=0, le=1, description="For a prediction that has none.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if bool(self.field) == bool(self.file):
-            raise ValueError("give either the column (`field`) or a file of predictions")
+            raise ValueError("give either a column (`field`) or a file of predictions")
         return self
 
 
@@ -50,6 +50,7 @@ class Static(Kind):
     title = "Stored predictions"
     summary = "Labels that a model gave elsewhere, from a column of your items or from a file."
     Settings = StaticSettings
+    main_settings = ("field", "confidence_field", "file", "model")
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         if settings.file and not default_storage.exists(stored_name(project, settings.file)):

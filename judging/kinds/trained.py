@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from judging.asking.asker import Settings
+from judging.asking.asker import ReadingSettings
 from judging.asking.prompts import item_text
 from judging.asking.verdict import Verdict
 from judging.kinds.base import Kind, LabelRows, Row
@@ -23,13 +23,10 @@ MAX_CHARACTERS = 10_000
 MAX_FEATURES = 50_000
 
 
-class TrainedSettings(Settings):
-    min_labels: int = Field(20, ge=2 * FOLDS, description="With fewer labelled items it abstains.")
+class TrainedSettings(ReadingSettings):
+    min_labels: int = Field(20, title="Fewest labels", ge=2 * FOLDS, description="With fewer labelled items it abstains.")
     max_labels: int = Field(
-        10_000, ge=2 * FOLDS, le=50_000, description="It learns from the latest this many."
-    )
-    fields: tuple[str, ...] = Field(
-        (), description="The item's columns to read; by default the displayed ones."
+        10_000, title="Most labels", ge=2 * FOLDS, le=50_000, description="It learns from the latest this many."
     )
 
 

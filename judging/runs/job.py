@@ -20,9 +20,6 @@ from projects.models import Job
 LOCAL_BATCH = 4000
 WAIT_FOR_HELPERS = 0.1
 MAX_IDLE_WAITS = 10
-OUTDATED = (
-    "The model, the displayed fields or the labels' meaning changed. Run the labeller's current version."
-)
 
 
 def _fetch(**where: Any) -> ModelRun | None:
@@ -37,7 +34,7 @@ def label_items(job: Run) -> dict[str, int]:
         raise Conflict("Its labeller was deleted.")
     selection, kind = Selection.of(run), kind_named(run.version.kind)
     if kind.calls_model and labellers.outdated(run.version):
-        raise Conflict(OUTDATED)
+        raise Conflict(labellers.OUTDATED)
     _begin(job, run, selection)
     if kind.calls_model:
         _call_until_done(job, run, selection)

@@ -226,10 +226,7 @@ def dump_sources(project: Project, names: Sequence[str] | None = None) -> list[d
 
 
 def _dump(labeller: Labeller) -> dict[str, Any]:
-    version = (
-        labeller.versions.filter(kind=labeller.kind).exclude(chosen_at=None).order_by("-chosen_at").first()
-    )
-    basis = version or labeller
+    basis = labellers.latest_choice(labeller)
     options = (
         kind_named(labeller.kind)
         .Settings.model_validate(basis.settings)

@@ -1,0 +1,86 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from judging import connections
+from judging.completion import try_connection
+from judging.models import Connection
+from projects.admin_base import ManagedAdmin
+
+SERVER = ("project", "name", "provider", "model", "base_url")
+LIMITS = ("timeout", "concurrency", "requests_per_minute", "context_tokens", "input_price", "output_price")
+
+
+class ConnectionForm(forms.ModelForm):  # type: ignore[type-arg]
+    api_key = forms.CharField(
+        label="Key",
+        required=False,
+        max_length=4000,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="It is never shown again. Leave empty to keep the stored one; a new address needs it anew.",
+    )
+    forget_key = forms.BooleanField(label="Remove the stored key", required=False)
+
+
+def is_operator(request: HttpRequest) -> bool:
+    return bool(getattr(request.user, "is_superuser", False))
+
+
+@admin.register(Connection)
+class ConnectionAdmin(ManagedAdmin):
+    """The language models that the server may call. Only the site's operator changes them."""
+
+    form = ConnectionForm
+    list_display = ["name", "project", "provider", "model", "has_key", "test_passed"]
+    list_filter = ["project"]
+    readonly_fields = ["has_key", "last_test"]
+    logs_changes = False  # a shared connection belongs to no project
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        if not is_operator(request):
+            return [(None, {"fields": [*SERVER, "has_key", "last_test", *LIMITS]})]
+        stored = ("has_key", "forget_key", "last_test") if obj else ()
+        return [
+            (None, {"fields": [*SERVER, "api_key", *stored]}),
+            ("Limits and prices", {"fields": [*LIMITS, "extra_body"]}),
+        ]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return is_operator(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_operator(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return is_operator(request)
+
+    @admin.display(boolean=True, description="Has a key")
+    def has_key(self, connection: Connection) -> bool:
+        return bool(connection.sealed_key)
+
+    @admin.display(description="Last test")
+    def last_test(self, connection: Connection) -> str:
+        return connection.test_report or "Not tested yet."
+
+    def save_model(self, request: HttpRequest, obj: Connection, form: Any, change: bool) -> None:
+        obj.extra_body = obj.extra_body or {}
+        connections.store(obj, form.cleaned_data["api_key"] or ("" if form.cleaned_data["forget_key"] else None))
+        request.saved_connection = obj  # type: ignore[attr-defined]
+
+    def delete_model(self, request: HttpRequest, obj: Connection) -> None:
+        connections.delete(obj)
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = super().changeform_view(request, *args, **kwargs)
+        saved = getattr(request, "saved_connection", None)
+        if saved is None or "_test" not in request.POST:
+            return response
+        try_connection(saved)  # only now, since the form's transaction would hold the database during the call
+        messages.add_message(request, messages.SUCCESS if saved.test_passed else messages.ERROR, saved.test_report)
+        return redirect("admin:judging_connection_change", saved.pk)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return redirect("admin:judging_connection_change", self.row(request, object_id).pk)

@@ -1,0 +1,259 @@
+"""Connections, labellers, versions, runs and calls in the API."""
+
+from itertools import islice
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from judging import connections, labellers, spending
+from judging.console import actions
+from judging.console import serializers as shapes
+from judging.models import Call, Connection, Labeller, ModelRun, Prediction, Version
+from judging.options import ModelBudget
+from judging.runs.estimate import estimate
+from projects.api.base import ProjectView
+from projects.errors import Conflict, Invalid
+from projects.jobs.views import JobSerializer
+
+
+@extend_schema(tags=["models"])
+class ModelsView(ProjectView):
+    def usable(self, connection_id: int | None) -> Connection | None:
+        connection = connections.usable_by(self.actor.project).filter(pk=connection_id).first()
+        if connection_id and not connection:
+            raise Invalid("This project has no such connection.")
+        return connection
+
+    def reply(self, row: Any, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status)
+
+
+class Listed(ListModelMixin):
+    def get(self, request: Request, **_: Any) -> Response:
+        return self.list(request)
+
+
+class Single(RetrieveModelMixin):
+    def get(self, request: Request, **_: Any) -> Response:
+        return self.retrieve(request)
+
+
+class ConnectionView(ModelsView):
+    serializer_class = shapes.ConnectionSerializer
+    queryset = Connection.objects.none()
+
+    def get_queryset(self) -> QuerySet[Connection]:
+        return connections.usable_by(self.actor.project)
+
+    def require_operator(self) -> None:
+        """A key is a project's, whoever holds it, so it never carries the operator's rights."""
+        if self.request.auth or not getattr(self.request.user, "is_superuser", False):
+            raise PermissionDenied("Only the site's operator, signed in, can change where the server connects.")
+
+
+class ConnectionList(Listed, ConnectionView):
+    def post(self, request: Request, **_: Any) -> Response:
+        """For the site's operator only."""
+        self.require_operator()
+        given = self.checked(shapes.ConnectionSerializer)
+        if self.actor.project.connections.filter(name=given["name"]).exists():
+            raise Conflict("This project has a connection of that name already.")
+        return self.reply(connections.save_connection(self.actor.project, **given), 201)
+
+
+class ConnectionDetail(Single, ConnectionView):
+    def patch(self, request: Request, **_: Any) -> Response:
+        """For the site's operator only. The name stays."""
+        self.require_operator()
+        connection, form = self.get_object(), shapes.ConnectionSerializer(data=request.data, partial=True)
+        form.is_valid(raise_exception=True)
+        return self.reply(connections.save_connection(connection.project, **form.validated_data | {"name": connection.name}))
+
+    def delete(self, request: Request, **_: Any) -> Response:
+        self.require_operator()
+        connections.delete(self.get_object())
+        return Response(status=204)
+
+
+class ConnectionCheck(ConnectionView):
+    @extend_schema(request=None)
+    def post(self, request: Request, slug: str, pk: int) -> Response:
+        """Make a small call, and store what worked."""
+        return self.reply(actions.check_connection(self.actor, pk))
+
+
+class LabellerView(ModelsView):
+    serializer_class = shapes.LabellerSerializer
+    queryset = Labeller.objects.none()
+
+    def get_queryset(self) -> QuerySet[Labeller]:
+        return self.actor.project.labellers.all()
+
+    def save(self, existing: Labeller | None) -> Labeller:
+        given = self.checked(shapes.LabellerSerializer)
+        given["connection"] = self.usable(given.pop("connection_id"))
+        given["schemes"] = [self.actor.scheme(name) for name in given["schemes"]]
+        return actions.save_labeller(self.actor, existing, overwrite=("settings", "connection", "rubric"), **given)
+
+
+class LabellerList(Listed, LabellerView):
+    def post(self, request: Request, **_: Any) -> Response:
+        return self.reply(self.save(None), 201)
+
+
+class LabellerDetail(Single, LabellerView):
+    def put(self, request: Request, **_: Any) -> Response:
+        return self.reply(self.save(self.get_object()))
+
+    def delete(self, request: Request, **_: Any) -> Response:
+        actions.delete_labeller(self.actor, self.get_object())
+        return Response(status=204)
+
+
+class VersionView(ModelsView):
+    serializer_class: Any = shapes.VersionSerializer
+    queryset = Version.objects.none()
+
+    def get_queryset(self) -> QuerySet[Version]:
+        return actions.versions_in(self.actor.project)
+
+
+class VersionFilter(filters.FilterSet):
+    labeller = filters.CharFilter("labeller__name")
+    scheme = filters.CharFilter("scheme__name")
+    digest = filters.CharFilter()
+
+
+class VersionList(Listed, VersionView):
+    filterset_class = VersionFilter
+
+    @extend_schema(request=shapes.RevisionSerializer)
+    def post(self, request: Request, **_: Any) -> Response:
+        """The version that differs from the labeller's current one in what is given."""
+        given = self.checked(shapes.RevisionSerializer)
+        labeller = get_object_or_404(self.actor.project.labellers, pk=given.pop("labeller"))
+        scheme = self.actor.scheme(given.pop("scheme"))
+        given["settings"] = labellers.current_version(labeller, scheme).settings | given.get("settings", {})
+        given["connection"] = self.usable(given.get("connection")) if labeller.connection_id else None
+        version = labellers.revise(labeller, scheme, **given)
+        self.actor.log("version.added", f'Made the version {version} of "{labeller}".')
+        return self.reply(version, 201)
+
+
+class VersionDetail(Single, VersionView):
+    pass
+
+
+class VersionChoose(VersionView):
+    @extend_schema(request=None)
+    def post(self, request: Request, **_: Any) -> Response:
+        """Make it the current version."""
+        return self.reply(actions.choose_version(self.actor, self.get_object()))
+
+
+class VersionTrain(VersionView):
+    serializer_class = JobSerializer
+
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request, **_: Any) -> Response:
+        """Train this version's labeller again on today's labels, and label all items with the result."""
+        return self.reply(actions.start_training(self.actor, self.get_object()), 202)
+
+
+class VersionEstimate(VersionView):
+    serializer_class = shapes.ModelEstimateSerializer
+
+    def get(self, request: Request, **_: Any) -> Response:
+        """What labelling the remaining items would take."""
+        return self.reply(estimate(self.get_object()))
+
+
+class PredictionFilter(filters.FilterSet):
+    status = filters.ChoiceFilter(choices=[(name, name) for name in Prediction.Status.labels], method="with_status")
+
+    def with_status(self, rows: QuerySet[Prediction], name: str, value: str) -> QuerySet[Prediction]:
+        return rows.filter(status=Prediction.Status[value.upper()])
+
+
+class PredictionList(ListModelMixin, ModelsView):
+    serializer_class = shapes.PredictionSerializer
+    queryset = Prediction.objects.none()
+    filterset_class = PredictionFilter
+    ordering = "item_id"
+
+    def get(self, request: Request, slug: str, pk: int) -> Response:
+        """Items that are blind for the caller are left out, so a page may be short. The rest count as seen."""
+        version = get_object_or_404(actions.versions_in(self.actor.project), pk=pk)
+        page = self.paginate_queryset(self.filter_queryset(version.predictions.all())) or []
+        shown = actions.revealed(self.actor, page, "predictions API")
+        return self.get_paginated_response(self.get_serializer(shown, many=True).data)
+
+
+class RunView(ModelsView):
+    serializer_class = shapes.ModelRunSerializer
+    queryset = ModelRun.objects.none()
+    ordering = "-id"
+
+    def get_queryset(self) -> QuerySet[ModelRun]:
+        return actions.runs_in(self.actor.project)
+
+
+class RunList(Listed, RunView):
+    @extend_schema(request=shapes.StartRunSerializer, responses={202: shapes.ModelRunSerializer, 204: None})
+    def post(self, request: Request, **_: Any) -> Response:
+        """Start a run. 204 means that the version has answered these items already."""
+        given = self.checked(shapes.StartRunSerializer)
+        version = get_object_or_404(actions.versions_in(self.actor.project), pk=given.pop("version"))
+        positions = self.positions(given.pop("items")) if "items" in given else None
+        run = actions.start_run(self.actor, version, positions=positions, **given)
+        return self.reply(run, 202) if run else Response(status=204)
+
+    def positions(self, ids: list[str]) -> list[int]:
+        found: dict[str, int] = {}
+        waiting = iter(ids)
+        while chunk := list(islice(waiting, 5000)):
+            found |= self.actor.project.corpus().filter(external_id__in=chunk).values_list("external_id", "position")
+        if unknown := [name for name in ids if name not in found]:
+            raise Invalid(f"There is no item {unknown[0]!r} ({len(unknown):,} unknown in all).")
+        return list(found.values())
+
+
+class RunDetail(Single, RunView):
+    pass
+
+
+class RunAction(RunView):
+    @extend_schema(request=None)
+    def post(self, request: Request, slug: str, pk: int, action: str) -> Response:
+        """`action` is pause, resume or cancel."""
+        return self.reply(actions.control_run(self.actor, pk, action))
+
+
+class CallList(Listed, ModelsView):
+    serializer_class = shapes.CallSerializer
+    queryset = Call.objects.none()
+    ordering = "-id"
+
+    def get_queryset(self) -> QuerySet[Call]:
+        return self.actor.project.calls.all()
+
+
+class SpendingDetail(ModelsView):
+    serializer_class = shapes.SpendingSerializer
+
+    def get(self, request: Request, **_: Any) -> Response:
+        """The budget for models, and calls, tokens and cost by labeller."""
+        project = self.actor.project
+        spent = {"spent_usd": spending.spent_usd(project), "accounts": spending.by_account(project)}
+        return Response({"model_usd": ModelBudget.of(project).model_usd, **spent})
+
+    def put(self, request: Request, **_: Any) -> Response:
+        actions.set_budget(self.actor, self.checked(shapes.SpendingSerializer)["model_usd"])
+        return self.get(request)

@@ -1,0 +1,219 @@
+"""The pages of the Models tab."""
+
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from annotation.options import PreAnnotation
+from judging import connections, labellers, spending
+from judging.console import actions
+from judging.console.forms import BudgetForm, LabellerForm, RunForm
+from judging.kinds import KINDS
+from judging.kinds.llm import asker_for, shown_to_model
+from judging.models import Labeller, Prediction, Version
+from judging.options import ModelBudget
+from judging.prices import price_of
+from judging.runs.estimate import estimate
+from projects.access import Actor
+from projects.errors import Invalid, Refusal
+from projects.models import Project, Scheme
+from projects.pages import project_page
+
+PAGE_SIZE = 50
+RECENT_RUNS = 10
+LISTED_VERSIONS = 30
+Row = TypeVar("Row", bound=Model)
+
+
+def _checked(form: forms.Form) -> dict[str, Any]:
+    if not form.is_valid():
+        raise Invalid(" ".join(str(message) for errors in form.errors.values() for message in errors))
+    return form.cleaned_data
+
+
+def _stretch(request: HttpRequest, rows: QuerySet[Row], order: str) -> tuple[list[Row], int | None]:
+    """One page of a long list, and where the next begins. Nothing is counted."""
+    column, past = order.lstrip("-"), request.GET.get("past", "")
+    if past.isascii() and past.isdigit() and len(past) < 18:
+        rows = rows.filter(**{f"{column}__{'lt' if order[0] == '-' else 'gt'}": int(past)})
+    found = list(rows.order_by(order)[: PAGE_SIZE + 1])
+    return found[:PAGE_SIZE], getattr(found[PAGE_SIZE - 1], column) if len(found) > PAGE_SIZE else None
+
+
+@project_page()
+def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
+    project, spent = actor.project, spending.by_account(actor.project)
+    listed = [
+        {
+            "labeller": labeller,
+            "kind": KINDS[labeller.kind],
+            "versions": [labellers.last_chosen(labeller, scheme) for scheme in labellers.schemes_of(labeller)],
+            "spent": spent.get(labeller.name),
+        }
+        for labeller in project.labellers.all()
+    ]
+    recent = list(actions.runs_in(project).filter(job__routine=False)[:RECENT_RUNS])
+    context = {
+        "listed": listed,
+        "runs": recent,
+        "busy": any(run.job.status in ("queued", "running") for run in recent),
+        "unused_column": _unused_predictions(project),
+    }
+    return render(request, "judging/console/overview.html", context)
+
+
+def _unused_predictions(project: Project) -> str:
+    """The column in which imports put predictions, if the items have it and no labeller reads it."""
+    column = PreAnnotation.of(project).field
+    if any(labeller.settings.get("field") == column for labeller in project.labellers.all()):
+        return ""
+    starts = list(project.batches.order_by("-start").values_list("start", flat=True)[:10])
+    sample = project.corpus().filter(position__in=[start + n for start in starts for n in range(20)])
+    return column if any(column in fields for fields in sample.values_list("fields", flat=True)) else ""
+
+
+@project_page()
+def choose_kind(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return render(request, "judging/console/kinds.html", {"kinds": KINDS})
+
+
+@project_page()
+def edit_labeller(request: HttpRequest, actor: Actor, kind: str = "", labeller_id: int | None = None) -> HttpResponse:
+    labeller = None if labeller_id is None else get_object_or_404(actor.project.labellers, pk=labeller_id)
+    kind = labeller.kind if labeller else kind
+    if kind not in KINDS:
+        raise Http404("There is no such kind of labeller.")
+    sent = (request.POST, request.FILES) if request.method == "POST" else ()
+    offered = {key: request.GET[key] for key in ("name", "field") if key in request.GET}
+    form = LabellerForm(actor.project, kind, labeller, *sent, initial=offered)
+    if form.is_valid():
+        try:
+            return redirect(actions.save_labeller(actor, labeller, form.cleaned_data["name"], kind, **form.parts()))
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+    no_model = "connection" in form.fields and not form.fields["connection"].queryset.exists()  # type: ignore[attr-defined]
+    context = {"form": form, "labeller": labeller, "kind": KINDS[kind], "no_model": no_model}
+    return render(request, "judging/console/edit.html", context, status=400 if form.errors else 200)
+
+
+@project_page()
+def labeller_page(request: HttpRequest, actor: Actor, labeller_id: int) -> HttpResponse:
+    labeller = get_object_or_404(actor.project.labellers, pk=labeller_id)
+    parts = [_on_scheme(labeller, scheme) for scheme in labellers.schemes_of(labeller)]
+    recent = list(actions.runs_in(actor.project).filter(version__labeller=labeller, job__routine=False)[:RECENT_RUNS])
+    context = {"labeller": labeller, "kind": KINDS[labeller.kind], "parts": parts, "runs": recent}
+    context["busy"] = any(run.job.status in ("queued", "running") for run in recent)
+    return render(request, "judging/console/labeller.html", context)
+
+
+def _on_scheme(labeller: Labeller, scheme: Scheme) -> dict[str, Any]:
+    version = labellers.current_version(labeller, scheme)
+    others = labeller.versions.filter(scheme=scheme).exclude(pk=version.pk).exclude(chosen_at=None)
+    return {
+        "version": version,
+        "estimate": estimate(version),
+        "prompt": _first_prompt(version),
+        "others": others.defer("examples").order_by("-chosen_at")[:LISTED_VERSIONS],
+    }
+
+
+def _first_prompt(version: Version) -> str:
+    """With a stand-in for the item, and without the examples, whose answers are people's."""
+    if not KINDS[version.kind].calls_model:
+        return ""
+    query = asker_for(version).query(shown_to_model(version, {key: f"({key})" for key in version.pins["fields"]}))
+    examples = f"({len(version.examples)} examples)" if version.examples else ""
+    return "\n\n".join(filter(None, (query.system, examples, query.user)))
+
+
+@project_page()
+@require_POST
+def delete_labeller(request: HttpRequest, actor: Actor, labeller_id: int) -> HttpResponse:
+    actions.delete_labeller(actor, get_object_or_404(actor.project.labellers, pk=labeller_id))
+    return redirect("models", actor.project.slug)
+
+
+def _version(actor: Actor, version_id: int) -> Version:
+    return get_object_or_404(actions.versions_in(actor.project), pk=version_id)
+
+
+@project_page()
+@require_POST
+def start_run(request: HttpRequest, actor: Actor, version_id: int) -> HttpResponse:
+    version, asked = _version(actor, version_id), _checked(RunForm(request.POST))
+    positions = range(asked["first"]) if asked["first"] else None
+    if asked["retry_failed"]:
+        positions = list(version.predictions.filter(status=Prediction.Status.ERROR).values_list("position", flat=True))  # type: ignore[assignment]
+    run = actions.start_run(actor, version, positions=positions, retry_failed=asked["retry_failed"])
+    if run is None:
+        messages.info(request, "This version has answered those items already, so no call was made.")
+    return redirect(run or version.labeller)
+
+
+@project_page()
+@require_POST
+def start_training(request: HttpRequest, actor: Actor, version_id: int) -> HttpResponse:
+    return redirect(actions.start_training(actor, _version(actor, version_id)))
+
+
+@project_page()
+@require_POST
+def choose_version(request: HttpRequest, actor: Actor, version_id: int) -> HttpResponse:
+    chosen = actions.choose_version(actor, _version(actor, version_id))
+    messages.success(request, f"The current version is now {chosen}.")
+    return redirect(chosen.labeller)
+
+
+@project_page()
+def answers(request: HttpRequest, actor: Actor, version_id: int) -> HttpResponse:
+    version, failures = _version(actor, version_id), "failures" in request.GET
+    rows = version.predictions.filter(status=Prediction.Status.ERROR) if failures else version.predictions.all()
+    found, past = _stretch(request, rows, "id" if failures else "item_id")
+    shown = actions.revealed(actor, found, "model's answers")
+    context = {"version": version, "failures": failures, "rows": shown, "past": past, "some_hidden": len(shown) < len(found)}
+    return render(request, "judging/console/answers.html", context)
+
+
+@project_page()
+def run_page(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
+    run = get_object_or_404(actions.runs_in(actor.project), pk=run_id)
+    calls = actor.project.calls.filter(run_id=run.pk).order_by("-id")[:RECENT_RUNS] if run.calls else []
+    return render(request, "judging/console/run.html", {"run": run, "job": run.job, "calls": calls})
+
+
+@project_page()
+def costs(request: HttpRequest, actor: Actor) -> HttpResponse:
+    project = actor.project
+    if request.method == "POST":
+        actions.set_budget(actor, _checked(BudgetForm(request.POST))["model_usd"])
+        messages.success(request, "The budget is saved.")
+        return redirect("model-costs", project.slug)
+    calls, past = _stretch(request, project.calls.all(), "-id")
+    context = {
+        "accounts": spending.by_account(project).items(),
+        "spent": spending.spent_usd(project),
+        "budget": ModelBudget.of(project).model_usd,
+        "calls": calls,
+        "past": past,
+    }
+    return render(request, "judging/console/costs.html", context)
+
+
+@project_page()
+def connection_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    listed = [(connection, price_of(connection)) for connection in connections.usable_by(actor.project)]
+    add_url = reverse("admin:judging_connection_add", query={"project": actor.project.pk})
+    return render(request, "judging/console/connections.html", {"listed": listed, "add_url": add_url})
+
+
+@project_page()
+@require_POST
+def check_connection(request: HttpRequest, actor: Actor, connection_id: int) -> HttpResponse:
+    actions.check_connection(actor, connection_id)
+    return redirect("model-connections", actor.project.slug)

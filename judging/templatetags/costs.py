@@ -1,0 +1,29 @@
+from django import template
+
+register = template.Library()
+
+METHODS = {
+    "logprob": "log-probabilities",
+    "k_sample": "agreement among samples",
+    "verbalized": "the model’s own statement",
+    "native": "the model’s probabilities",
+    "given": "the stored predictions",
+    "vote_share": "the members’ votes",
+    "classifier": "the classifier’s probabilities",
+    "simulated": "the simulation",
+}
+
+
+@register.filter
+def dollars(amount: float | None) -> str:
+    """With enough digits to show the price of one call."""
+    if not isinstance(amount, int | float):
+        return "unknown"
+    if 0 < amount < 0.0001:
+        return "under $0.0001"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+@register.filter
+def method_in_words(method: str) -> str:
+    return METHODS.get(method, method)
