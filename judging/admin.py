@@ -67,7 +67,9 @@ class ConnectionAdmin(ManagedAdmin):
 
     def save_model(self, request: HttpRequest, obj: Connection, form: Any, change: bool) -> None:
         obj.extra_body = obj.extra_body or {}
-        connections.store(obj, form.cleaned_data["api_key"] or ("" if form.cleaned_data["forget_key"] else None))
+        connections.store(
+            obj, form.cleaned_data["api_key"] or ("" if form.cleaned_data["forget_key"] else None)
+        )
         request.saved_connection = obj  # type: ignore[attr-defined]
 
     def delete_model(self, request: HttpRequest, obj: Connection) -> None:
@@ -78,8 +80,12 @@ class ConnectionAdmin(ManagedAdmin):
         saved = getattr(request, "saved_connection", None)
         if saved is None or "_test" not in request.POST:
             return response
-        try_connection(saved)  # only now, since the form's transaction would hold the database during the call
-        messages.add_message(request, messages.SUCCESS if saved.test_passed else messages.ERROR, saved.test_report)
+        try_connection(
+            saved
+        )  # only now, since the form's transaction would hold the database during the call
+        messages.add_message(
+            request, messages.SUCCESS if saved.test_passed else messages.ERROR, saved.test_report
+        )
         return redirect("admin:judging_connection_change", saved.pk)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:

@@ -67,7 +67,9 @@ def complete(
 
 def try_connection(connection: Connection, project: Project | None = None) -> Connection:
     """Make a small call, and store what worked. A model that refuses some parameter takes a few more."""
-    endpoint = replace(endpoint_of(connection), timeout=min(connection.timeout, TEST_SECONDS), omit=frozenset())
+    endpoint = replace(
+        endpoint_of(connection), timeout=min(connection.timeout, TEST_SECONDS), omit=frozenset()
+    )
     caller = Caller(Client(endpoint), Pace(1))
     try:
         with caller.client:

@@ -71,7 +71,11 @@ def define(
     project.lock()
     labeller = project.labellers.filter(name=name).first() or Labeller(project=project, name=name)
     given: dict[str, Any] = {"settings": checked, "connection": connection, "rubric": rubric}
-    changes = {field: value for field, value in given.items() if field in overwrite or value != getattr(labeller, field)}
+    changes = {
+        field: value
+        for field, value in given.items()
+        if field in overwrite or value != getattr(labeller, field)
+    }
     labeller.kind, labeller.settings, labeller.connection, labeller.rubric = kind, checked, connection, rubric
     labeller.file_name = file_name[-500:] or labeller.file_name
     labeller.save()

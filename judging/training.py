@@ -48,6 +48,8 @@ def train_and_label(run: Run, labeller_id: int, scheme_id: int) -> dict[str, Any
     version = train(labeller, scheme)
     if not version.examples:
         needed = version.settings["min_labels"]
-        raise Conflict(f"It needs {needed} labelled items, with at least two different labels. Label some more.")
+        raise Conflict(
+            f"It needs {needed} labelled items, with at least two different labels. Label some more."
+        )
     runs.start(version)
     return {"version": version.digest, "labels": len(version.examples)}

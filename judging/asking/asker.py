@@ -41,15 +41,23 @@ class AskSettings(ReadingSettings):
         "auto", title="Confidence from", description="A contract keeps more labels when this ranks them well."
     )
     reasoning: bool = Field(False, title="Ask for the reasons too")
-    samples: int = Field(5, ge=2, le=50, description="Calls for each item, when confidence comes from samples.")
+    samples: int = Field(
+        5, ge=2, le=50, description="Calls for each item, when confidence comes from samples."
+    )
     sample_temperature: float = Field(0.7, gt=0, le=2)
     temperature: float | None = Field(0.0, ge=0, le=2)
     max_tokens: int | None = Field(
-        None, ge=1, le=200_000, title="Output limit", description="Tokens in a reply (max_tokens), thinking included."
+        None,
+        ge=1,
+        le=200_000,
+        title="Output limit",
+        description="Tokens in a reply (max_tokens), thinking included.",
     )
     think: bool | None = Field(None, title="Let the model think first")
     letters: bool = Field(False, title="Ask for a label’s letter instead of its name")
-    swap_order: bool = Field(False, title="Ask again with the labels reversed, and abstain if the answer changes")
+    swap_order: bool = Field(
+        False, title="Ask again with the labels reversed, and abstain if the answer changes"
+    )
 
 
 def method_for(confidence: str, question: Question, *, logprobs: bool) -> Method:

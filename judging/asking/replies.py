@@ -15,6 +15,7 @@ from projects.errors import Invalid
 from projects.schemes import Fields, Question, Value
 
 CUT_OFF = "Output limit reached before the answer was complete. Raise `max_tokens`."
+TWO_ANSWERS = "It gives two different answers."
 MAX_RAW = 4000
 MAX_REASONING = 2000
 MAX_JSON_STARTS = 20
@@ -81,7 +82,7 @@ class ReplyReader:
         if not readings:
             raise Invalid("It names none of the labels.")
         if any(reading.value != readings[0].value for reading in readings):
-            raise Invalid("It gives two different answers.")
+            raise Invalid(TWO_ANSWERS)
         return readings[0]
 
     def from_json(self, found: Json, at: int, text: str, fields: Fields) -> Reading:
@@ -103,7 +104,8 @@ class ReplyReader:
         stated = STATED.search(text, start)
         lines = [line for line in lines if not STATED.match(line[0])]
         for line in lines[:1] + lines[1:][-1:]:
-            for at in (line.start(), *(lead.end() for lead in LEAD_IN.finditer(text, *line.span()))):
+            leads = LEAD_IN.finditer(text, max(line.start(), line.end() - MAX_RAW), line.end())
+            for at in (line.start(), *(lead.end() for lead in leads)):
                 said = text[at : line.end()]
                 label = self.vocabulary.find(said) if len(said) <= MAX_RAW else None
                 if label and not (cut_off and line.end() == len(text) and self.unfinished(said, len(lines))):
@@ -132,13 +134,25 @@ class ReplyReader:
         return Reading(self.shape.read(given, fields))
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    found = dict(pairs)
+    if any(key in ANSWER_KEYS and value != found[key] for key, value in pairs):
+        raise Invalid(TWO_ANSWERS)
+    return found
+
+
+DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+
+
 def answers_in_json(text: str, start: int) -> Iterator[tuple[Json, int]]:
     """The outermost JSON objects that hold an answer, wherever they stand among prose and code fences."""
     for opening in islice(OBJECT_START.finditer(text, start), MAX_JSON_STARTS):
-        if opening.start() < start or text[: opening.start()].rstrip().endswith(("[", ",")):
+        if opening.start() < start:
             continue
+        if text[: opening.start()].rstrip().endswith("["):
+            return  # a bare list, such as of spans
         try:
-            found, start = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
+            found, start = DECODER.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
             return  # whatever follows may be a piece of this broken object
         if any(key in found for key in ANSWER_KEYS):

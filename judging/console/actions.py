@@ -81,7 +81,9 @@ def set_budget(actor: Actor, usd: float | None) -> None:
 
 
 def check_connection(actor: Actor, connection_id: int) -> Connection:
-    return try_connection(get_object_or_404(connections.usable_by(actor.project), pk=connection_id), actor.project)
+    return try_connection(
+        get_object_or_404(connections.usable_by(actor.project), pk=connection_id), actor.project
+    )
 
 
 def revealed(actor: Actor, found: Iterable[Prediction], channel: str) -> Sequence[Prediction]:

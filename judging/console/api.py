@@ -55,7 +55,9 @@ class ConnectionView(ModelsView):
     def require_operator(self) -> None:
         """A key is a project's, whoever holds it, so it never carries the operator's rights."""
         if self.request.auth or not getattr(self.request.user, "is_superuser", False):
-            raise PermissionDenied("Only the site's operator, signed in, can change where the server connects.")
+            raise PermissionDenied(
+                "Only the site's operator, signed in, can change where the server connects."
+            )
 
 
 class ConnectionList(Listed, ConnectionView):
@@ -74,7 +76,9 @@ class ConnectionDetail(Single, ConnectionView):
         self.require_operator()
         connection, form = self.get_object(), shapes.ConnectionSerializer(data=request.data, partial=True)
         form.is_valid(raise_exception=True)
-        return self.reply(connections.save_connection(connection.project, **form.validated_data | {"name": connection.name}))
+        return self.reply(
+            connections.save_connection(connection.project, **form.validated_data | {"name": connection.name})
+        )
 
     def delete(self, request: Request, **_: Any) -> Response:
         self.require_operator()
@@ -100,7 +104,9 @@ class LabellerView(ModelsView):
         given = self.checked(shapes.LabellerSerializer)
         given["connection"] = self.usable(given.pop("connection_id"))
         given["schemes"] = [self.actor.scheme(name) for name in given["schemes"]]
-        return actions.save_labeller(self.actor, existing, overwrite=("settings", "connection", "rubric"), **given)
+        return actions.save_labeller(
+            self.actor, existing, overwrite=("settings", "connection", "rubric"), **given
+        )
 
 
 class LabellerList(Listed, LabellerView):
@@ -176,7 +182,9 @@ class VersionEstimate(VersionView):
 
 
 class PredictionFilter(filters.FilterSet):
-    status = filters.ChoiceFilter(choices=[(name, name) for name in Prediction.Status.labels], method="with_status")
+    status = filters.ChoiceFilter(
+        choices=[(name, name) for name in Prediction.Status.labels], method="with_status"
+    )
 
     def with_status(self, rows: QuerySet[Prediction], name: str, value: str) -> QuerySet[Prediction]:
         return rows.filter(status=Prediction.Status[value.upper()])
@@ -219,7 +227,11 @@ class RunList(Listed, RunView):
         found: dict[str, int] = {}
         waiting = iter(ids)
         while chunk := list(islice(waiting, 5000)):
-            found |= self.actor.project.corpus().filter(external_id__in=chunk).values_list("external_id", "position")
+            found |= (
+                self.actor.project.corpus()
+                .filter(external_id__in=chunk)
+                .values_list("external_id", "position")
+            )
         if unknown := [name for name in ids if name not in found]:
             raise Invalid(f"There is no item {unknown[0]!r} ({len(unknown):,} unknown in all).")
         return list(found.values())

@@ -42,7 +42,9 @@ class NamesField(forms.CharField):
 class LabellerForm(forms.Form):
     name = forms.CharField(max_length=100)
 
-    def __init__(self, project: Project, kind: str, labeller: Labeller | None, *args: Any, **kwargs: Any) -> None:
+    def __init__(
+        self, project: Project, kind: str, labeller: Labeller | None, *args: Any, **kwargs: Any
+    ) -> None:
         super().__init__(*args, label_suffix="", **kwargs)
         self.project, self.kind, self.labeller = project, kind_named(kind), labeller
         self.basis = labellers.latest_choice(labeller) if labeller else None
@@ -74,7 +76,9 @@ class LabellerForm(forms.Form):
     def _add_model_fields(self) -> None:
         usable = connections.usable_by(self.project)
         fitting = [each.pk for each in usable if self.kind.fits(each)]
-        self.fields["connection"] = forms.ModelChoiceField(usable.filter(pk__in=fitting), label="Model", empty_label=None)
+        self.fields["connection"] = forms.ModelChoiceField(
+            usable.filter(pk__in=fitting), label="Model", empty_label=None
+        )
         self.fields["rubric"] = forms.CharField(
             label="Instructions",
             required=False,
@@ -113,7 +117,9 @@ class LabellerForm(forms.Form):
         known = self.kind.Settings.model_fields
         # An emptied box means none where that is allowed, and otherwise the default.
         settings = before | {name: value for name, value in given.items() if name in known}
-        settings = {name: v for name, v in settings.items() if v is not None or "None" in str(known[name].annotation)}
+        settings = {
+            name: v for name, v in settings.items() if v is not None or "None" in str(known[name].annotation)
+        }
         if before.get("confidence") == "auto" and settings["confidence"] == "verbalized":
             settings["confidence"] = "auto"
         if upload:
@@ -123,7 +129,9 @@ class LabellerForm(forms.Form):
         return {
             "settings": settings,
             "connection": given.get("connection"),
-            "rubric": given.get("rubric", "") if "rubric" in self.changed_data or not self.labeller else self.labeller.rubric,
+            "rubric": given.get("rubric", "")
+            if "rubric" in self.changed_data or not self.labeller
+            else self.labeller.rubric,
             "schemes": given.get("schemes", ()),
             "file_name": upload.name if upload else "",
             "overwrite": ["settings", "connection", *({"rubric"} & set(self.changed_data))],

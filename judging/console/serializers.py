@@ -50,7 +50,10 @@ class LabellerSerializer(serializers.Serializer):
 
     def get_current_versions(self, labeller: Labeller) -> dict[str, int]:
         """The id of its current version, by scheme."""
-        return {scheme.name: labellers.current_version(labeller, scheme).pk for scheme in labellers.schemes_of(labeller)}
+        return {
+            scheme.name: labellers.current_version(labeller, scheme).pk
+            for scheme in labellers.schemes_of(labeller)
+        }
 
 
 class VersionSerializer(serializers.ModelSerializer):
@@ -60,8 +63,28 @@ class VersionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Version
         fields = [
-            *("id", "digest", "labeller", "scheme", "kind", "provider", "model", "connection", "method", "rubric"),
-            *("examples", "settings", "prompt_hash", "answered", "abstained", "failed", "created_at", "chosen_at"),
+            *(
+                "id",
+                "digest",
+                "labeller",
+                "scheme",
+                "kind",
+                "provider",
+                "model",
+                "connection",
+                "method",
+                "rubric",
+            ),
+            *(
+                "examples",
+                "settings",
+                "prompt_hash",
+                "answered",
+                "abstained",
+                "failed",
+                "created_at",
+                "chosen_at",
+            ),
         ]
 
     def get_examples(self, version: Version) -> int:
@@ -94,7 +117,9 @@ class PredictionSerializer(serializers.ModelSerializer):
     item = serializers.CharField(source="item.external_id")
     status = serializers.CharField(source="get_status_display")
     value = serializers.JSONField(allow_null=True)
-    probabilities = serializers.DictField(source="distribution", child=serializers.FloatField(), allow_null=True)
+    probabilities = serializers.DictField(
+        source="distribution", child=serializers.FloatField(), allow_null=True
+    )
 
     class Meta:
         model = Prediction
@@ -104,7 +129,10 @@ class PredictionSerializer(serializers.ModelSerializer):
 class StartRunSerializer(serializers.Serializer):
     version = id_field()
     items = serializers.ListField(
-        child=serializers.CharField(), required=False, max_length=MAX_LISTED_ITEMS, help_text="By default, all."
+        child=serializers.CharField(),
+        required=False,
+        max_length=MAX_LISTED_ITEMS,
+        help_text="By default, all.",
     )
     retry_failed = serializers.BooleanField(default=False)
     max_usd = serializers.FloatField(min_value=0, max_value=1e9, allow_null=True, default=None)
@@ -120,7 +148,18 @@ class ModelRunSerializer(serializers.ModelSerializer):
     class Meta:
         model = ModelRun
         fields = [
-            *("id", "version", "job", "status", "message", "hold", "total", "answered", "abstained", "failed"),
+            *(
+                "id",
+                "version",
+                "job",
+                "status",
+                "message",
+                "hold",
+                "total",
+                "answered",
+                "abstained",
+                "failed",
+            ),
             *(*TOTALS, "max_usd", "created_at", "ended_at"),
         ]
 
@@ -134,4 +173,6 @@ class CallSerializer(serializers.ModelSerializer):
 class SpendingSerializer(serializers.Serializer):
     model_usd = serializers.FloatField(min_value=0, max_value=1e9, allow_null=True, help_text="The budget.")
     spent_usd = serializers.FloatField(read_only=True)
-    accounts = serializers.DictField(child=serializers.DictField(child=serializers.FloatField()), read_only=True)
+    accounts = serializers.DictField(
+        child=serializers.DictField(child=serializers.FloatField()), read_only=True
+    )

@@ -53,7 +53,9 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
         {
             "labeller": labeller,
             "kind": KINDS[labeller.kind],
-            "versions": [labellers.last_chosen(labeller, scheme) for scheme in labellers.schemes_of(labeller)],
+            "versions": [
+                labellers.last_chosen(labeller, scheme) for scheme in labellers.schemes_of(labeller)
+            ],
             "spent": spent.get(labeller.name),
         }
         for labeller in project.labellers.all()
@@ -84,7 +86,9 @@ def choose_kind(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @project_page()
-def edit_labeller(request: HttpRequest, actor: Actor, kind: str = "", labeller_id: int | None = None) -> HttpResponse:
+def edit_labeller(
+    request: HttpRequest, actor: Actor, kind: str = "", labeller_id: int | None = None
+) -> HttpResponse:
     labeller = None if labeller_id is None else get_object_or_404(actor.project.labellers, pk=labeller_id)
     kind = labeller.kind if labeller else kind
     if kind not in KINDS:
@@ -94,7 +98,9 @@ def edit_labeller(request: HttpRequest, actor: Actor, kind: str = "", labeller_i
     form = LabellerForm(actor.project, kind, labeller, *sent, initial=offered)
     if form.is_valid():
         try:
-            return redirect(actions.save_labeller(actor, labeller, form.cleaned_data["name"], kind, **form.parts()))
+            return redirect(
+                actions.save_labeller(actor, labeller, form.cleaned_data["name"], kind, **form.parts())
+            )
         except Refusal as refusal:
             form.add_error(None, str(refusal))
     no_model = "connection" in form.fields and not form.fields["connection"].queryset.exists()  # type: ignore[attr-defined]
@@ -106,7 +112,9 @@ def edit_labeller(request: HttpRequest, actor: Actor, kind: str = "", labeller_i
 def labeller_page(request: HttpRequest, actor: Actor, labeller_id: int) -> HttpResponse:
     labeller = get_object_or_404(actor.project.labellers, pk=labeller_id)
     parts = [_on_scheme(labeller, scheme) for scheme in labellers.schemes_of(labeller)]
-    recent = list(actions.runs_in(actor.project).filter(version__labeller=labeller, job__routine=False)[:RECENT_RUNS])
+    recent = list(
+        actions.runs_in(actor.project).filter(version__labeller=labeller, job__routine=False)[:RECENT_RUNS]
+    )
     context = {"labeller": labeller, "kind": KINDS[labeller.kind], "parts": parts, "runs": recent}
     context["busy"] = any(run.job.status in ("queued", "running") for run in recent)
     return render(request, "judging/console/labeller.html", context)
@@ -127,7 +135,9 @@ def _first_prompt(version: Version) -> str:
     """With a stand-in for the item, and without the examples, whose answers are people's."""
     if not KINDS[version.kind].calls_model:
         return ""
-    query = asker_for(version).query(shown_to_model(version, {key: f"({key})" for key in version.pins["fields"]}))
+    query = asker_for(version).query(
+        shown_to_model(version, {key: f"({key})" for key in version.pins["fields"]})
+    )
     examples = f"({len(version.examples)} examples)" if version.examples else ""
     return "\n\n".join(filter(None, (query.system, examples, query.user)))
 
@@ -149,7 +159,9 @@ def start_run(request: HttpRequest, actor: Actor, version_id: int) -> HttpRespon
     version, asked = _version(actor, version_id), _checked(RunForm(request.POST))
     positions = range(asked["first"]) if asked["first"] else None
     if asked["retry_failed"]:
-        positions = list(version.predictions.filter(status=Prediction.Status.ERROR).values_list("position", flat=True))  # type: ignore[assignment]
+        positions = list(
+            version.predictions.filter(status=Prediction.Status.ERROR).values_list("position", flat=True)
+        )  # type: ignore[assignment]
     run = actions.start_run(actor, version, positions=positions, retry_failed=asked["retry_failed"])
     if run is None:
         messages.info(request, "This version has answered those items already, so no call was made.")
@@ -173,10 +185,18 @@ def choose_version(request: HttpRequest, actor: Actor, version_id: int) -> HttpR
 @project_page()
 def answers(request: HttpRequest, actor: Actor, version_id: int) -> HttpResponse:
     version, failures = _version(actor, version_id), "failures" in request.GET
-    rows = version.predictions.filter(status=Prediction.Status.ERROR) if failures else version.predictions.all()
+    rows = (
+        version.predictions.filter(status=Prediction.Status.ERROR) if failures else version.predictions.all()
+    )
     found, past = _stretch(request, rows, "id" if failures else "item_id")
     shown = actions.revealed(actor, found, "model's answers")
-    context = {"version": version, "failures": failures, "rows": shown, "past": past, "some_hidden": len(shown) < len(found)}
+    context = {
+        "version": version,
+        "failures": failures,
+        "rows": shown,
+        "past": past,
+        "some_hidden": len(shown) < len(found),
+    }
     return render(request, "judging/console/answers.html", context)
 
 

@@ -18,7 +18,9 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class FixtureSettings(Settings):
-    field: str = Field("gold", title="Column", min_length=1, description="The column that holds the true answer.")
+    field: str = Field(
+        "gold", title="Column", min_length=1, description="The column that holds the true answer."
+    )
     error_rate: Share = 0.1
     class_error_rates: dict[str, Share] = Field({}, description="Other error rates, by true label.")
     seed: int = 0

@@ -34,7 +34,9 @@ REMEMBERED_LABELS = 10_000
 
 class StaticSettings(Settings):
     field: str = Field("", title="Column", description="The column that holds the prediction.")
-    confidence_field: str = Field("", title="Confidence column", description="The column that holds its confidence, if that is apart.")
+    confidence_field: str = Field(
+        "", title="Confidence column", description="The column that holds its confidence, if that is apart."
+    )
     file: str = Field("", pattern=r"^([0-9a-f]{64}\.\w+)?$", description="A stored predictions file.")
     model: str = Field("", max_length=200, description="The model that made them, for the record.")
     default_confidence: float | None = Field(0.5, ge=0, le=1, description="For a prediction that has none.")

@@ -24,9 +24,15 @@ MAX_FEATURES = 50_000
 
 
 class TrainedSettings(ReadingSettings):
-    min_labels: int = Field(20, title="Fewest labels", ge=2 * FOLDS, description="With fewer labelled items it abstains.")
+    min_labels: int = Field(
+        20, title="Fewest labels", ge=2 * FOLDS, description="With fewer labelled items it abstains."
+    )
     max_labels: int = Field(
-        10_000, title="Most labels", ge=2 * FOLDS, le=50_000, description="It learns from the latest this many."
+        10_000,
+        title="Most labels",
+        ge=2 * FOLDS,
+        le=50_000,
+        description="It learns from the latest this many.",
     )
 
 

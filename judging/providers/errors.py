@@ -16,7 +16,7 @@ MAX_WAIT = 24 * 3600
 # Not the bare word "quota": Gemini and Azure use it for limits that pass.
 NO_MONEY = re.compile(r"insufficient_quota|credit_balance_exhausted|_spend_limit_exceeded|credit balance")
 OVERLONG = re.compile(
-    r"context[_ ](length|size|window)|exceed_context|too long|too large|maximum model length"
+    r"context[_ ](length|size|window)|exceed_context|too long|(request|input)( is)? too large|maximum model length"
     r"|max_model_len|exceeds the maximum number of tokens"
 )
 FLAGGED = re.compile(r"flagged|moderation|content[_ ](filter|policy|management)|invalid_prompt")

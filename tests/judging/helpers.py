@@ -7,9 +7,9 @@ KEY = "sk-test-0123456789"
 PROTOCOLS = ("openai", "anthropic", "ollama")
 
 
-def connect(project, model, provider="vllm", name="fake", **fields):
+def connect(project, server, provider="vllm", name="fake", **fields):
     fields = {"model": "fake", "api_key": KEY, **fields}
-    return save_connection(project, name, provider=provider, base_url=model.url, **fields)
+    return save_connection(project, name, provider=provider, base_url=server.url, **fields)
 
 
 def version_of(project, kind="llm", connection=None, name="model", rubric="", **settings):

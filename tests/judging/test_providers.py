@@ -1,0 +1,149 @@
+import json
+import sys
+import time
+from email.utils import formatdate
+from types import SimpleNamespace
+
+import pytest
+
+from judging.asking.pace import Pace
+from judging.providers import PROVIDERS, systemone
+from judging.providers.base import CallError, Endpoint, Query, Remedy, Usage
+from judging.providers.client import Client
+from judging.providers.errors import classify
+from tests.fake_model import Fail, FakeModel, odds
+from tests.judging.helpers import KEY
+
+QUERY = Query(
+    "item", "rubric", (("seen", "A"),), temperature=0.0, logprobs=True, choices={"A": "a", "B": "b"}
+)
+
+
+def send(model, provider, query=QUERY, path="", **more):
+    with Client(Endpoint(provider, "m", model.url + path, KEY, **more)) as client:
+        return client.send(query)
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("path", ["", "/v1/"])
+def test_every_provider_reaches_its_route_with_or_without_v1(provider, path):
+    with FakeModel() as model:
+        reply = send(model, provider, path=path)
+    assert (reply.text, reply.usage.input) == ("A", 100)
+    assert model.calls[0].headers["authorization"] == f"Bearer {KEY}"
+    assert None not in model.calls[0].body.values()
+
+
+def test_what_each_protocol_is_sent():
+    with FakeModel() as model:
+        for provider in ("openai", "anthropic", "ollama", "openrouter"):
+            send(model, provider)
+    openai, anthropic, ollama, openrouter = (call.body for call in model.calls)
+    assert (openai["max_completion_tokens"], openai["store"], openai["top_logprobs"]) == (1024, False, 20)
+    assert not {"max_tokens", "n"} & openai.keys()
+    assert anthropic["messages"][-2]["content"][0]["cache_control"] == {"type": "ephemeral"}
+    assert [ollama[key] for key in ("stream", "truncate", "shift", "think")] == [False] * 4
+    assert ollama["options"] == {"num_ctx": 4096, "num_predict": 1024, "temperature": 0}
+    assert openrouter["provider"] == {"require_parameters": True, "allow_fallbacks": False}
+
+
+def test_anthropics_prompt_is_the_sum_of_three_counts():
+    counts = {
+        "input_tokens": 5,
+        "cache_read_input_tokens": 100,
+        "cache_creation_input_tokens": 20,
+        "output_tokens": 2,
+    }
+    assert PROVIDERS["anthropic"].read({"content": [], "usage": counts}).usage == Usage(125, 2, 100, 20)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "remedy"),
+    [
+        (529, {"error": {"type": "overloaded_error"}}, Remedy.WAIT),
+        (429, [{"error": {"message": "Quota exceeded", "details": [{"retryDelay": "7s"}]}}], Remedy.WAIT),
+        (429, {"error": {"code": "project_spend_limit_exceeded"}}, Remedy.PAUSE),
+        (402, "", Remedy.PAUSE),
+        (502, "<html>Bad gateway</html>", Remedy.RETRY),
+        (408, {}, Remedy.RETRY),
+        (400, {"error": {"type": "exceed_context_size_error"}}, Remedy.SKIP),
+        (413, "", Remedy.SKIP),
+        (403, {"error": {"message": "Your input was flagged"}}, Remedy.SKIP),
+        (403, {"error": {"message": "Forbidden"}}, Remedy.STOP),
+        (404, {"error": "model not found"}, Remedy.STOP),
+        (400, {"error": {"message": "max_tokens is too large: 99999."}}, Remedy.STOP),
+        (200, {"error": {"code": 429, "message": "upstream"}}, Remedy.WAIT),
+        (200, {"error": {"code": 402}}, Remedy.PAUSE),
+    ],
+)
+def test_each_error_says_what_to_do(status, body, remedy):
+    assert classify(status, {}, body).remedy == remedy
+
+
+def test_how_long_to_wait():
+    def wait(**headers):
+        return classify(
+            429, {name.replace("_", "-"): value for name, value in headers.items()}, {}
+        ).retry_after
+
+    assert wait(retry_after_ms="250", retry_after="9") == 0.25
+    assert wait(retry_after=formatdate(time.time() + 30, usegmt=True)) == pytest.approx(30, abs=2)
+    assert [wait(retry_after=text) for text in ("-5", "soon", "nan", "1:2")] == [0, None, None, None]
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "ollama", "systemone"])
+@pytest.mark.parametrize(
+    "body", [b"<html>", b"[]", b"{}", b'{"choices": [7], "content": 1, "message": 1, "answers": 1}']
+)
+def test_a_malformed_reply_is_a_call_error(provider, body):
+    with (
+        FakeModel(lambda call: Fail(200, body=body)) as model,
+        pytest.raises(CallError, match="not in the form"),
+    ):
+        send(model, provider)
+
+
+def test_a_redirect_is_not_followed():
+    with FakeModel() as other, FakeModel(lambda call: Fail(307, headers={"Location": other.url})) as model:  # noqa: SIM117
+        with pytest.raises(CallError, match="address"):
+            send(model, "openai")
+    assert not other.calls
+
+
+def test_a_slow_server_times_out():
+    with FakeModel(latency=0.2) as model, pytest.raises(CallError, match="No reply within"):
+        send(model, "vllm", timeout=0.02)
+
+
+def test_a_decision_model_gives_probabilities_and_never_a_verdict_on_cut_text():
+    with FakeModel() as model:
+        assert send(model, "systemone").probabilities == {"A": 0.9, "B": 0.1}
+        assert model.calls[0].body["questions"]["label"]["criteria"] == {"A": "a", "B": "b"}
+        model.answer = lambda call: odds({"A": 1.0}, cut_off=True)
+        with pytest.raises(CallError, match="too long"):
+            send(model, "systemone")
+
+
+def test_laya_runs_in_the_process_or_says_how_to_install_it(monkeypatch):
+    def predict(state, questions):
+        return json.loads('{"answers": {"label": {"choice": "B", "probabilities": {"A": 0.2, "B": 0.8}}}}')
+
+    client = Client(Endpoint("laya", ""))
+    monkeypatch.setitem(sys.modules, "laya", None)
+    with pytest.raises(CallError, match="pip install"):
+        client.send(QUERY)
+    monkeypatch.setattr(systemone, "laya_router", lambda: SimpleNamespace(predict=predict))
+    assert client.send(QUERY).text == "B"
+
+
+def test_the_pace_widens_then_narrows_for_queues_and_for_refusals():
+    pace = Pace(32)
+    for number in range(200):
+        pace.refused(1) if number % 10 == 0 else pace.answered(0.05)
+    assert (pace.width, pace.wait_before_call()) == (32, 0)
+    for _ in range(12):
+        pace.refused(5)
+    assert pace.width == 16 and pace.wait_before_call() > 4
+    for _ in range(50):
+        pace.answered(30)
+    assert pace.width == 4
