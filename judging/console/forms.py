@@ -97,7 +97,7 @@ class LabellerForm(forms.Form):
             return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **shared)
         if name == "file":
             now = f" Now: {self.labeller.file_name}." if self.labeller and self.labeller.file_name else ""
-            columns = "CSV, JSONL or another table, with the columns id and label, and optionally schema and confidence."
+            columns = "A table such as CSV or JSONL, with the columns id and label, and perhaps schema and confidence."
             return forms.FileField(label="Or a file", help_text=columns + now, required=False)
         if info.annotation == tuple[str, ...]:
             return NamesField(**shared)

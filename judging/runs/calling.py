@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -28,7 +29,8 @@ from projects.jobs.running import claimable
 from projects.models import Job
 
 SAVE_SECONDS = 0.25  # a crash pays again for at most this much work, and for the calls in flight
-TURN_SECONDS = 120  # then the worker is offered to other jobs, if any are waiting
+TURN_SECONDS = 60  # then the run gives way to jobs that wait for a worker; a helper does so at once
+KEPT_WAITING = timedelta(seconds=2)
 MAX_FAILURES_IN_A_ROW = 12
 Outcome = tuple[Row, Verdict | Exception]
 
@@ -44,6 +46,11 @@ def active_lanes() -> QuerySet[Lane]:
     return Lane.objects.filter(job__status=Job.Status.RUNNING, job__due_at__gt=timezone.now()).exclude(
         job__token=""
     )
+
+
+def others_wait() -> bool:
+    overdue = claimable().filter(due_at__lt=timezone.now() - KEPT_WAITING)
+    return overdue.exclude(kind__endswith=".help_label").exists()
 
 
 class Calling:
@@ -65,6 +72,7 @@ class Calling:
         self.suspect: list[predictions.Result] = []  # failures since the last success: the server may be down
         self.halt: BaseException | None = None
         self.in_flight = self.threads = self.stored = self.last_saved = 0
+        self.helping = job.job.pk != run.job_id
         self.exhausted = False
         self.began = self.saved_at = time.monotonic()
 
@@ -193,7 +201,7 @@ class Calling:
         lanes = list(active_lanes().values_list("connection", "run__project"))
         self.allowance.refresh(sum(project == self.run.project_id for _, project in lanes))
         self.share_limits(sum(connection == self.connection.pk for connection, _ in lanes))
-        if time.monotonic() - self.began > TURN_SECONDS and self.others_wait():
+        if (self.helping or time.monotonic() - self.began > TURN_SECONDS) and others_wait():
             self.stop(Halt("", wait=0))
         return None
 
@@ -201,9 +209,7 @@ class Calling:
         run = ModelRun.objects.filter(pk=self.run.pk, job__status=Job.Status.RUNNING)
         state = run.values_list("answered", "abstained", "failed", "cursor").first()
         if state is None:
-            if self.job.job.pk == self.run.job_id:
-                raise Stopped
-            return self.stop(Halt("The run was paused or has ended."))
+            return self.stop(Halt("The run was paused or has ended.") if self.helping else Stopped())
         self.job.progress(sum(state[:3]))
         if self.last_saved and self.stored == self.last_saved:
             with self.job.step():  # tells the job that starting again made headway
@@ -219,6 +225,3 @@ class Calling:
             row.update(closed_until=self.pace.closed_until)
         self.pace.close_until(closed_until)
         self.pace.interval = 60 * max(lanes, 1) / rate if rate else 0.0
-
-    def others_wait(self) -> bool:
-        return claimable().exclude(params__has_key="run_id").exists()
