@@ -18,7 +18,7 @@ OSLO = [{"start": 13, "end": 17, "label": "LOC"}]
 
 
 def answers(project):
-    found = Answer.objects.filter(item__project=project)
+    found = Answer.objects.filter(item__project=project).order_by("id")
     return {(each.item.external_id, each.member.name, each.scheme.name): each.value for each in found}
 
 

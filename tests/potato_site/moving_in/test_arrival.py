@@ -72,7 +72,7 @@ def stored(*columns):
             each.value,
             *(getattr(each, column) for column in columns),
         )
-        for each in Answer.objects.labels()
+        for each in Answer.objects.labels().order_by("id")
     }
 
 
