@@ -4,54 +4,39 @@ Managing a project is the only permission, so Django's groups and permissions pl
 """
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, cast
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin import helpers
 from django.contrib.admin.utils import get_fields_from_path, unquote
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db import models
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import reverse
+from django.db import models, transaction
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.text import capfirst
 
 from projects.access import Actor, actor_for, projects_of
-from projects.errors import NeedsConfirmation, Refusal
+from projects.errors import Conflict, NeedsConfirmation, Refusal
 from projects.models import Project, Role, User
+from projects.option_fields import shown_on
+from projects.ownership import path_to_project, project_of
 
 COUNTED = 10_000
 
 
-@cache
-def path_to_project(model: type[models.Model]) -> tuple[str, ...] | None:
-    """The shortest chain of foreign keys from this model to its project."""
-    paths: list[tuple[Any, tuple[str, ...]]] = [(model, ())]
-    for reached, path in paths:
-        if reached is Project:
-            return path
-        links = (field for field in reached._meta.concrete_fields if field.is_relation)
-        known = {each for each, _ in paths}
-        paths += [
-            (link.related_model, (*path, link.name)) for link in links if link.related_model not in known
-        ]
-    return None
-
-
-def project_of(row: Any) -> Project:
-    for name in path_to_project(row._meta.model) or ():
-        row = getattr(row, name)
-    return row
-
-
 def managed(request: HttpRequest, rows: models.QuerySet[Any]) -> models.QuerySet[Any]:
     """Those of `rows` that belong to a project which the user manages."""
-    user, path = cast(User, request.user), path_to_project(rows.model)
+    user, way = cast(User, request.user), path_to_project(rows.model)
     if user.is_superuser:
         return rows
-    if path is None:
+    if way is None:
         return rows.none()
-    return rows.filter(**{"__".join([*path, "pk__in"]): projects_of(user, Role.MANAGER).values("pk")})
+    return rows.filter(**{"__".join([*way, "pk__in"]): projects_of(user, Role.MANAGER).values("pk")})
 
 
 class ManagedFilter(admin.RelatedFieldListFilter):
@@ -74,8 +59,8 @@ class ManagedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """For any model that leads to a project by foreign keys.
 
     Call the plain functions from `save_model` and `delete_model`, with `self.actor(request, obj)`.
-    A `Refusal` that they raise undoes the change and shows on the form. Link to a project's list with
-    `?project__id__exact=ID` (needs "project" in `list_filter`), and to its add page with `?project=ID`.
+    A `Refusal` that they raise undoes the change and shows on the form. With the way to the project in
+    `list_filter`, the list joins the project's settings, where the docstring's first line describes it.
     """
 
     paginator = BoundedPaginator
@@ -84,9 +69,44 @@ class ManagedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     actions = None
     view_on_site = False
     logs_changes = True  # False where the plain functions write the project's log themselves
+    allowed: tuple[str, ...] = ("add", "change", "delete")
+    delete_words = ("Delete", "This cannot be undone.")  # the verb, and what follows from it
+    menu_order = 70
+    list_per_page = 50
 
     def actor(self, request: HttpRequest, row: Any) -> Actor:
         return actor_for(cast(User, request.user), project_of(row).slug, Role.MANAGER)
+
+    @property
+    def title(self) -> str:
+        return str(capfirst(self.opts.verbose_name_plural))
+
+    @property
+    def about(self) -> str:
+        return (type(self).__doc__ or "").strip().partition("\n")[0]
+
+    @property
+    def project_lookup(self) -> str:
+        return "__".join([*(path_to_project(self.model) or ()), "id__exact"])
+
+    def list_url(self, project: Project) -> str:
+        name = f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist"
+        return reverse(name, query={self.project_lookup: project.pk})
+
+    def enter(self, request: HttpRequest, row: Any = None) -> Project | None:
+        """The project that this page is about, if any. Its tabs and settings then frame the page."""
+        project = project_of(row) if row else self._project_asked_for(request)
+        if project:
+            request.actor = self.actor(request, project)  # type: ignore[attr-defined]
+        return project
+
+    def _project_asked_for(self, request: HttpRequest) -> Project | None:
+        came_from = QueryDict(request.GET.get("_changelist_filters", ""))
+        asked = request.GET.get("project") or (came_from or request.GET).get(self.project_lookup) or ""
+        mine = managed(request, Project.objects.all())
+        return (
+            mine.filter(pk=asked).first() if asked.isascii() and asked.isdigit() and len(asked) < 19 else None
+        )
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[Any]:
         return managed(request, super().get_queryset(request))
@@ -95,16 +115,21 @@ class ManagedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return request.user.is_active and cast(User, request.user).is_staff
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return self.has_module_permission(request)
+        return "add" in self.allowed and self.has_module_permission(request)
 
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return self.has_module_permission(request)  # every row comes through `get_queryset`
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request)
+        return "change" in self.allowed and self.has_module_permission(request)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return self.has_module_permission(request)
+        return "delete" in self.allowed and self.has_module_permission(request)
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return [
+            column for column in self.list_display if column != "project" or not hasattr(request, "actor")
+        ]
 
     def get_list_filter(self, request: HttpRequest) -> list[Any]:
         def scoped(entry: Any) -> Any:
@@ -128,6 +153,8 @@ class ManagedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field: Any = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if db_field.related_model is Project and field.required and hasattr(request, "actor"):
+            field.widget = forms.HiddenInput()
         if isinstance(field, forms.ModelChoiceField):
             field.queryset = managed(request, cast(Any, field.queryset))
             for link in ("add", "change", "delete", "view"):
@@ -145,26 +172,95 @@ class ManagedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
         return Form
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"project": request.actor.project.pk} if hasattr(request, "actor") else {}
+
+    def changeform_view(
+        self,
+        request: HttpRequest,
+        object_id: str | None = None,
+        form_url: str = "",
+        extra_context: Any = None,
+    ) -> HttpResponse:
+        row = self.row(request, object_id) if object_id else None
+        self.enter(request, row)
+        args = (
+            object_id,
+            form_url,
+            {"title": capfirst(self.describe(row)), "subtitle": None} | (extra_context or {})
+            if row
+            else extra_context,
+        )
         try:
-            return super().changeform_view(request, *args, **kwargs)
+            return super().changeform_view(request, *args)
         except NeedsConfirmation:
             raise
         except Refusal as refusal:
             request.refusal = str(refusal)  # type: ignore[attr-defined]
-            return super().changeform_view(request, *args, **kwargs)  # the form again, with what was typed
+            return super().changeform_view(request, *args)  # the form again, with what was typed
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        title = str(self.opts.verbose_name_plural)
-        context = {"title": title[0].upper() + title[1:], **(extra_context or {})}
-        return _told(super().changelist_view, request, context)
+        self.enter(request)
+        context = {"title": self.title, "about": self.about, **(extra_context or {})}
+        return super().changelist_view(request, context)
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        return _told(super().delete_view, request, object_id, extra_context)
+        """Django's own would load and show every row that goes with this one, answers too."""
+        row, (verb, warning) = self.row(request, object_id), self.delete_words
+        if not self.has_delete_permission(request, row):
+            raise PermissionDenied
+        self.enter(request, row)
+        form = forms.Form(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            with shown_on(form), transaction.atomic():
+                self._log(request, row, "removed")
+                self._delete(request, row)
+                messages.success(request, "Done.")
+                return self.response_post_save_change(request, row)
+        title = f"{verb} {self.describe(row)}?"
+        return self.form_page(request, title, form, about=warning, button=verb, dangerous=True)
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> tuple[Any, Any, Any, Any]:
-        """Django would load and show every row that goes with them, answers too."""
-        return [str(row) for row in objs], {}, set(), []
+    def _delete(self, request: HttpRequest, row: Any) -> None:
+        try:
+            self.delete_model(request, row)
+        except (models.ProtectedError, models.RestrictedError):
+            raise Conflict(f"{capfirst(self.describe(row))} is still in use.") from None
+
+    def delete_link(self, row: Any) -> str:
+        url = reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_delete", args=[row.pk])
+        return format_html('<a href="{}">{}</a>', url, self.delete_words[0])
+
+    def describe(self, row: Any) -> str:
+        return f"the {self.opts.verbose_name} “{row}”"
+
+    def pick_project(self, request: HttpRequest) -> HttpResponse:
+        return self.page(request, "pick_project", "For which project?")
+
+    def response_post_save_change(self, request: HttpRequest, obj: Any) -> Any:
+        project = project_of(obj)
+        if project and self.lookup_allowed(self.project_lookup, ""):
+            return redirect(self.list_url(project))
+        return super().response_post_save_change(request, obj)
+
+    response_post_save_add = response_post_save_change
+
+    def page(self, request: HttpRequest, template: str, title: str, **context: Any) -> HttpResponse:
+        """A page of our own, framed as the admin's are."""
+        framing = self.admin_site.each_context(request) | {"opts": self.opts, "title": title}
+        return render(request, f"admin/managed/{template}.html", framing | context)
+
+    def form_page(
+        self, request: HttpRequest, title: str, form: forms.BaseForm, template: str = "form", **context: Any
+    ) -> HttpResponse:
+        laid_out = helpers.AdminForm(cast(Any, form), [(None, {"fields": list(form.fields)})], {})
+        return self.page(request, template, title, form=form, adminform=laid_out, **context)
+
+    def route(self, address: str, view: Callable[..., HttpResponse], name: str) -> URLPattern:
+        return path(
+            address,
+            self.admin_site.admin_view(view),
+            name=f"{self.opts.app_label}_{self.opts.model_name}_{name}",
+        )
 
     def row(self, request: HttpRequest, object_id: str) -> Any:
         found = self.get_object(request, unquote(object_id))
@@ -174,7 +270,8 @@ class ManagedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         project = project_of(self.row(request, object_id))
-        return redirect(reverse("admin:projects_event_changelist", query={"project__id__exact": project.pk}))
+        query = {"project__id__exact": project.pk} if project else {}
+        return redirect(reverse("admin:projects_event_changelist", query=query))
 
     # Changes go in the project's own log, which its managers can read and which is deleted with it.
 
@@ -184,31 +281,12 @@ class ManagedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         self._log(request, obj, "changed")
 
-    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        for row in queryset:
-            self._log(request, row, "removed")
-
     def _log(self, request: HttpRequest, row: Any, verb: str) -> None:
-        if self.logs_changes:
-            summary = f'{verb.capitalize()} the {self.opts.verbose_name} "{row}".'
+        if self.logs_changes and project_of(row):
+            summary = f"{verb.capitalize()} {self.describe(row)}."
             self.actor(request, row).log(f"{self.opts.model_name}.{verb}", summary)
 
 
 def _projects_among(values: list[Any]) -> set[Project]:
     rows = [row for value in values for row in (value if isinstance(value, models.QuerySet) else [value])]
-    owned = (
-        row for row in rows if isinstance(row, models.Model) and path_to_project(row._meta.model) is not None
-    )
-    return set(map(project_of, owned))
-
-
-def _told(view: Callable[..., HttpResponse], request: HttpRequest, *args: Any) -> HttpResponse:
-    try:
-        return view(request, *args)
-    except NeedsConfirmation:
-        raise
-    except Refusal as refusal:
-        if request.method != "POST":
-            raise
-        messages.error(request, str(refusal))
-        return redirect(request.get_full_path())
+    return {project_of(row) for row in rows if isinstance(row, models.Model)} - {None}

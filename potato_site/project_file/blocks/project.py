@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from django.utils.text import slugify
 from pydantic import Field
 
 from potato_site.project_file.block import Block
 from potato_site.project_file.changes import Load
 from potato_site.project_file.file import ProjectFile
 from potato_site.project_file.values import Expanded
+from projects.lifecycle.actions import slug_of
 from projects.models import Project
 
 EXPORT = "Choose the format when you export."
@@ -79,7 +79,3 @@ class ProjectKeys(Block):
         if project.slug != slug_of(project.name):
             keys["project_slug"] = project.slug
         return keys | ({"annotation_instructions": project.instructions} if project.instructions else {})
-
-
-def slug_of(name: str) -> str:
-    return slugify(name, allow_unicode=True)[:100]

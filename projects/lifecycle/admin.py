@@ -1,0 +1,105 @@
+from typing import Any, cast
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.html import format_html
+
+from projects.admin_base import ManagedAdmin
+from projects.lifecycle import actions
+from projects.models import Project, User
+from projects.option_fields import shown_on
+from projects.preferences import panels
+
+
+class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        widgets = {
+            "name": forms.TextInput({"dir": "auto", "size": 50}),
+            "instructions": forms.Textarea({"dir": "auto"}),
+        }
+        help_texts = {
+            "instructions": "Annotators have these at hand on every item. Markdown works. You can write them later.",
+            "archived": "An archived project keeps its answers and takes no new ones. You can reopen it.",
+        }
+
+
+class DeleteForm(forms.Form):
+    typed_slug = forms.CharField(label="Type the project’s slug")
+
+
+@admin.register(Project)
+class ProjectAdmin(ManagedAdmin):
+    """The projects that you manage."""
+
+    form = ProjectForm
+    list_display = ["name", "items", "created", "archived", "overview"]
+    list_filter = ["archived"]
+    search_fields = ["name"]
+    readonly_fields = ["address"]
+    logs_changes = False
+    add_form_template = "admin/managed/new_project.html"
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return ["name", "instructions", *(["address", "archived"] if obj else [])]
+
+    @admin.display(ordering="item_count")
+    def items(self, project: Project) -> str:
+        return f"{project.item_count:,}"
+
+    @admin.display(ordering="created_at")
+    def created(self, project: Project) -> Any:
+        return project.created_at
+
+    def overview(self, project: Project) -> str:
+        return format_html('<a href="{}">Open</a>', project.get_absolute_url())
+
+    @admin.display(description="Slug")
+    def address(self, project: Project) -> str:
+        return format_html("<code>{}</code> names it in links, commands and the API.", project.slug)
+
+    def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
+        if change:
+            actions.change(self.actor(request, obj), **form.cleaned_data)
+        else:
+            created = actions.create(cast(User, request.user), **form.cleaned_data).project
+            obj.pk, obj.slug = created.pk, created.slug
+
+    def response_add(self, request: HttpRequest, obj: Project, post_url_continue: Any = None) -> HttpResponse:
+        messages.success(request, "The project is created. Now add the items to label.")
+        return redirect("import", obj.slug)
+
+    def response_post_save_change(self, request: HttpRequest, obj: Project) -> HttpResponse:
+        return redirect("settings", obj.slug)
+
+    def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        project = self.row(request, object_id)
+        self.enter(request, project)
+        form = DeleteForm(request.POST or None)
+        if form.is_valid():
+            with shown_on(form):
+                actions.delete(self.actor(request, project), **form.cleaned_data)
+                messages.success(request, "The project is closed, and its data is being erased.")
+                return redirect("home")
+        return self.form_page(request, "Delete this project", form, "delete_project")
+
+    def get_urls(self) -> list[Any]:
+        return [
+            self.route("<str:object_id>/settings/<slug:name>/", self.panel_view, "panel"),
+            *super().get_urls(),
+        ]
+
+    def panel_view(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
+        project, panel = self.row(request, object_id), panels.PANELS.get(name)
+        if panel is None:
+            raise Http404
+        self.enter(request, project)
+        form = panel.form(project, request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            with shown_on(form):
+                panels.change(self.actor(request, project), name, form.cleaned_data)
+                messages.success(request, "Saved.")
+                return redirect(reverse("admin:projects_project_panel", args=[project.pk, name]))
+        return self.form_page(request, panel.title, form, about=panel.about)

@@ -1,0 +1,123 @@
+"""The admin site itself, and the pages that only the site's operator sees."""
+
+from typing import Any, NoReturn, cast
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html
+
+from projects.access import projects_of
+from projects.accounts import invitations
+from projects.admin_base import ManagedAdmin
+from projects.errors import Conflict
+from projects.models import Job, Role, User
+
+
+def refuse(request: HttpRequest, extra_context: Any = None) -> NoReturn:
+    """In place of the admin's own log-in form, which nothing throttles."""
+    raise PermissionDenied("The admin is for those who manage a project.")
+
+
+admin.site.login = refuse  # type: ignore[method-assign]
+admin.site.index_title = "Admin"
+
+
+class OperatorAdmin(ManagedAdmin):
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active and cast(User, request.user).is_superuser
+
+
+class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        labels = {
+            "is_active": "May sign in",
+            "is_staff": "May create projects",
+            "is_superuser": "Site operator",
+        }
+        help_texts = {
+            "is_active": "Without this, the account’s API keys stop working too.",
+            "is_staff": "Managers always may. It is worked out again whenever one of this person’s roles changes.",
+            "is_superuser": "An operator may enter every project, and manages the accounts.",
+        }
+
+
+@admin.register(User)
+class AccountAdmin(OperatorAdmin):
+    """Everyone with an account on this site."""
+
+    form = AccountForm
+    fields = ["username", "email", "is_active", "is_staff", "is_superuser"]
+    list_display = ["username", "email", "last_login", "may_sign_in", "operator", "password_link"]
+    search_fields = ["username", "email"]
+    ordering = ["username"]
+    allowed = ("add", "change")
+
+    @admin.display(boolean=True)
+    def may_sign_in(self, user: User) -> bool:
+        return user.is_active
+
+    @admin.display(boolean=True)
+    def operator(self, user: User) -> bool:
+        return user.is_superuser
+
+    @admin.display(description="Password")
+    def password_link(self, user: User) -> str:
+        return format_html(
+            '<a href="{}">Make a reset link</a>', reverse("admin:projects_user_reset", args=[user.pk])
+        )
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return ["username"] if obj else []
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        if obj.pk == request.user.pk and not (obj.is_active and obj.is_superuser):
+            raise Conflict("You cannot shut yourself out. Ask another operator to.")
+        if not change:
+            obj.set_unusable_password()
+        obj.is_staff |= obj.is_superuser or (change and projects_of(obj, Role.MANAGER).exists())
+        obj.save()
+
+    def response_add(self, request: HttpRequest, obj: User, post_url_continue: Any = None) -> HttpResponse:
+        return self._link_page(request, obj)
+
+    def get_urls(self) -> list[Any]:
+        return [self.route("<str:object_id>/reset/", self.reset_view, "reset"), *super().get_urls()]
+
+    def reset_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        user = self.row(request, object_id)
+        if request.method == "POST":
+            return self._link_page(request, user)
+        about = "Whoever opens the link chooses a new password. The present one works until then."
+        return self.form_page(
+            request, f"Reset the password of {user}", forms.Form(), about=about, button="Make the link"
+        )
+
+    def _link_page(self, request: HttpRequest, user: User) -> HttpResponse:
+        return self.page(
+            request,
+            "secret",
+            f"Password link for {user}",
+            secret=request.build_absolute_uri(invitations.to_account(user)),
+            about="Send this link to them alone. It works once, within 14 days.",
+            back=reverse("admin:projects_user_changelist"),
+        )
+
+
+@admin.register(Job)
+class JobAdmin(OperatorAdmin):
+    """The background work of every project."""
+
+    list_display = ["job", "project", "status", "done", "total", "message", "created_at"]
+    list_display_links = None
+    list_filter = ["status"]
+    list_select_related = ["project"]
+    fields = ["title", "status", "message"]
+    ordering = ["-id"]
+    allowed = ()
+
+    def job(self, job: Job) -> str:
+        listed = not job.routine or job.status == Job.Status.FAILED
+        return format_html('<a href="{}">{}</a>', job.get_absolute_url(), job.title) if listed else job.title

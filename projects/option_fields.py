@@ -1,0 +1,149 @@
+"""Form fields made from a pydantic model's own fields, so that an option is declared once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count, takewhile
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from django import forms
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString, mark_safe
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from projects.errors import Invalid, NeedsConfirmation, Refusal
+
+SPARE_ROWS = 2
+
+
+def field_for(
+    info: FieldInfo, label: str, help_text: str = "", words: Mapping[str, str] | None = None
+) -> forms.Field:
+    """`words` gives the choices of a Literal in plain words."""
+    kind, optional = _unwrapped(info.annotation)
+    shared: dict[str, Any] = {"label": label, "help_text": help_text or info.description or ""}
+    if kind is bool:
+        return forms.BooleanField(required=False, **shared)
+    if get_origin(kind) is Literal:
+        choices = [(each, (words or {}).get(each, each.capitalize())) for each in get_args(kind)]
+        choices = [("", "Automatic")] * optional + choices
+        return forms.TypedChoiceField(choices=choices, empty_value=None, required=not optional, **shared)
+    if kind in (int, float):
+        return (forms.IntegerField if kind is int else forms.FloatField)(required=not optional, **shared)
+    if kind is str:
+        return forms.CharField(
+            required=False, max_length=2000, empty_value=None if optional else "", **shared
+        )
+    if get_origin(kind) is dict:
+        return CountsField(**shared)
+    return LinesField(**shared)
+
+
+def _unwrapped(annotation: Any) -> tuple[Any, bool]:
+    """The type itself, and whether None may stand in for it."""
+    kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    kind = next(each for each in kinds if each is not NoneType)
+    return get_args(kind)[0] if get_origin(kind) is Annotated else kind, NoneType in kinds
+
+
+def faults(error: ValidationError) -> list[tuple[str, str]]:
+    """Each fault as (option, sentence)."""
+    return [
+        (str(fault["loc"][0]) if fault["loc"] else "", fault["msg"].removeprefix("Value error, ") + ".")
+        for fault in error.errors()
+    ]
+
+
+@contextmanager
+def shown_on(form: forms.BaseForm) -> Iterator[None]:
+    """Put a refusal on the form that led to it, beside its field where it names one."""
+    try:
+        yield
+    except NeedsConfirmation:
+        raise
+    except Refusal as refusal:
+        found = (
+            faults(cause) if isinstance(cause := refusal.__cause__, ValidationError) else [("", str(refusal))]
+        )
+        for name, sentence in found:
+            form.add_error(name if name in form.fields else None, sentence)
+
+
+def refusal_of(error: ValidationError, name: str) -> Invalid:
+    return Invalid(
+        " ".join(f"{name}.{option}".rstrip(".") + f": {sentence}" for option, sentence in faults(error))
+    )
+
+
+class LinesField(forms.CharField):
+    """A list of texts, one a line."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, widget=forms.Textarea({"rows": 4, "dir": "auto"}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list | tuple) else value
+
+    def clean(self, value: Any) -> Any:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class CountsField(LinesField):
+    """A number for each of some names, as lines of "name: 100"."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(f"{name}: {n}" for name, n in value.items()) if isinstance(value, dict) else value
+
+    def clean(self, value: Any) -> Any:
+        pairs = [line.rpartition(":") for line in super().clean(value)]
+        if not all(name.strip() for name, _, _ in pairs):
+            raise forms.ValidationError("Write each line as a name, a colon and a number.")
+        return {name.strip(): forms.IntegerField().clean(number) for name, _, number in pairs}
+
+
+class RowsWidget(forms.Widget):
+    use_fieldset = True
+
+    def __init__(self, columns: Mapping[str, forms.Field]) -> None:
+        super().__init__()
+        self.columns = columns
+
+    def id_for_label(self, id_: str) -> str:
+        return ""
+
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> list[dict[str, Any]]:
+        first = next(iter(self.columns))
+        numbers = takewhile(lambda number: f"{name}-{number}-{first}" in data, count())
+        rows = [
+            {
+                key: cell.widget.value_from_datadict(data, files, f"{name}-{number}-{key}")
+                for key, cell in self.columns.items()
+            }
+            for number in numbers
+        ]
+        return [row for row in rows if row[first]]
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        rows = [
+            [
+                cell.widget.render(
+                    f"{name}-{number}-{key}", row.get(key), {"aria-label": f"{cell.label}, row {number + 1}"}
+                )
+                for key, cell in self.columns.items()
+            ]
+            for number, row in enumerate([*(value or ()), *[{}] * SPARE_ROWS])
+        ]
+        context = {"columns": self.columns.values(), "rows": rows}
+        return mark_safe(render_to_string("admin/managed/rows.html", context))
+
+
+class RowsField(forms.Field):
+    """A list of records, as a table with some rows to spare. A row with no first cell is dropped."""
+
+    def __init__(self, columns: Mapping[str, forms.Field], **options: Any) -> None:
+        super().__init__(required=False, widget=RowsWidget(columns), **options)
+        self.columns = columns
+
+    def clean(self, value: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        return [{key: cell.clean(row[key]) for key, cell in self.columns.items()} for row in value]

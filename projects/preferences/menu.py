@@ -1,0 +1,41 @@
+"""All that can be set for one project: its own form, the panels, and each admin list that filters by project."""
+
+from dataclasses import dataclass
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import reverse
+
+from projects.admin_base import ManagedAdmin
+from projects.models import Project
+from projects.preferences.panels import PANELS
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    order: int
+    title: str
+    about: str
+    url: str
+
+
+def entries(request: HttpRequest, project: Project) -> list[Entry]:
+    general = reverse("admin:projects_project_change", args=[project.pk])
+    found = [Entry(0, "General", "The name and instructions. Archive or delete the project.", general)]
+    found += [
+        Entry(
+            panel.order,
+            panel.title,
+            panel.about,
+            reverse("admin:projects_project_panel", args=[project.pk, name]),
+        )
+        for name, panel in PANELS.items()
+    ]
+    found += [
+        Entry(each.menu_order, each.title, each.about, each.list_url(project))
+        for each in admin.site._registry.values()
+        if isinstance(each, ManagedAdmin)
+        and each.lookup_allowed(each.project_lookup, "")
+        and each.has_view_permission(request)
+    ]
+    return sorted(found)

@@ -1,0 +1,80 @@
+"""The sections of a project's settings that managers edit. One entry gives a form and a part of the API."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from django import forms
+from django.db import transaction
+from pydantic import ValidationError
+
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.models import Project
+from projects.option_fields import field_for, refusal_of
+from projects.sections import Section
+
+
+@dataclass(frozen=True)
+class Panel:
+    section: type[Section]
+    title: str
+    about: str
+    order: int
+    options: Mapping[str, tuple[str, str]]  # the label and help of each option on offer
+    words: Mapping[str, str] = field(default_factory=dict)  # for choices
+    own_fields: Callable[[Project], Mapping[str, forms.Field]] = lambda project: {}
+    check: Callable[[Project, Any, Any], None] = lambda project, before, after: None
+
+    def values(self, project: Project) -> dict[str, Any]:
+        return self.section.of(project).model_dump(mode="json", include=set(self.options))
+
+    def form(self, project: Project, data: Any) -> forms.Form:
+        form, own = forms.Form(data, initial=self.values(project)), self.own_fields(project)
+        for name, (label, help_text) in self.options.items():
+            made = own.get(name) or field_for(self.section.model_fields[name], label, words=self.words)
+            made.label, made.help_text = label, help_text
+            form.fields[name] = made
+        return form
+
+
+PANELS: dict[str, Panel] = {}
+
+
+def offer(panel: Panel) -> None:
+    PANELS[panel.section.section] = panel
+
+
+@transaction.atomic
+def change(actor: Actor, name: str, values: Mapping[str, Any]) -> None:
+    """Change these options of one section, and leave its others as they are."""
+    if name not in PANELS:
+        raise Invalid(f"There is no section {name!r}. The sections are: {', '.join(PANELS)}.")
+    panel, project = PANELS[name], actor.project
+    if unknown := [option for option in values if option not in panel.options]:
+        raise Invalid(f"{name} has no option {unknown[0]!r}. Its options are: {', '.join(panel.options)}.")
+    project.lock()
+    before = panel.section.of(project)
+    try:
+        after = panel.section.model_validate(before.model_dump() | dict(values))
+    except ValidationError as error:
+        raise refusal_of(error, name) from error
+    if after != before:
+        panel.check(project, before, after)
+        after.save(project)
+        actor.log("settings.changed", f"{panel.title}: {_differences(panel, before, after)}.")
+
+
+def _differences(panel: Panel, before: Section, after: Section) -> str:
+    def told(name: str) -> str:
+        label, old, new = panel.options[name][0], getattr(before, name), getattr(after, name)
+        if isinstance(new, dict | tuple):  # lists may hold people's names, which the log never does
+            return f"changed “{label}”"
+        return f"set “{label}” from {said(old)} to {said(new)}"
+
+    def said(value: Any) -> str:
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return "nothing" if value in (None, "") else str(panel.words.get(value, value))
+
+    return ", ".join(told(name) for name in panel.options if getattr(before, name) != getattr(after, name))

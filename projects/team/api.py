@@ -1,0 +1,207 @@
+"""Members, invitations, keys and the log in the API."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.mixins import ListModelMixin
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from projects.accounts import invitations, keys, members
+from projects.api.base import ProjectView
+from projects.models import ApiKey, Event, Invitation, Member, Role
+from projects.team import people
+
+MAX_CHANGES = 200
+
+
+class Listed(ListModelMixin, ProjectView):
+    def get(self, request: Request, slug: str) -> Response:
+        return self.list(request)
+
+
+class MemberSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Member
+        fields = ["id", "name", "role", "active", "attributes", "created_at"]
+
+
+class MemberChangeSerializer(serializers.Serializer):
+    role = serializers.ChoiceField(Role.choices, required=False)
+    attributes = serializers.DictField(required=False)
+
+
+class NumberedChangeSerializer(MemberChangeSerializer):
+    id = serializers.IntegerField()
+
+
+class MemberChangesSerializer(serializers.Serializer):
+    members = serializers.ListField(child=NumberedChangeSerializer(), max_length=MAX_CHANGES)
+
+
+class ChangedMembersSerializer(serializers.Serializer):
+    members = MemberSerializer(many=True)
+
+
+@extend_schema(tags=["people"])
+class MemberView(ProjectView):
+    serializer_class = MemberSerializer
+    queryset = Member.objects.none()
+    lookup_url_kwarg = "member_id"
+
+    def get_queryset(self) -> QuerySet[Member]:
+        return self.actor.project.members.all()
+
+
+class Members(MemberView, Listed):
+    filterset_fields = ["name", "role", "active"]
+
+    @extend_schema(request=MemberChangesSerializer, responses=ChangedMembersSerializer)
+    def patch(self, request: Request, slug: str) -> Response:
+        """Change several members: all of them or none."""
+        with transaction.atomic():
+            changed = [
+                people.change_member(
+                    self.actor, get_object_or_404(self.get_queryset(), pk=each.pop("id")), **each
+                )
+                for each in self.checked(MemberChangesSerializer)["members"]
+            ]
+        return Response(ChangedMembersSerializer({"members": changed}).data)
+
+
+class OneMember(MemberView):
+    @extend_schema(request=MemberChangeSerializer)
+    def patch(self, request: Request, **_: Any) -> Response:
+        member = people.change_member(self.actor, self.get_object(), **self.checked(MemberChangeSerializer))
+        return Response(MemberSerializer(member).data)
+
+    def delete(self, request: Request, **_: Any) -> Response:
+        """Remove a person. Their answers stay, under a pseudonym."""
+        members.remove(self.actor, self.get_object())
+        return Response(status=204)
+
+
+class InvitationSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Invitation
+        fields = ["id", "role", "uses_left", "expires_at"]
+
+
+class NewInvitationSerializer(serializers.Serializer):
+    role = serializers.ChoiceField(Role.choices, default=Role.ANNOTATOR)
+    uses = serializers.IntegerField(default=1, min_value=1, max_value=people.MAX_USES)
+    url = serializers.CharField(read_only=True, help_text="Shown only now.")
+
+
+@extend_schema(tags=["people"])
+class InvitationView(ProjectView):
+    serializer_class = InvitationSerializer
+    queryset = Invitation.objects.none()
+    lookup_url_kwarg = "invitation_id"
+
+    def get_queryset(self) -> QuerySet[Invitation]:
+        return invitations.live().filter(project=self.actor.project)
+
+
+class Invitations(InvitationView, Listed):
+    @extend_schema(request=NewInvitationSerializer, responses={201: NewInvitationSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Make a link by which people join."""
+        sent = self.checked(NewInvitationSerializer)
+        url = request.build_absolute_uri(invitations.to_project(self.actor, **sent))
+        return Response({**sent, "url": url}, status=201)
+
+
+class OneInvitation(InvitationView):
+    def delete(self, request: Request, **_: Any) -> Response:
+        people.revoke_invitation(self.actor, self.get_object())
+        return Response(status=204)
+
+
+class KeySerializer(serializers.ModelSerializer):
+    owner = serializers.CharField(
+        source="member.name", allow_null=True, help_text="Null for the project's own."
+    )
+
+    class Meta:
+        model = ApiKey
+        fields = ["id", "name", "owner", "role", "read_only", "created_at", "revoked_at"]
+
+
+class KeyWishSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=100)
+    role = serializers.ChoiceField(
+        Role.choices, required=False, help_text="At most your own, which is the default."
+    )
+    read_only = serializers.BooleanField(default=False)  # type: ignore[assignment]
+    for_project = serializers.BooleanField(
+        default=False, help_text="The project's own key, in place of yours."
+    )
+
+
+class NewKeySerializer(KeySerializer):
+    secret = serializers.CharField(help_text="Shown only now.")
+
+    class Meta(KeySerializer.Meta):
+        fields = [*KeySerializer.Meta.fields, "secret"]
+
+
+@extend_schema(tags=["people"])
+class KeyView(ProjectView):
+    role = Role.ANNOTATOR
+    serializer_class = KeySerializer
+    queryset = ApiKey.objects.none()
+    lookup_url_kwarg = "key_id"
+
+    def get_queryset(self) -> QuerySet[ApiKey]:
+        return people.keys_of(self.actor)
+
+
+class Keys(KeyView, Listed):
+    """Your own keys. A manager sees all of the project's."""
+
+    @extend_schema(request=KeyWishSerializer, responses={201: NewKeySerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Make a key that acts as you, or as the project."""
+        key, secret = people.make_key(self.actor, **self.checked(KeyWishSerializer))
+        return Response({**KeySerializer(key).data, "secret": secret}, status=201)
+
+
+class OneKey(KeyView):
+    def delete(self, request: Request, **_: Any) -> Response:
+        """Revoke the key."""
+        keys.revoke(self.actor, self.get_object())
+        return Response(status=204)
+
+
+class EventSerializer(serializers.ModelSerializer):
+    who = serializers.CharField()
+    summary = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Event
+        fields = ["id", "created_at", "who", "action", "summary"]
+
+    def get_summary(self, event: Event) -> str:
+        return people.in_words(event)
+
+
+@extend_schema(tags=["projects"])
+class Events(Listed):
+    """Who changed what, latest first."""
+
+    serializer_class = EventSerializer
+    queryset = Event.objects.none()
+    ordering = "-id"
+    filterset_fields = {
+        "action": ["exact", "startswith"],
+        "created_at": ["gte", "lt"],
+        "member__name": ["exact"],
+    }
+
+    def get_queryset(self) -> QuerySet[Event]:
+        return self.actor.project.events.select_related("member")

@@ -1,0 +1,83 @@
+"""What the pages and the API let people do with members, invitations and keys."""
+
+import re
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from projects import signals
+from projects.access import RANK, Actor
+from projects.accounts import keys, members
+from projects.errors import Conflict, Invalid
+from projects.models import ApiKey, Event, Invitation, Member, Project, Role
+
+MAX_USES = 1000
+MAX_ATTRIBUTES = 50
+
+
+@transaction.atomic
+def change_member(actor: Actor, member: Member, *, role: str | None = None, attributes: Any = None) -> Member:
+    actor.project.lock()
+    member = actor.project.members.get(pk=member.pk)
+    if role not in (None, member.role):
+        if member.user is None:
+            raise Conflict(f"{member.name} has no account, and so no role to change.")
+        member = members.enrol(actor, member.user, role)
+    if attributes not in (None, member.attributes):
+        if not _flat(attributes):
+            raise Invalid(
+                f'Attributes are up to {MAX_ATTRIBUTES} names with a text or number each: {{"language": "Arabic"}}.'
+            )
+        member.attributes = attributes
+        member.save(update_fields=["attributes"])
+        actor.log("member.changed", f"Changed the attributes of member {member.pk}.")
+        signals.team_changed.send(Project, project=actor.project)
+    return member
+
+
+def _flat(attributes: Any) -> bool:
+    if not isinstance(attributes, dict) or len(attributes) > MAX_ATTRIBUTES:
+        return False
+    return all(isinstance(value, str | int | float) for value in attributes.values())
+
+
+@transaction.atomic
+def revoke_invitation(actor: Actor, invitation: Invitation) -> None:
+    actor.log("invitation.revoked", f"Revoked an invitation link with the {invitation.role} role.")
+    invitation.delete()
+
+
+@transaction.atomic
+def make_key(
+    actor: Actor, name: str, *, for_project: bool = False, role: str | None = None, read_only: bool = False
+) -> tuple[ApiKey, str]:
+    """The actor's own key, or the project's. Never one that acts as somebody else, or does more than they may."""
+    actor.require(Role.MANAGER if for_project or not actor.member else role or Role.ANNOTATOR)
+    member = None if for_project else actor.member
+    return keys.create(actor, name, member=member, role=role or actor.role, read_only=read_only)
+
+
+def roles_up_to(role: str) -> list[tuple[str, Any]]:
+    return Role.choices[: RANK[role] + 1][::-1]
+
+
+def keys_of(actor: Actor) -> QuerySet[ApiKey]:
+    """The keys that this actor may see and revoke."""
+    found = actor.project.keys.select_related("member").order_by("-id")
+    if actor.can(Role.MANAGER):
+        return found
+    return found.filter(member=actor.member) if actor.member else found.none()
+
+
+def in_words(event: Event) -> str:
+    """The log names people by number, so that a pseudonym covers their past too. This gives their names now."""
+
+    def name(found: re.Match[str]) -> str:
+        return str(Member.objects.filter(project=event.project_id, pk=found[1]).first() or found[0])
+
+    return (
+        re.sub(r"member (\d{1,18})", name, event.summary)
+        if event.action.startswith("member.")
+        else event.summary
+    )
