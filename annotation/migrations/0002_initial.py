@@ -1,4 +1,5 @@
 import django.db.models.deletion
+import django.utils.timezone
 from django.db import migrations, models
 
 
@@ -11,6 +12,22 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Clearance",
+            fields=[
+                (
+                    "member",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="clearance",
+                        serialize=False,
+                        to="projects.member",
+                    ),
+                ),
+                ("waived", models.BooleanField(default=False)),
+            ],
+        ),
         migrations.CreateModel(
             name="Seat",
             fields=[
@@ -49,6 +66,24 @@ class Migration(migrations.Migration):
                 ("values", models.JSONField()),
             ],
         ),
+        migrations.CreateModel(
+            name="Tally",
+            fields=[
+                (
+                    "project",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="tally",
+                        serialize=False,
+                        to="projects.project",
+                    ),
+                ),
+                ("counted_at", models.DateTimeField()),
+                ("seconds", models.FloatField()),
+                ("body", models.JSONField()),
+            ],
+        ),
         migrations.AddField(
             model_name="answer",
             name="item",
@@ -70,122 +105,200 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.RESTRICT, related_name="answers", to="projects.scheme"
             ),
         ),
-        migrations.AddField(
-            model_name="dispute",
-            name="item",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="disputes",
-                to="projects.item",
-            ),
+        migrations.CreateModel(
+            name="Flag",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("comment", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("resolved_at", models.DateTimeField(null=True)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="flags", to="projects.item"
+                    ),
+                ),
+                (
+                    "member",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.RESTRICT, related_name="+", to="projects.member"
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="flags",
+                        to="projects.project",
+                    ),
+                ),
+            ],
         ),
-        migrations.AddField(
-            model_name="dispute",
-            name="project",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="disputes",
-                to="projects.project",
-            ),
+        migrations.CreateModel(
+            name="Gold",
+            fields=[
+                (
+                    "item",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="gold",
+                        serialize=False,
+                        to="projects.item",
+                    ),
+                ),
+                ("shuffle", models.BigIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="gold",
+                        to="projects.project",
+                    ),
+                ),
+            ],
         ),
-        migrations.AddField(
-            model_name="dispute",
-            name="scheme",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="disputes",
-                to="projects.scheme",
-            ),
+        migrations.CreateModel(
+            name="Report",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("topic", models.CharField(max_length=20)),
+                ("part", models.CharField(max_length=40)),
+                ("stamp", models.CharField(max_length=64)),
+                ("seconds", models.FloatField()),
+                ("computed_at", models.DateTimeField()),
+                ("body", models.JSONField()),
+                (
+                    "scheme",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="reports",
+                        to="projects.scheme",
+                    ),
+                ),
+            ],
         ),
-        migrations.AddField(
-            model_name="exposure",
-            name="item",
-            field=models.ForeignKey(
-                db_index=False,
-                null=True,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="exposures",
-                to="projects.item",
-            ),
+        migrations.CreateModel(
+            name="Request",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "purpose",
+                    models.CharField(
+                        choices=[
+                            ("assigned", "Assigned"),
+                            ("calibrate", "Calibrate"),
+                            ("certify", "Certify"),
+                            ("audit", "Audit"),
+                            ("verify", "Verify"),
+                            ("gold", "Gold"),
+                            ("imported", "Imported"),
+                            ("review", "Review"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("priority", models.SmallIntegerField(default=0)),
+                ("blind", models.BooleanField(default=False)),
+                ("inclusion_probability", models.FloatField(null=True)),
+                ("machine", models.JSONField(null=True)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("open", "Open"),
+                            ("done", "Done"),
+                            ("skipped", "Skipped"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="open",
+                        max_length=10,
+                    ),
+                ),
+                ("free_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("reason", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("served_at", models.DateTimeField(null=True)),
+                ("closed_at", models.DateTimeField(null=True)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="requests",
+                        to="projects.item",
+                    ),
+                ),
+                (
+                    "member",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="requests",
+                        to="projects.member",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="requests",
+                        to="projects.project",
+                    ),
+                ),
+            ],
         ),
-        migrations.AddField(
-            model_name="exposure",
-            name="member",
-            field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.RESTRICT,
-                related_name="exposures",
-                to="projects.member",
-            ),
-        ),
-        migrations.AddField(
-            model_name="exposure",
-            name="project",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="exposures", to="projects.project"
-            ),
-        ),
-        migrations.AddField(
-            model_name="flag",
-            name="item",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="flags", to="projects.item"
-            ),
-        ),
-        migrations.AddField(
-            model_name="flag",
-            name="member",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.RESTRICT, related_name="+", to="projects.member"
-            ),
-        ),
-        migrations.AddField(
-            model_name="flag",
-            name="project",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="flags", to="projects.project"
-            ),
-        ),
-        migrations.AddField(
-            model_name="report",
-            name="scheme",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="reports",
-                to="projects.scheme",
-            ),
-        ),
-        migrations.AddField(
-            model_name="request",
-            name="item",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="requests",
-                to="projects.item",
-            ),
-        ),
-        migrations.AddField(
-            model_name="request",
-            name="member",
-            field=models.ForeignKey(
-                db_index=False,
-                null=True,
-                on_delete=django.db.models.deletion.RESTRICT,
-                related_name="requests",
-                to="projects.member",
-            ),
-        ),
-        migrations.AddField(
-            model_name="request",
-            name="project",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="requests", to="projects.project"
-            ),
+        migrations.CreateModel(
+            name="Grade",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("right", models.BooleanField()),
+                (
+                    "gold",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="grades",
+                        to="annotation.gold",
+                    ),
+                ),
+                (
+                    "member",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="grades",
+                        to="projects.member",
+                    ),
+                ),
+                (
+                    "request",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="annotation.request"
+                    ),
+                ),
+            ],
         ),
         migrations.AddField(
             model_name="answer",
@@ -197,25 +310,35 @@ class Migration(migrations.Migration):
                 to="annotation.request",
             ),
         ),
-        migrations.AddField(
-            model_name="seal",
-            name="item",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="seals",
-                to="projects.item",
-            ),
-        ),
-        migrations.AddField(
-            model_name="seal",
-            name="project",
-            field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.CASCADE,
-                related_name="seals",
-                to="projects.project",
-            ),
+        migrations.CreateModel(
+            name="Seal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("holder", models.CharField(max_length=60)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="seals",
+                        to="projects.item",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="seals",
+                        to="projects.project",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Vacancy",
@@ -244,21 +367,103 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.AddIndex(
-            model_name="dispute",
-            index=models.Index(fields=["project", "id"], name="dispute_order"),
+        migrations.CreateModel(
+            name="Dispute",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sent", models.BooleanField(default=False)),
+                ("note", models.TextField(blank=True)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="disputes",
+                        to="projects.item",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="disputes",
+                        to="projects.project",
+                    ),
+                ),
+                (
+                    "scheme",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="disputes",
+                        to="projects.scheme",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["project", "id"], name="dispute_order"),
+                    models.Index(fields=["scheme", "id"], name="dispute_order_in_scheme"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("item", "scheme"), name="one_dispute_a_scheme")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Exposure",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("via", models.CharField(blank=True, max_length=120)),
+                ("machine", models.BooleanField(default=True)),
+                ("channel", models.CharField(max_length=60)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="exposures",
+                        to="projects.item",
+                    ),
+                ),
+                (
+                    "member",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.RESTRICT,
+                        related_name="exposures",
+                        to="projects.member",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="exposures",
+                        to="projects.project",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["item", "member"], name="exposure_of_item")],
+            },
         ),
         migrations.AddIndex(
-            model_name="dispute",
-            index=models.Index(fields=["scheme", "id"], name="dispute_order_in_scheme"),
-        ),
-        migrations.AddConstraint(
-            model_name="dispute",
-            constraint=models.UniqueConstraint(fields=("item", "scheme"), name="one_dispute_a_scheme"),
-        ),
-        migrations.AddIndex(
-            model_name="exposure",
-            index=models.Index(fields=["item", "member"], name="exposure_of_item"),
+            model_name="gold",
+            index=models.Index(fields=["project", "shuffle"], name="gold_order"),
         ),
         migrations.AddConstraint(
             model_name="report",

@@ -5,7 +5,9 @@ from dataclasses import asdict
 from itertools import count
 from typing import Any
 
-from potato_site.project_file import orphans
+from django.db.models import ProtectedError, RestrictedError
+
+from annotation.codebook import orphans
 from potato_site.project_file.changes import Load
 from potato_site.project_file.scheme_keys import Definition
 from projects import signals
@@ -23,7 +25,7 @@ def merge_schemes(load: Load, definitions: Sequence[Definition]) -> None:
     now = {each.question.name: _merge(load, each, place, before) for place, each in enumerate(definitions)}
     gone = {last["id"] for last in before.values()} - {last["id"] for last in now.values()}
     for scheme in load.project.schemes.filter(pk__in=gone):
-        orphans.delete_unanswered(scheme)
+        _delete_unanswered(scheme)
         load.tell(
             f"Removed the scheme {scheme.name}, which nobody had answered, with its labellers and contracts."
         )
@@ -32,6 +34,17 @@ def merge_schemes(load: Load, definitions: Sequence[Definition]) -> None:
     if now != before:
         for name, _, message in page_problems([scheme.question for scheme in load.project.schemes.all()]):
             raise Conflict(f"With the changes made on the site, the scheme {name} cannot be used. {message}")
+
+
+def _delete_unanswered(scheme: Scheme) -> None:
+    if count := scheme.answers.count():
+        raise Conflict(
+            f"The scheme {scheme.name} has {count:,} answer(s), so the file cannot drop or rename it."
+        )
+    try:
+        Scheme.objects.filter(pk=scheme.pk).delete()
+    except (ProtectedError, RestrictedError):
+        raise Conflict(f"The scheme {scheme.name} is in use, so the file cannot drop or rename it.") from None
 
 
 def _merge(load: Load, definition: Definition, position: int, before: dict[str, Plain]) -> Plain:

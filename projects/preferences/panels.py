@@ -25,6 +25,7 @@ class Panel:
     words: Mapping[str, str] = field(default_factory=dict)  # for choices
     own_fields: Callable[[Project], Mapping[str, forms.Field]] = lambda project: {}
     check: Callable[[Project, Any, Any], None] = lambda project, before, after: None
+    then: Callable[[Project, Any, Any], None] = lambda project, before, after: None
 
     def values(self, project: Project) -> dict[str, Any]:
         return self.section.of(project).model_dump(mode="json", include=set(self.options))
@@ -62,6 +63,7 @@ def change(actor: Actor, name: str, values: Mapping[str, Any]) -> None:
     if after != before:
         panel.check(project, before, after)
         after.save(project)
+        panel.then(project, before, after)
         actor.log("settings.changed", f"{panel.title}: {_differences(panel, before, after)}.")
 
 

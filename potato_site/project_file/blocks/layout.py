@@ -4,12 +4,11 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
+from annotation.codebook.orphans import keep_items
 from potato_site.project_file.block import Block, Keys
 from potato_site.project_file.changes import Load
 from potato_site.project_file.file import ProjectFile
-from potato_site.project_file.orphans import keep_span_texts
 from potato_site.project_file.values import shorthand
-from projects.errors import Conflict
 from projects.layout import DisplayField, Layout
 from projects.models import Project
 
@@ -110,18 +109,8 @@ class ItemLayout(Block):
 
     def apply(self, load: Load) -> None:
         project, before = load.project, Layout.of(load.project)
-        if not load.save(self.layout) or not project.item_count:
-            return
-        after = Layout.of(project)
-        if after.id_key != before.id_key:
-            raise Conflict(
-                f"item_properties.id_key: the project's items take their ids from {before.id_key!r}, and "
-                "items never change. Put it back, or start a new project under another name."
-            )
-        if after.displayed[0].key not in {*project.corpus().get(position=0).fields, before.displayed[0].key}:
-            raise Conflict(f"The project's items have no column {after.displayed[0].key!r} to show.")
-        for scheme in project.schemes.all():
-            keep_span_texts(scheme, scheme.question, before, after)
+        if load.save(self.layout):
+            keep_items(project, before, Layout.of(project))
 
     @classmethod
     def dump(cls, project: Project) -> dict[str, Any]:

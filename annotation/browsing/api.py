@@ -1,0 +1,263 @@
+"""Items, answers and the ledger of requests in the API."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from annotation import gate, models
+from annotation.browsing import entries, finding
+from annotation.models import Answer
+from projects.api.base import ProjectView
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.models import Item
+
+MAX_ITEMS = 1000
+
+
+class StoredAnswerSerializer(serializers.ModelSerializer):
+    scheme = serializers.CharField(source="scheme.name")
+    annotator = serializers.CharField(source="member.name")
+    value = serializers.JSONField()
+
+    class Meta:
+        model = Answer
+        fields = [
+            "id",
+            "scheme",
+            "annotator",
+            "value",
+            "note",
+            "purpose",
+            "visibility",
+            "current",
+            "evidence",
+            "request",
+            "seconds",
+            "created_at",
+        ]
+
+
+class ListedAnswerSerializer(StoredAnswerSerializer):
+    item = serializers.CharField(source="item.external_id")
+
+    class Meta(StoredAnswerSerializer.Meta):
+        fields = ["item", *StoredAnswerSerializer.Meta.fields]
+
+
+class ItemSerializer(serializers.Serializer):
+    id = serializers.CharField(source="item.external_id")
+    position = serializers.IntegerField(source="item.position")
+    fields = serializers.DictField(source="columns")  # type: ignore[assignment]
+    labels = serializers.IntegerField(help_text="How many people have labelled it.")
+    decided = serializers.BooleanField()
+    flagged = serializers.BooleanField()
+    gold = serializers.BooleanField()
+    withheld = serializers.BooleanField(help_text="It has answers, but is blind for you.")
+    answers = StoredAnswerSerializer(many=True)
+
+
+class ItemPageSerializer(serializers.Serializer):
+    next = serializers.CharField(
+        allow_null=True, help_text="Follow it until it is null: a search may give a short or empty page."
+    )
+    results = ItemSerializer(many=True)
+
+
+class ItemPartsSerializer(serializers.Serializer):
+    columns = serializers.BooleanField(
+        default=False, help_text="Give undisplayed columns too, which is recorded."
+    )
+
+
+class ItemQuerySerializer(ItemPartsSerializer):
+    answers = serializers.BooleanField(
+        default=False, help_text="Give the current answers too, which is recorded."
+    )
+    id = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False),
+        default=list,
+        max_length=MAX_ITEMS,
+        help_text="Just these items. It overrides the filters.",
+    )
+    q = serializers.CharField(
+        default="", allow_blank=True, max_length=500, help_text="Words in a displayed field, or an id."
+    )
+    state = serializers.ChoiceField(list(finding.STATES), required=False)
+    annotator = serializers.CharField(required=False)
+    scheme = serializers.CharField(required=False, help_text="With `label`, where the project has several.")
+    label = serializers.CharField(required=False)  # type: ignore[assignment]
+    cursor = serializers.IntegerField(default=0, min_value=0, max_value=2**31)
+    limit = serializers.IntegerField(default=100, min_value=1, max_value=MAX_ITEMS)
+
+
+@extend_schema(tags=["items"])
+class ItemView(ProjectView):
+    def described(self, items: list[Item], *, columns: bool, **parts: bool) -> Any:
+        layout = Layout.of(self.actor.project)
+        whole = gate.reveal_fields(self.actor, items, "API") if columns else {}
+        rows = [
+            {**vars(entry), "columns": whole.get(entry.item.pk) or layout.visible(entry.item.fields)}
+            for entry in entries.entries(self.actor, items, **parts)
+        ]
+        return ItemSerializer(rows, many=True).data
+
+
+class Items(ItemView):
+    @extend_schema(parameters=[ItemQuerySerializer], responses=ItemPageSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """Items in the order imported. A label filter leaves out those that are blind for you."""
+        asked = self.checked(ItemQuerySerializer, request.query_params)
+        if asked["id"]:
+            found = finding.Found(finding.by_ids(self.actor.project, asked["id"]), None)
+        else:
+            found = finding.find(self.actor, self._search(asked), asked["cursor"], asked["limit"])
+        onward = found.next_start and replace_query_param(
+            request.build_absolute_uri(), "cursor", found.next_start
+        )
+        return Response(
+            {
+                "next": onward,
+                "results": self.described(found.items, columns=asked["columns"], answers=asked["answers"]),
+            }
+        )
+
+    def _search(self, asked: dict[str, Any]) -> finding.Search:
+        person = (
+            get_object_or_404(self.actor.project.members, name=asked["annotator"])
+            if "annotator" in asked
+            else None
+        )
+        if "label" not in asked:
+            return finding.Search(asked["q"], asked.get("state", ""), person)
+        schemes = [self.actor.scheme(asked["scheme"])] if "scheme" in asked else self.actor.schemes
+        having = [
+            (each, label.name) for each in schemes if (label := each.question.label_set.find(asked["label"]))
+        ]
+        if len(having) != 1:
+            raise Invalid(
+                "Several schemes have this label. Name one." if having else "There is no such label."
+            )
+        return finding.Search(asked["q"], asked.get("state", ""), person, *having[0])
+
+
+class OneItem(ItemView):
+    @extend_schema(parameters=[ItemPartsSerializer], responses=ItemSerializer)
+    def get(self, request: Request, slug: str, item_id: str) -> Response:
+        """One item with all its answers, revised ones too, unless it is blind for you."""
+        item = get_object_or_404(self.actor.project.corpus(), external_id=item_id)
+        columns = self.checked(ItemPartsSerializer, request.query_params)["columns"]
+        return Response(self.described([item], columns=columns, answers=True, history=True)[0])
+
+
+class ByItemAndPerson(filters.FilterSet):
+    item = filters.CharFilter(method="of_item", strip=False)
+    annotator = filters.CharFilter(method="of_person")
+
+    def of_item(self, rows: QuerySet[Any], name: str, item_id: str) -> QuerySet[Any]:
+        return rows.filter(
+            item=self._project.items.filter(external_id=item_id).values_list("pk", flat=True).first() or 0
+        )
+
+    def of_person(self, rows: QuerySet[Any], _: str, name: str) -> QuerySet[Any]:
+        return rows.filter(
+            member=self._project.members.filter(name=name).values_list("pk", flat=True).first() or 0
+        )
+
+    @property
+    def _project(self) -> Any:
+        return self.request.parser_context["view"].actor.project
+
+
+class AnswerFilter(ByItemAndPerson):
+    scheme = filters.CharFilter("scheme__name")
+    since = filters.IsoDateTimeFilter("created_at", "gte")
+
+    class Meta:
+        model = Answer
+        fields = ["purpose", "visibility", "current", "evidence"]
+
+
+@extend_schema(tags=["items"])
+class AllAnswers(ProjectView):
+    serializer_class = ListedAnswerSerializer
+    queryset = Answer.objects.none()
+    filterset_class = AnswerFilter
+
+    @extend_schema(responses=ListedAnswerSerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """Everyone's answers, oldest first. Those to items that are blind for you are left out."""
+        schemes = {scheme.pk: scheme for scheme in self.actor.schemes}
+        answers = Answer.objects.filter(scheme__in=list(schemes)).prefetch_related("item", "member")
+        page: Any = self.paginate_queryset(self.filter_queryset(answers))
+        shown = gate.reveal(self.actor, {answer.item for answer in page}, "API", machine=False)
+        for answer in page:
+            answer.scheme = schemes[answer.scheme_id]
+        return self.get_paginated_response(
+            self.get_serializer([each for each in page if each.item_id in shown], many=True).data
+        )
+
+
+class LedgerEntrySerializer(serializers.ModelSerializer):
+    item = serializers.CharField(source="item.external_id")
+    annotator = serializers.CharField(source="member.name", allow_null=True)
+
+    class Meta:
+        model = models.Request
+        fields = [
+            "id",
+            "item",
+            "annotator",
+            "purpose",
+            "status",
+            "blind",
+            "inclusion_probability",
+            "created_at",
+            "served_at",
+            "closed_at",
+        ]
+
+
+class AskSerializer(serializers.Serializer):
+    items = serializers.ListField(
+        child=serializers.CharField(trim_whitespace=False),
+        min_length=1,
+        max_length=MAX_ITEMS,
+        help_text="An id given twice goes to two people.",
+    )
+
+
+class LedgerFilter(ByItemAndPerson):
+    class Meta:
+        model = models.Request
+        fields = ["purpose", "status", "blind"]
+
+
+@extend_schema(tags=["items"])
+class Ledger(ProjectView):
+    serializer_class = LedgerEntrySerializer
+    queryset = models.Request.objects.none()
+    filterset_class = LedgerFilter
+
+    @extend_schema(responses=LedgerEntrySerializer(many=True))
+    def get(self, request: Request, slug: str) -> Response:
+        """Who was asked about which item, why, and what became of it."""
+        page = self.paginate_queryset(
+            self.filter_queryset(self.actor.project.requests.prefetch_related("item", "member"))
+        )
+        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+
+    @extend_schema(request=AskSerializer, responses={204: None})
+    def post(self, request: Request, slug: str) -> Response:
+        """Ask for one more label on each of these items, ahead of ordinary work."""
+        entries.ask_again(
+            self.actor, finding.by_ids(self.actor.project, self.checked(AskSerializer)["items"])
+        )
+        return Response(status=204)

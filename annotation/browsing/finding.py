@@ -1,0 +1,157 @@
+"""Finding items. A search reads the corpus in order for a set time, and says where to go on from."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from annotation import gate
+from projects import bulk
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.layout import Layout
+from projects.models import Item, Member, Project, Scheme
+from projects.schemes.question import as_text
+
+SEARCH_SECONDS = 0.12
+STRETCH_SECONDS = 0.025
+FIRST_STRETCH = 64
+LONGEST_STRETCH = 50_000
+
+# A subquery that yields a value, unlike EXISTS, is never planned as a scan of its whole table.
+_LABELS = "SELECT 1 FROM annotation_answer WHERE item_id = item.id AND current AND purpose <> 'gold'"
+STATES = {
+    "unlabelled": f"({_LABELS} LIMIT 1) IS NULL",
+    "labelled": f"({_LABELS} LIMIT 1) IS NOT NULL",
+    "decided": f"({_LABELS} AND purpose = 'review' LIMIT 1) IS NOT NULL",
+    "skipped": "(SELECT 1 FROM annotation_request WHERE item_id = item.id AND status = 'skipped' LIMIT 1) IS NOT NULL",
+    "flagged": "(SELECT 1 FROM annotation_flag WHERE item_id = item.id AND resolved_at IS NULL LIMIT 1) IS NOT NULL",
+    "gold": "(SELECT 1 FROM annotation_gold WHERE item_id = item.id) IS NOT NULL",
+}
+# Where few items are in a state, its own table says where the next one is.
+_FEW = {
+    "flagged": "annotation_flag WHERE project_id = %s AND resolved_at IS NULL",
+    "skipped": "annotation_request WHERE project_id = %s AND status = 'skipped'",
+    "gold": "annotation_gold WHERE project_id = %s",
+}
+_BY_PERSON = (
+    """(SELECT 1 FROM annotation_answer WHERE item_id = item.id AND member_id + 0 = %s LIMIT 1) IS NOT NULL"""
+)
+_STRETCH = "item.project_id = %s AND position >= %s AND position < %s"
+
+
+@dataclass(frozen=True)
+class Search:
+    words: str = ""
+    state: str = ""
+    person: Member | None = None
+    scheme: Scheme | None = None  # with `label`
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Found:
+    items: list[Item]
+    next_start: int | None  # None once the whole corpus has been read
+
+
+def by_ids(project: Project, ids: Sequence[str]) -> list[Item]:
+    found = {item.external_id: item for item in project.items.filter(external_id__in=ids)}
+    for item_id in ids:
+        if item_id not in found or found[item_id].position >= project.item_count:
+            raise Invalid(f"There is no item {item_id!r}.")
+    return [found[item_id] for item_id in ids]
+
+
+def find(actor: Actor, search: Search, start: int, limit: int) -> Found:
+    """Up to `limit` items from position `start` on. With fewer, either the corpus or the time ran out."""
+    project, deadline = actor.project, time.monotonic() + SEARCH_SECONDS
+    items: list[Item] = []
+    length, landmarks = FIRST_STRETCH, _landmarks(project, search.state, start)
+    while True:
+        if landmarks is not None:
+            start = next((position for position in landmarks if position >= start), project.item_count)
+        if start >= project.item_count:
+            return Found(items, None)
+        began, stop = time.monotonic(), min(start + length, project.item_count)
+        ids = _matching(project, search, start, stop)
+        while ids and len(items) < limit:
+            wanted = limit - len(items)
+            items += _readable(actor, search, ids[:wanted])
+            ids = ids[wanted:]
+        start = items[-1].position + 1 if ids else stop
+        if len(items) == limit or time.monotonic() > deadline:
+            return Found(items, start if start < project.item_count else None)
+        pace = STRETCH_SECONDS / max(time.monotonic() - began, 1e-6)
+        length = max(8, min(int(length * min(pace, 4)), FIRST_STRETCH if landmarks else LONGEST_STRETCH))
+
+
+def _landmarks(project: Project, state: str, start: int) -> list[int] | None:
+    if state not in _FEW:
+        return None
+    found = bulk.fetch(
+        f"SELECT (SELECT position FROM projects_item WHERE id = item_id) FROM {_FEW[state]}", [project.pk]
+    )
+    return sorted(position for (position,) in found if position >= start)
+
+
+def _matching(project: Project, search: Search, start: int, stop: int) -> list[int]:
+    stretch = [project.pk, start, stop]
+    where = [_STRETCH, STATES.get(search.state), search.person and _BY_PERSON]
+    rows = bulk.fetch(
+        f"""SELECT id {", external_id, fields" if search.words else ""} FROM projects_item item
+        WHERE {" AND ".join(filter(None, where))} ORDER BY position""",
+        [*stretch, search.person.pk] if search.person else stretch,
+    )
+    if search.words:
+        holds = _word_test(project, search.words)
+        rows = [row for row in rows if holds(row[1], row[2])]
+    ids = [row[0] for row in rows]
+    if ids and search.scheme:
+        labelled = _with_label(search, search.scheme, ids)
+        return [pk for pk in ids if pk in labelled]
+    return ids
+
+
+def _word_test(project: Project, words: str) -> Callable[[str, str], bool]:
+    """In Python, since the two databases differ on letter case outside ASCII and on escapes in JSON."""
+    keys, wanted = [field.key for field in Layout.of(project).displayed], words.casefold()
+
+    def holds(item_id: str, stored: str) -> bool:
+        fields = orjson.loads(stored)
+        return item_id == words or any(wanted in as_text(fields.get(key)).casefold() for key in keys)
+
+    return holds
+
+
+def _with_label(search: Search, scheme: Scheme, ids: list[int]) -> set[int]:
+    """Those that anybody, or the person searched for, has given the label."""
+    question = scheme.question
+
+    @lru_cache(1024)
+    def has_label(stored: str) -> bool:
+        return search.label in question.labels_in(question.read(orjson.loads(stored)))
+
+    rows: Any = bulk.fetch(
+        """SELECT item_id, scheme_id, member_id, stored FROM annotation_answer
+        WHERE item_id >= %s AND item_id <= %s AND current AND purpose <> 'gold'""",
+        [min(ids), max(ids)],
+    )
+    person = search.person and search.person.pk
+    return {
+        item
+        for item, about, by, stored in rows
+        if about == scheme.pk and person in (None, by) and has_label(stored)
+    }
+
+
+def _readable(actor: Actor, search: Search, ids: list[int]) -> list[Item]:
+    """That an item passes a label filter tells its answer, so the gate decides whether it is listed at all."""
+    items = sorted(Item.objects.filter(pk__in=ids), key=lambda item: item.position)
+    if not search.scheme:
+        return items
+    shown = gate.reveal(actor, items, "item list", machine=False)
+    return [item for item in items if item.pk in shown]

@@ -1,0 +1,150 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from annotation import gate, suggestions
+from annotation.browsing import entries, finding
+from annotation.models import Purpose
+from projects.access import Actor
+from projects.layout import Layout
+from projects.models import Item, Scheme
+from projects.pages import project_page
+from projects.schemes.question import as_text
+
+PAGE = 50
+PURPOSES = {
+    Purpose.ASSIGNED: "Ordinary work",
+    Purpose.CALIBRATE: "Pilot sample",
+    Purpose.CERTIFY: "Test sample",
+    Purpose.AUDIT: "Audit",
+    Purpose.VERIFY: "Checking a model’s answer",
+    Purpose.GOLD: "Gold question",
+    Purpose.IMPORTED: "Imported",
+    Purpose.REVIEW: "Decision",
+}
+
+
+class SearchForm(forms.Form):
+    q = forms.CharField(
+        label="Words, or an id", required=False, max_length=500, widget=forms.SearchInput({"dir": "auto"})
+    )
+    state = forms.ChoiceField(
+        required=False, choices=[("", "Any"), *((each, each.capitalize()) for each in finding.STATES)]
+    )
+    label = forms.ChoiceField(required=False)
+    person = forms.ChoiceField(label="Labelled by", required=False)
+    answers = forms.ChoiceField(required=False, choices=[("", "Hidden"), ("shown", "Shown")])
+    start = forms.IntegerField(required=False, min_value=0, max_value=2**31, widget=forms.HiddenInput)
+
+    def __init__(self, data: Any, actor: Actor) -> None:
+        super().__init__(data)
+        self.people = {str(member.pk): member for member in actor.project.members.order_by("name")}
+        self.labels = {
+            f"{scheme.pk}-{label.id}": (scheme, label.name)
+            for scheme in actor.schemes
+            for label in scheme.question.label_set.kept
+        }
+        several = len(actor.schemes) > 1
+        self._offer("person", {key: member.name for key, member in self.people.items()})
+        self._offer(
+            "label", {key: f"{scheme}: " * several + name for key, (scheme, name) in self.labels.items()}
+        )
+
+    def _offer(self, name: str, choices: dict[str, str]) -> None:
+        self.fields[name].choices = [("", "Any"), *choices.items()]  # type: ignore[attr-defined]
+
+    def search(self) -> finding.Search:
+        sent = self.cleaned_data
+        return finding.Search(
+            sent["q"],
+            sent["state"],
+            self.people.get(sent["person"]),
+            *self.labels.get(sent["label"], (None, "")),
+        )
+
+
+@project_page()
+def item_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = SearchForm(request.GET, actor)
+    context: dict[str, Any] = {"form": form, "layout": Layout.of(actor.project)}
+    if form.is_valid():
+        search, start = form.search(), form.cleaned_data["start"] or 0
+        found = finding.find(actor, search, start, PAGE)
+        with_answers = bool(form.cleaned_data["answers"] or search.scheme)
+        context |= {
+            "entries": entries.entries(actor, found.items, answers=with_answers),
+            "with_answers": with_answers,
+            "start": start,
+            "next_start": found.next_start,
+            "cut_short": found.next_start is not None and len(found.items) < PAGE,
+            "named": actor.project.items.filter(
+                external_id=search.words, position__lt=actor.project.item_count
+            ).first()
+            if search.words
+            else None,
+        }
+    return render(request, "annotation/browsing/items.html", context)
+
+
+@project_page()
+def item_page(request: HttpRequest, actor: Actor, position: int) -> HttpResponse:
+    project = actor.project
+    item, layout = get_object_or_404(project.corpus(), position=position), Layout.of(project)
+    entry = entries.entries(actor, [item], answers=True, history=True)[0]
+    blind = entry.withheld or bool(gate.withheld(actor, [item]))
+    displayed = {layout.id_key, *(field.key for field in layout.displayed)}
+    context = {
+        "entry": entry,
+        "item": item,
+        "blind": blind,
+        "schemes": [_scheme_part(scheme, entry, layout) for scheme in actor.schemes],
+        "history": [(answer, PURPOSES[Purpose(answer.purpose)]) for answer in reversed(entry.answers)],
+        "requests": [
+            (each, PURPOSES[Purpose(each.purpose)])
+            for each in item.requests.select_related("member").order_by("id")
+        ],
+        "flags": [] if blind else item.flags.select_related("member").order_by("id"),
+        "has_more": bool(item.fields.keys() - displayed or suggestions.sources(project)),
+        "more": _more(actor, item, displayed) if "more" in request.GET else None,
+        "previous": position - 1 if position else None,
+        "next": position + 1 if position + 1 < project.item_count else None,
+    }
+    return render(request, "annotation/browsing/item.html", context)
+
+
+def _scheme_part(scheme: Scheme, entry: entries.Entry, layout: Layout) -> dict[str, Any]:
+    now = [
+        each
+        for each in entry.answers
+        if each.scheme == scheme and each.current and each.purpose != Purpose.GOLD
+    ]
+    return {
+        "scheme": scheme,
+        "question": scheme.question,
+        "text": scheme.question.text_of(layout.visible(entry.item.fields)),
+        "answers": sorted(now, key=lambda answer: answer.purpose != Purpose.REVIEW),
+        "decision": next((each.value for each in now if each.purpose == Purpose.REVIEW), None),
+    }
+
+
+def _more(actor: Actor, item: Item, displayed: set[str]) -> dict[str, Any] | None:
+    """Other columns and models' answers wait for a click, since seeing them ends one's blindness to the item."""
+    if not gate.reveal(actor, [item], "item page"):
+        return None
+    offers = suggestions.lookup(actor.project, actor.schemes, [item])[item.pk]
+    return {
+        "columns": [(key, as_text(value)) for key, value in item.fields.items() if key not in displayed],
+        "offers": [(actor.scheme(name), offer) for name, offer in offers.items()],
+    }
+
+
+@project_page()
+@require_POST
+def ask_again(request: HttpRequest, actor: Actor, position: int) -> HttpResponse:
+    entries.ask_again(actor, [get_object_or_404(actor.project.corpus(), position=position)])
+    messages.success(request, "The next person who has not had this item gets it.")
+    return redirect("item", actor.project.slug, position)

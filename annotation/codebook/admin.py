@@ -1,0 +1,162 @@
+from typing import Any, cast
+
+from django.contrib import admin, messages
+from django.db import transaction
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.text import Truncator
+
+from annotation.codebook import labels, orphans, schemes
+from annotation.codebook.forms import LabelForm, option_names, scheme_form
+from projects.access import Actor
+from projects.admin_base import ManagedAdmin
+from projects.errors import Invalid, Refusal
+from projects.models import Scheme
+from projects.option_fields import shown_on
+from projects.schemes import TYPES, Question
+
+MAIN_OPTIONS = ("required", "size", "min_label", "max_label", "min_value", "max_value", "multiline")
+
+
+def _about(kind: type[Question]) -> str:
+    return (kind.__doc__ or "").partition(". ")[0].removesuffix(".") + "."
+
+
+@admin.register(Scheme)
+class SchemeAdmin(ManagedAdmin):
+    """The questions that annotators answer about each item, with their labels."""
+
+    list_display = ["name", "type", "question", "offered", "project"]
+    list_filter = ["project"]
+    ordering = ["project", "position", "id"]
+    logs_changes = False
+    menu_order = 10
+    change_form_template = "admin/managed/scheme.html"
+    change_list_template = "admin/managed/schemes.html"
+    delete_words = (
+        "Delete",
+        "Only a scheme that has no answers, and that no model or contract uses, can be deleted.",
+    )
+
+    def question(self, scheme: Scheme) -> str:
+        return Truncator(scheme.description).chars(80)
+
+    @admin.display(description="Labels")
+    def offered(self, scheme: Scheme) -> str:
+        return Truncator(", ".join(label.name for label in scheme.question.labels[:40])).chars(80)
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        if not self.enter(request):
+            return self.pick_project(request)
+        if request.GET.get("type") not in TYPES:
+            kinds = [(name, _about(kind)) for name, kind in TYPES.items()]
+            return self.page(request, "pick_type", "What kind of answer do you want?", kinds=kinds)
+        return super().add_view(request, form_url, {"title": f"New {request.GET['type']} scheme"})
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        kind = TYPES.get(request.GET.get("type", "")) or TYPES[obj.type]
+        form = scheme_form(cast(Any, request).actor.project, kind, obj)
+        return super().get_form(request, obj, change, form=form, fields=["name", "description"])
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        form = self.get_form(request, obj)
+        present, options = form.base_fields, option_names(form.kind)
+        first = [name for name in options if name in MAIN_OPTIONS]
+        groups = [
+            (None, ["name", "description", "new_labels", *first], ()),
+            ("More options", [*(name for name in options if name not in first), "place"], ("collapse",)),
+            (
+                "When to ask",
+                ["conditions", "logic"],
+                () if obj and obj.options.get("display_logic") else ("collapse",),
+            ),
+        ]
+        return [
+            (title, {"fields": shown, "classes": classes})
+            for title, names, classes in groups
+            if (shown := [name for name in names if name in present])
+        ]
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        if row := context["original"]:
+            scheme = Scheme.objects.get(pk=row.pk)  # the form has written on its own copy
+            context["kind"] = context["adminform"].form.kind.type
+            context["kinds"] = [name for name, kind in TYPES.items() if kind.shape == scheme.question.shape]
+            context["labels"] = labels.listed(scheme)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Scheme, form: Any, change: bool) -> None:
+        actor, sent = cast(Any, request).actor, form.cleaned_data
+        values = {
+            "name": obj.name,
+            "description": obj.description,
+            "type": form.kind.type,
+            "options": form.chosen_options(),
+        }
+        if not change:
+            added = schemes.add(actor, labels=sent.get("new_labels", ()), **values)
+            obj.pk, obj.project = added.pk, added.project
+            return
+        changed = schemes.change(actor, Scheme.objects.get(pk=obj.pk), place=sent["place"], **values)
+        if sent.get("new_labels"):
+            labels.add(actor, changed, sent["new_labels"])
+
+    def delete_model(self, request: HttpRequest, obj: Scheme) -> None:
+        schemes.remove(self.actor(request, obj), obj)
+
+    def get_urls(self) -> list[Any]:
+        return [
+            self.route("<str:object_id>/labels/<int:label_id>/", self.label_view, "label"),
+            *super().get_urls(),
+        ]
+
+    def label_view(self, request: HttpRequest, object_id: str, label_id: int) -> HttpResponse:
+        scheme = self.row(request, object_id)
+        self.enter(request, scheme)
+        rows = {
+            label.id: (place, label, into) for place, (label, into) in enumerate(labels.listed(scheme), 1)
+        }
+        if label_id not in rows:
+            raise Http404
+        (place, label, merged_into), actor = rows[label_id], self.actor(request, scheme)
+        back = reverse("admin:projects_scheme_change", args=[scheme.pk])
+        if "action" in request.POST:
+            return redirect(back if _act(request, actor, scheme, label.name) else request.path)
+        form = LabelForm(request.POST or None, initial={**vars(label), "place": place})
+        if form.is_valid():
+            with shown_on(form), transaction.atomic():
+                details = dict(form.cleaned_data)
+                name = details.pop("name")
+                labels.describe(actor, scheme, label.name, **details)
+                labels.rename(actor, scheme, label.name, name)
+                messages.success(request, f"Saved the label “{name}”.")
+                return redirect(back)
+        others = [each for each in scheme.question.labels if each.id != label_id]
+        context = {
+            "label": label,
+            "merged_into": merged_into,
+            "others": others,
+            "unused": not orphans.uses(scheme),
+            "back": back,
+            "scheme": scheme,
+        }
+        return self.form_page(request, f"The label “{label.name}”", form, "label", **context)
+
+
+def _act(request: HttpRequest, actor: Actor, scheme: Scheme, name: str) -> bool:
+    action = request.POST["action"]
+    try:
+        if action == "merge":
+            labels.merge(actor, scheme, name, request.POST.get("into", ""))
+        elif action in ("retire", "restore", "remove"):
+            labels.ACTIONS[action](actor, scheme, name)
+        else:
+            raise Invalid("A label can be merged, retired, restored or removed.")
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return False
+    messages.success(request, "Done.")
+    return True

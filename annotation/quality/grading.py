@@ -1,0 +1,97 @@
+"""Marking annotators' answers to gold questions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from django.db.models import Q
+
+from annotation.models import Answer, Purpose, Request, Visibility
+from annotation.models.quality import Gold, Grade
+from annotation.quality import qualifying
+from annotation.quality.options import GoldQuestions, GoldStock
+from projects import bulk
+from projects.access import Actor
+from projects.errors import Conflict
+from projects.jobs import Run, job
+from projects.models import Role, Scheme
+
+
+def note_answers(actor: Actor, request: Request | None, answers: Sequence[Answer], **_: Any) -> None:
+    """A gold item counts whether it was slipped in or came up in the ordinary order, if it was answered blind."""
+    if not GoldStock.of(actor.project).any:
+        return
+    item_id = answers[0].item_id
+    if not bulk.fetch("SELECT 1 FROM annotation_gold WHERE item_id = %s", [item_id]):
+        return
+    if request is None:
+        if Grade.objects.filter(gold=item_id).exists():
+            regrade.nudge(actor.project)
+    elif actor.person.role == Role.ANNOTATOR and (
+        request.purpose == Purpose.GOLD or answers[0].visibility == Visibility.BLIND
+    ):
+        _grade(
+            actor, request, right=_is_right(actor, answers, Answer.objects.decisions().filter(item=item_id))
+        )
+
+
+def note_skip(actor: Actor, request: Request, **_: Any) -> None:
+    """In the qualifying round a skip is wrong, or one could skip until the questions were easy."""
+    gold = request.purpose == Purpose.GOLD and Gold.objects.filter(item=request.item_id).exists()
+    if gold and qualifying.standing(actor.person).state == qualifying.TAKING:
+        _grade(actor, request, right=False)
+
+
+def _grade(actor: Actor, request: Request, *, right: bool) -> None:
+    Grade.objects.update_or_create(
+        request=request, defaults={"gold_id": request.item_id, "member": actor.person, "right": right}
+    )
+
+
+def _is_right(actor: Actor, given: Iterable[Answer], decisions: Iterable[Answer]) -> bool:
+    """Right on every scheme that has a right answer."""
+    questions = {scheme.pk: scheme.question for scheme in actor.schemes}
+    values = {answer.scheme_id: questions[answer.scheme_id].read(answer.stored) for answer in given}
+    tolerance = GoldQuestions.of(actor.project).tolerance
+    return all(
+        (value := values.get(each.scheme_id)) is not None
+        and questions[each.scheme_id].agrees(value, questions[each.scheme_id].read(each.stored), tolerance)
+        for each in decisions
+    )
+
+
+@job("Mark gold answers again", routine=True)
+def regrade(run: Run) -> None:
+    """After a right answer was corrected, labels were merged or the tolerance changed."""
+    actor = Actor.host(run.project)
+    for item_id in list(run.project.gold.exclude(grades=None).values_list("item", flat=True)):
+        grades = list(Grade.objects.filter(gold=item_id))  # before their answers, which are saved with them
+        on_item = Answer.objects.filter(item=item_id)
+        decisions, given = list(on_item.decisions()), defaultdict(list)
+        for answer in on_item.filter(
+            Q(purpose=Purpose.GOLD) | Q(evidence=True) | Q(purpose=Purpose.VERIFY, current=True)
+        ):
+            given[answer.request_id].append(answer)
+        for grade in grades:
+            if _is_right(actor, given[grade.request_id], decisions) != grade.right:
+                with run.step():
+                    Grade.objects.filter(pk=grade.pk).update(right=not grade.right)
+
+
+def follow_scheme(scheme: Scheme, **_: Any) -> None:
+    if GoldStock.of(scheme.project).any:
+        _keep_answerable(scheme)
+        regrade.nudge(scheme.project)
+
+
+def _keep_answerable(scheme: Scheme) -> None:
+    """Nobody could get a gold question right whose answer is no longer offered."""
+    question = scheme.question
+    retired = {label.name for label in question.label_set.kept if label.retired}
+    if retired:
+        right = Answer.objects.decisions().filter(scheme=scheme, item__in=scheme.project.gold.values("item"))
+        for stored in right.values_list("stored", flat=True):
+            for name in retired.intersection(question.labels_in(question.read(stored))):
+                raise Conflict(
+                    f"Gold questions have {name!r} as their answer. Change them, or merge the label."
+                )

@@ -1,0 +1,88 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from annotation.quality import gold, qualifying, scores
+from annotation.quality.options import GoldQuestions
+from annotation.setup.columns import columns_of
+from projects.access import Actor
+from projects.layout import Layout
+from projects.option_fields import shown_on
+from projects.pages import project_page
+
+PAGE = 25
+
+
+class ColumnForm(forms.Form):
+    column = forms.ChoiceField(label="Column")
+    scheme = forms.ChoiceField(label="Holds answers to")
+
+    def __init__(self, data: Any, actor: Actor) -> None:
+        super().__init__(data)
+        layout = Layout.of(actor.project)
+        shown = {layout.id_key, *(field.key for field in layout.displayed)}
+        columns = [name for name in columns_of(actor.project) if name not in shown]
+        self.usable = bool(columns and actor.schemes)
+        for field, names in (("column", columns), ("scheme", [scheme.name for scheme in actor.schemes])):
+            self.fields[field].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
+
+
+@project_page()
+def questions(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = ColumnForm(request.POST or None, actor)
+    if form.is_valid():
+        with shown_on(form):
+            return redirect(
+                gold.start_from_column(
+                    actor, actor.scheme(form.cleaned_data["scheme"]), form.cleaned_data["column"]
+                )
+            )
+    page = Paginator(scores.questions(actor.project), PAGE).get_page(request.GET.get("page"))
+    context = {
+        "form": form,
+        "page_obj": page,
+        "rows": scores.with_answers(actor, list(page)),
+        "options": GoldQuestions.of(actor.project),
+        "layout": Layout.of(actor.project),
+    }
+    return render(request, "annotation/quality/questions.html", context)
+
+
+@project_page()
+def people(request: HttpRequest, actor: Actor) -> HttpResponse:
+    page = Paginator(scores.annotators(actor.project).order_by("name"), PAGE).get_page(
+        request.GET.get("page")
+    )
+    context = {
+        "page_obj": page,
+        "scores": scores.scores(actor.project, list(page)),
+        "options": GoldQuestions.of(actor.project),
+        "has_gold": actor.project.gold.exists(),
+    }
+    return render(request, "annotation/quality/scores.html", context)
+
+
+@project_page()
+@require_POST
+def waive(request: HttpRequest, actor: Actor, member_id: int) -> HttpResponse:
+    qualifying.waive(actor, get_object_or_404(scores.annotators(actor.project), pk=member_id))
+    return redirect("gold-scores", actor.project.slug)
+
+
+@project_page()
+@require_POST
+def set_item(request: HttpRequest, actor: Actor, position: int) -> HttpResponse:
+    item = get_object_or_404(actor.project.corpus(), position=position)
+    if "remove" in request.POST:
+        gold.unmark(actor, [item])
+        messages.success(request, "This is an ordinary item again. Its decision stands.")
+    else:
+        chosen = {scheme.name: request.POST.get(f"scheme-{scheme.pk}") for scheme in actor.schemes}
+        gold.mark(actor, [(item, {name: value for name, value in chosen.items() if value})])
+        messages.success(request, "This is a gold question.")
+    return redirect("item", actor.project.slug, position)

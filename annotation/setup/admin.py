@@ -1,0 +1,156 @@
+"""The settings for showing items, handing them out and offering machine answers, in plain words."""
+
+from typing import Any
+
+from django import forms
+
+from annotation.codebook import orphans
+from annotation.options import Assignment, PreAnnotation, Suggestions
+from annotation.setup.columns import columns_of
+from projects.errors import Invalid
+from projects.layout import DisplayField, Layout
+from projects.models import Project, Role
+from projects.option_fields import RowsField, field_for
+from projects.preferences.panels import Panel, offer
+
+
+def _column_field(project: Project, present: list[str], **options: Any) -> forms.Field:
+    """A choice among the items' columns. Before there are items, any name will do."""
+    if not project.item_count:
+        return forms.CharField(max_length=200, **options)
+    names = dict.fromkeys([*present, *columns_of(project)])
+    return forms.ChoiceField(choices=[(name, name or "—") for name in names], **options)
+
+
+def _layout_fields(project: Project) -> dict[str, forms.Field]:
+    layout = Layout.of(project)
+    columns = {
+        "key": _column_field(project, ["", *(field.key for field in layout.fields)], label="Column"),
+        "type": field_for(
+            DisplayField.model_fields["type"], "Shown as", words={"text": "Plain text", "html": "HTML"}
+        ),
+        "label": forms.CharField(label="Heading", required=False, max_length=200),
+    }
+    return {"text_key": _column_field(project, [layout.text_key]), "fields": RowsField(columns)}
+
+
+def _check_layout(project: Project, before: Layout, after: Layout) -> None:
+    keys = [field.key for field in after.displayed]
+    if not all(keys) or len(set(keys)) < len(keys):
+        raise Invalid("Each displayed field needs a column of its own.")
+    if not (after.codebook_url or "https://").startswith(("https://", "http://")):
+        raise Invalid("The codebook’s address must begin with https:// or http://.")
+    _keep_predictions_hidden(after, PreAnnotation.of(project))
+    orphans.keep_items(project, before, after)
+    for scheme in project.schemes.all():
+        if not orphans.marked_field(scheme.question, after):
+            raise Invalid(f"The field that {scheme.name} marks must stay on the page.")
+
+
+def _keep_predictions_hidden(layout: Layout, options: PreAnnotation) -> None:
+    if options.enabled and options.field in [field.key for field in layout.displayed]:
+        raise Invalid(f"The column {options.field!r} cannot both hold prefilled answers and be displayed.")
+
+
+def _check_assignment(project: Project, before: Assignment, after: Assignment) -> None:
+    if unknown := after.items_by_role.keys() - before.items_by_role.keys() - set(Role.values):
+        raise Invalid(f"{min(unknown)!r} is no role. The roles are: {', '.join(Role.values)}.")
+
+
+offer(
+    Panel(
+        Layout,
+        "Display",
+        "Which of an item’s columns annotators see, and how.",
+        order=20,
+        options={
+            "text_key": ("Text column", "Shown by itself, unless you list fields below."),
+            "fields": (
+                "Fields",
+                "To show several columns, or one as Markdown, HTML, an image or a dialogue.",
+            ),
+            "side_by_side": ("Fields side by side", ""),
+            "list_prefix": ("Lists begin with", "For a field that holds a list."),
+            "list_horizontal": ("List entries side by side", ""),
+            "list_shading": ("Shade every other list entry", ""),
+            "codebook_url": ("Codebook address", "Annotators get a link to it beside the instructions."),
+        },
+        words={"alphabet": "Letters", "number": "Numbers", "bullet": "Bullets", "none": "Nothing"},
+        own_fields=_layout_fields,
+        check=_check_layout,
+    )
+)
+offer(
+    Panel(
+        Assignment,
+        "Assignment",
+        "How many people label each item, in what order, and how much each person does.",
+        order=30,
+        options={
+            "labels_per_item": (
+                "Labels for each item",
+                "From that many different people. Empty: everyone labels everything.",
+            ),
+            "overlap_share": (
+                "Share of items that get them",
+                "From 0 to 1. With 0.2, a random fifth does, and the rest get one label.",
+            ),
+            "order": ("Order", ""),
+            "items_per_person": ("Most items a person", "Empty: no limit."),
+            "items_by_role": ("Limits by role", "One a line, such as “reviewer: 50”."),
+            "items_by_name": (
+                "Limits by name",
+                "One a line: a user name, a colon and a number. These come first.",
+            ),
+            "hold_minutes": (
+                "Minutes to hold an item",
+                "After that, an unanswered item goes back to the queue.",
+            ),
+        },
+        words={
+            "fixed": "As imported",
+            "least_annotated": "Fewest labels first",
+            "engine": "Only what contracts ask for",
+            "random": "Random",
+        },
+        check=_check_assignment,
+    )
+)
+offer(
+    Panel(
+        Suggestions,
+        "Suggestions",
+        "When annotators see a model’s answer. Only labels given without it count as evidence about the model.",
+        order=40,
+        options={
+            "display": ("Show the model’s answer", ""),
+            "blind_rate": ("Share labelled blind", "Above 0, up to 1. It applies to the blind sample."),
+            "minimum_blind_sample": (
+                "Fewest blind labels",
+                "Needed before the model’s agreement is trusted.",
+            ),
+        },
+        words={
+            "before_label": "Always, before labelling",
+            "after_label": "Only after labelling",
+            "blind_sample": "Before labelling, except on a blind sample",
+        },
+    )
+)
+offer(
+    Panel(
+        PreAnnotation,
+        "Prefilled answers",
+        "Fill in the form from a column of predictions that came with the items.",
+        order=42,
+        options={
+            "enabled": ("Prefill answers", "Items in the blind sample stay empty."),
+            "field": ("Column", "It holds a label, or JSON with a value for each scheme."),
+            "allow_modification": ("Annotators may change them", ""),
+            "show_confidence": ("Show the confidence", ""),
+            "highlight_low_confidence": ("Warn below a confidence of", "From 0 to 1."),
+        },
+        own_fields=lambda project: {"field": _column_field(project, [PreAnnotation.of(project).field])},
+        check=lambda project, before, after: _keep_predictions_hidden(Layout.of(project), after),
+    )
+)
