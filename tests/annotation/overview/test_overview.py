@@ -1,0 +1,80 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from annotation import desk, gate
+from annotation.codebook import labels, schemes
+from annotation.models import Answer, Request
+from annotation.models.progress import Tally
+from annotation.options import Assignment
+from annotation.overview import tally
+from projects import jobs
+from tests.cast import add_items, join, make_project
+from tests.forms import text
+
+pytestmark = pytest.mark.django_db
+PAGE, API = "/p/reviews/overview", "/api/v1/projects/reviews/progress"
+
+
+def test_the_checklist_leads_to_the_first_label():
+    project = make_project(items=0, schemes=[])
+    manager = join(project, "mia", "manager")
+    client = manager.browser()
+
+    def step():
+        now = client.get(PAGE).context["now"]
+        assert all(client.get(url).status_code == 200 for words, url in now.links)
+        return now.title
+
+    assert step() == "Add items"
+    add_items(project, 2)
+    assert step() == "Define a scheme"
+    schemes.add(manager.actor, name="words", type="text")
+    assert step() == "Invite people"
+    ana = join(project, "ana")
+    assert step() == "Label"
+    ana.label({"words": "fine"}, limit=1)
+    assert "Labels a day" in text(client.get(PAGE))
+
+
+def test_progress_by_person_and_day(manager, annotator, colleague, project):
+    Assignment(labels_per_item=2).save(project)
+    first = annotator.label({"sentiment": "pos"}, limit=3)
+    annotator.answer(first[0], {"sentiment": "neg"}, revise=True)
+    colleague.label({"sentiment": "neg"}, limit=2)
+    desk.skip(colleague.actor, colleague.next()["request"], "")
+    Request.objects.filter(pk=first[0]["request"]).update(closed_at=timezone.now() - timedelta(days=2))
+    for task, seconds in zip(first, (2, 3, 60), strict=True):
+        Answer.objects.filter(request=task["request"]).exclude(seconds=None).update(seconds=seconds)
+    gate.seal(project, "look", [project.items.get(position=2).pk])
+
+    found = manager.browser().get(API).json()
+    counts = [
+        found[key] for key in ("items_labelled", "labels", "labels_wanted", "waiting_for_review", "days_left")
+    ]
+    assert counts == [3, 5, 12, 1, 5]
+    assert found["by_day"][-3:] == [1, 0, 4]
+    assert [(each["name"], each["labels"], each["skips"]) for each in found["people"]] == [
+        ("annotator", 3, 0),
+        ("colleague", 2, 1),
+        ("manager", 0, 0),
+    ]
+    assert (found["people"][0]["median_seconds"], found["people"][0]["timed"]) == (3, 3)
+    assert found["label_counts"] == {"sentiment": {"neg": 3, "pos": 1}}
+
+
+def test_a_large_project_is_counted_by_a_worker(manager, annotator, project, monkeypatch):
+    monkeypatch.setattr(tally, "INSTANT_ANSWERS", 2)
+    client = manager.browser()
+    annotator.label({"sentiment": "pos"}, limit=2)
+    assert client.get(API).status_code == 202
+    assert "Counting the labels" in text(client.get(PAGE))
+    jobs.drain(project)
+    annotator.label({"sentiment": "pos"}, limit=1)
+    labels.rename(manager.actor, project.schemes.get(), "pos", "good")
+    assert client.get(API).json()["label_counts"] == {"sentiment": {"good": 2}}
+    Tally.objects.update(counted_at=timezone.now() - timedelta(hours=1))
+    assert client.get(API).json()["current"] is False
+    jobs.drain(project)
+    assert client.get(API).json()["labels"] == 3
