@@ -48,6 +48,12 @@ class ConnectionAdmin(ManagedAdmin):
             ("Limits and prices", {"fields": [*LIMITS, "extra_body"]}),
         ]
 
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)
+        if obj is None and (providers := form.base_fields.get("provider")):
+            providers.choices = [choice for choice in providers.choices if choice[0] != "recorded"]
+        return form
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return is_operator(request)
 

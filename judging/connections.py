@@ -71,7 +71,7 @@ def check(provider: str, model: str, base_url: str, extra_body: Any, api_key: st
     protocol = provider_named(provider)
     if protocol.chats and not model:
         raise Invalid("Name the model to call.")
-    if protocol.chats and not (base_url or protocol.default_url):
+    if protocol.needs_address and not (base_url or protocol.default_url):
         raise Invalid("Give the server's address, such as http://localhost:8000/v1.")
     if base_url:
         _check_address(base_url)

@@ -12,6 +12,7 @@ from judging.providers.openai import (
     OpenAICompatible,
     OpenRouter,
 )
+from judging.providers.recorded import Recorded
 from judging.providers.systemone import Laya, SystemOne
 from projects.errors import Invalid
 
@@ -27,6 +28,7 @@ PROVIDERS: dict[str, Provider] = {
     "openai_compatible": OpenAICompatible(),
     "systemone": SystemOne(),
     "laya": Laya(),
+    "recorded": Recorded(),
 }
 
 

@@ -105,6 +105,7 @@ class Provider(ABC):
     default_url: ClassVar[str] = ""
     key_variable: ClassVar[str] = ""
     self_hosted: ClassVar[bool] = False
+    needs_address: ClassVar[bool] = True
     has_logprobs: ClassVar[bool] = True
     chats: ClassVar[bool] = True
 

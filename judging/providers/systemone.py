@@ -55,6 +55,7 @@ class Laya(SystemOne):
 
     title = "Laya"
     default_url = ""
+    needs_address = False
     lock = threading.Lock()  # one forward pass already uses every core
 
     def run(self, body: Json) -> Json:

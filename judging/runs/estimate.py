@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from numpy.typing import ArrayLike
+
 from judging import spending
 from judging.asking.asker import Asker
 from judging.kinds import kind_named
@@ -49,7 +51,7 @@ def usage_of(version: Version, asker: Asker, row: Row) -> Usage:
 
 
 def estimate(
-    version: Version, *, item_ids: Iterable[int] | None = None, positions: range | None = None
+    version: Version, *, item_ids: Iterable[int] | None = None, positions: ArrayLike | range | None = None
 ) -> Estimate:
     project = version.labeller.project
     wanted = positions if item_ids is None else positions_of(project, item_ids)

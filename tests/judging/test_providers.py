@@ -24,7 +24,7 @@ def send(model, provider, query=QUERY, path="", **more):
         return client.send(query)
 
 
-@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("provider", [name for name in PROVIDERS if name != "recorded"])
 @pytest.mark.parametrize("path", ["", "/v1/"])
 def test_every_provider_reaches_its_route_with_or_without_v1(provider, path):
     with FakeModel() as model:
@@ -108,6 +108,12 @@ def test_a_redirect_is_not_followed():
         with pytest.raises(CallError, match="address"):
             send(model, "openai")
     assert not other.calls
+
+
+def test_a_recorded_connection_calls_nobody():
+    with FakeModel() as model, pytest.raises(CallError, match="recorded earlier"):
+        send(model, "recorded")
+    assert not model.calls
 
 
 def test_a_slow_server_times_out():
