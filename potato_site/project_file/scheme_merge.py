@@ -120,7 +120,7 @@ class LabelMerge:
 
     def _without_unused(self, labels: list[Plain]) -> list[Plain]:
         """A dropped label stays, retired, as long as a model's answer or a merged label may point at it."""
-        if not self.dropped or (self.scheme and orphans.in_use(self.scheme)):
+        if not self.dropped or (self.scheme and orphans.uses(self.scheme)):
             return labels
         unused = self.dropped - {label.get("merged_into") for label in labels}
         return [label for label in labels if label["id"] not in unused]
