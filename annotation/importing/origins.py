@@ -19,7 +19,8 @@ class PlainTable:
 
     def __init__(self, table: Table, choices: Choices) -> None:
         self.unread: Counter[str] = Counter()
-        self.targets = {table.require(column): scheme for column, scheme in choices.labels.items()}
+        named = {table.require(column): scheme for column, scheme in choices.labels.items()}
+        self.targets = {column: named[column] for column in table.columns if column in named}  # in file order
         self.annotator_column = table.require(choices.annotator_column) if choices.annotator_column else ""
         self.annotator = choices.annotator.strip()
 
