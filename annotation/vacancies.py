@@ -18,7 +18,7 @@ RANKS = {"fixed": "position", "random": "shuffle", "least_annotated": f"taken * 
 _FIRST = """FROM annotation_vacancy vacancy
 WHERE project_id = %(project)s AND rank >= %(cursor)s AND position < %(upto)s
 AND NOT EXISTS (SELECT 1 FROM annotation_request WHERE item_id = vacancy.item_id AND member_id = %(member)s)
-ORDER BY rank LIMIT 1"""
+ORDER BY vacancy.rank LIMIT 1"""
 
 
 class Filled(Section):
