@@ -2,8 +2,8 @@
 
 import logging
 import os
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from celery import Celery
 from django.conf import settings
@@ -11,12 +11,14 @@ from kombu.exceptions import OperationalError
 
 logger = logging.getLogger(__name__)
 RESEND_SECONDS = 3
+SENDER = "wake a worker"
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "potato_site.settings")
 app = Celery("potato_site", broker=settings.REDIS_URL)
 app.conf.update(
     task_default_queue="potato",
     task_ignore_result=True,
+    worker_cancel_long_running_tasks_on_connection_loss=False,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
@@ -24,7 +26,6 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 10},
 )
-_sender = ThreadPoolExecutor(1)  # no request waits for Redis
 _sent_at: dict[int, float] = {}
 
 
@@ -42,15 +43,23 @@ def wake(job_id: int) -> None:
         _sent_at.pop(stale, None)
     if job_id not in _sent_at:
         _sent_at[job_id] = now
-        _sender.submit(_send, job_id, now)
+        threading.Thread(target=_send, args=[job_id], name=SENDER).start()  # no request waits for Redis
 
 
-def _send(job_id: int, asked_at: float) -> None:
-    if time.monotonic() - asked_at > RESEND_SECONDS:
-        return
+def _send(job_id: int) -> None:
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
             run_job.apply_async([job_id], connection=broker, retry=False, expires=10 * RESEND_SECONDS)
     except (OperationalError, OSError) as error:
         logger.warning("Redis is not answering, so job %s waits: %s", job_id, error)
+
+
+def _finish_sending() -> None:
+    """A forked process would inherit a sender's locks, but not the thread that releases them."""
+    for thread in threading.enumerate():
+        if thread.name == SENDER:
+            thread.join()
+
+
+os.register_at_fork(before=_finish_sending)

@@ -7,6 +7,7 @@ from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -57,7 +58,8 @@ def job_page(request: HttpRequest, actor: Actor, job_id: int) -> HttpResponse:
 @project_page()
 @require_POST
 def job_action(request: HttpRequest, actor: Actor, job_id: int, action: str) -> HttpResponse:
-    return redirect(act(actor, job_id, action))
+    job, back = act(actor, job_id, action), request.POST.get("next", "")
+    return redirect(back if back.startswith("/") and url_has_allowed_host_and_scheme(back, None) else job)
 
 
 class JobSerializer(serializers.ModelSerializer):
