@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Count, Max, Q
+from django.db.models import Count, Max, Min, Q
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
@@ -84,7 +84,7 @@ def _people(project: Project) -> list[dict[str, Any]]:
     timed = (
         _answers(project).filter(created_at__gte=since).exclude(seconds=None).exclude(purpose=Purpose.GOLD)
     )
-    for member, _, taken in timed.values_list("member", "request", "seconds").distinct().iterator():
+    for member, _, taken in timed.values_list("member", "request").annotate(Min("seconds")).iterator():
         seconds[member].append(taken)
     return [
         {

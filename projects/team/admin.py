@@ -175,7 +175,7 @@ class InvitationAdmin(SecretAdmin):
 class KeyAdmin(SecretAdmin):
     """Keys that let scripts use this project’s API."""
 
-    list_display = ["name", "owner", "role", "read_only", "created_at", "project", "revoke"]
+    list_display = ["name", "owner", "role", "access", "created_at", "project", "revoke"]
     list_select_related = ["member", "project"]
     fields = ["name", "role", "read_only"]
     menu_order = 80
@@ -183,6 +183,9 @@ class KeyAdmin(SecretAdmin):
 
     def owner(self, key: ApiKey) -> str:
         return key.member.name if key.member else "The project"
+
+    def access(self, key: ApiKey) -> str:
+        return "Reads" if key.read_only else "Reads and writes"
 
     def revoke(self, key: ApiKey) -> str:
         return "Revoked" if key.revoked_at else self.delete_link(key)

@@ -78,3 +78,9 @@ def test_a_large_project_is_counted_by_a_worker(manager, annotator, project, mon
     assert client.get(API).json()["current"] is False
     jobs.drain(project)
     assert client.get(API).json()["labels"] == 3
+
+
+def test_an_item_with_several_schemes_is_timed_once(manager):
+    schemes.add(manager.actor, name="words", type="text")
+    manager.label({"sentiment": "pos", "words": "fine"}, limit=2)
+    assert manager.browser().get(API).json()["people"][0]["timed"] == 2

@@ -1,0 +1,28 @@
+"""How gold questions are handed out. The questions themselves are chosen on the site or through the API."""
+
+from typing import Any
+
+from annotation.quality.grading import regrade
+from annotation.quality.options import GoldQuestions
+from potato_site.project_file.block import Block, Keys
+from potato_site.project_file.changes import Load
+from projects.models import Project
+
+
+class GoldKeys(Keys, GoldQuestions):
+    pass
+
+
+class Testing(Block):
+    order = 46
+
+    gold_questions: GoldKeys = GoldKeys()
+
+    def apply(self, load: Load) -> None:
+        if load.save(GoldQuestions(**self.gold_questions.model_dump())):
+            regrade.nudge(load.project)
+
+    @classmethod
+    def dump(cls, project: Project) -> dict[str, Any]:
+        given = GoldQuestions.of(project).model_dump(exclude_defaults=True)
+        return {"gold_questions": given} if given else {}
