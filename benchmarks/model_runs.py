@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ import psycopg
 
 from tests import services
 from tests.fake_model import Call, Fail, FakeModel, Say, odds
-from tests.site import ROOT, running
+from tests.site import ROOT, Site, running
 
 LABELS = ("positive", "neutral", "negative")
 WORDS = "the battery screen price was really not very great poor and but I would return this late works well"
@@ -37,7 +38,10 @@ CASES: list[tuple[str, dict[str, int], dict[str, int], float]] = [
 ]
 
 
-def write_project(folder: Path, items: int, **keys: Any) -> Path:
+def write_project(folder: Path, items: int, model: FakeModel | None = None, **keys: Any) -> Path:
+    if model:
+        server = {"model": "slow", "base_url": model.url, "concurrency": 8}
+        keys["ai_support"] = {"endpoint_type": "vllm", "ai_config": server}
     rng, words = random.Random(0), WORDS.split()
     texts = [" ".join(rng.choices(words, k=70))[:290] for _ in range(1000)]
     with (folder / "items.jsonl").open("w") as file:
@@ -154,30 +158,42 @@ def workers(items: int, latency: float) -> None:
     report(items=items, one=one, four=four, ratio=round(one["seconds"] / four["seconds"], 2))
 
 
-def shared_run(database: str, redis: str, count: int, items: int, latency: float) -> dict[str, Any]:
+def start_run(site: Site, config: Path, workers: int) -> tuple[Any, str]:
+    """Serve the project with so many workers, and start a run. Returns an API client and the run's path."""
+    api = site.api("bench", site.key("manager", config, "manager"))
+    site.serve("serve", "--no-worker", "--processes", 1)
+    for _ in range(workers):
+        site.spawn("worker", "--concurrency", 1)
+    if database := site.environment.get("DATABASE_URL"):
+        services.wait_until(lambda: count_rows(database, "projects_worker") == workers, pause=0.25)
+    connection = api.get("connections").json()["results"][0]["id"]
+    labeller = api.post("labellers", json={"name": "m", "kind": "llm", "connection": connection}).json()
+    run = api.post("runs", json={"version": labeller["current_versions"]["sentiment"]}).json()
+    return api, f"runs/{run['id']}"
+
+
+def count_rows(database: str, table: str) -> int:
+    with psycopg.connect(database) as connection:
+        return int(connection.execute(f"SELECT COUNT(*) FROM {table}").fetchall()[0][0])
+
+
+def shared_run(database: str, redis: str, workers: int, items: int, latency: float) -> dict[str, Any]:
     with (
         scratch() as folder,
         FakeModel(lambda call: "positive", latency=latency) as model,
         running(folder, DATABASE_URL=database, REDIS_URL=redis) as site,
-        psycopg.connect(database, autocommit=True) as tables,
     ):
-        server = {"model": "slow", "base_url": model.url, "concurrency": 8}
-        config = write_project(folder, items, ai_support={"endpoint_type": "vllm", "ai_config": server})
-        api = site.api("bench", site.key("manager", config, "manager"))
-        site.serve("serve", "--no-worker")
-        for _ in range(count):
-            site.spawn("worker", "--concurrency", 1)
-        services.wait_until(
-            lambda: tables.execute("SELECT COUNT(*) FROM projects_worker").fetchall() == [(count,)]
-        )
-        connection = api.get("connections").json()["results"][0]["id"]
-        labeller = api.post("labellers", json={"name": "m", "kind": "llm", "connection": connection}).json()
+        api, run = start_run(site, write_project(folder, items, model=model), workers)
         began = time.monotonic()
-        run = api.post("runs", json={"version": labeller["current_versions"]["sentiment"]}).json()
-        services.wait_until(lambda: api.get(f"runs/{run['id']}").json()["ended_at"], 900, 0.25)
+        services.wait_until(lambda: api.get(run).json()["ended_at"], 900, 0.25)
         seconds = time.monotonic() - began
-        ((stored,),) = tables.execute("SELECT COUNT(*) FROM judging_prediction")
-    return {"seconds": round(seconds, 1), "calls": len(model.calls), "stored": stored}
+    starts = sorted(call.at for call in model.calls)
+    return {
+        "seconds": round(seconds, 1),
+        "calls": len(starts),
+        "stored": count_rows(database, "judging_prediction"),
+        "most_in_flight": max(bisect_left(starts, at + latency) - index for index, at in enumerate(starts)),
+    }
 
 
 @main.command()
