@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import ProtectedError, RestrictedError
 from django.utils import timezone
 from pydantic import ValidationError
 
@@ -14,7 +13,6 @@ from judging import signals
 from judging.asking.caller import short_hash
 from judging.kinds import kind_named
 from judging.models import Connection, Labeller, Version
-from projects import jobs
 from projects.errors import Conflict, Invalid
 from projects.models import Project, Scheme
 from projects.schemes import Value
@@ -99,22 +97,6 @@ def _check(
         raise Invalid(f"A rubric can have at most {MAX_RUBRIC:,} characters.")
     behaviour = kind_named(kind)
     behaviour.check(project, name, behaviour.Settings.model_validate(settings), connection)
-
-
-@transaction.atomic
-def remove(labeller: Labeller) -> None:
-    """Delete it with its predictions. Its calls stay in the log, and what they cost stays spent."""
-    for other in labeller.project.labellers.all():
-        if labeller.name in other.settings.get("members", ()):
-            raise Conflict(f"{labeller.name!r} is a member of the jury {other.name!r}.")
-    for job in labeller.project.jobs.filter(model_run__version__labeller=labeller, ended_at=None):
-        jobs.cancel(job)
-    try:
-        labeller.delete()
-    except (ProtectedError, RestrictedError):
-        raise Conflict(
-            f"{labeller.name!r} cannot be deleted, since a contract or a report rests on it."
-        ) from None
 
 
 def schemes_of(labeller: Labeller) -> list[Scheme]:

@@ -1,7 +1,7 @@
 """Writing and reading a version's results. Show them to people only through `annotation.gate`."""
 
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -85,12 +85,13 @@ def _already_stored(version: Version, ids: list[int]) -> set[int]:
 
 
 @transaction.atomic
-def forget_failures(version: Version, ids: Sequence[int]) -> None:
-    """Drop these failed predictions, so that their items are asked about again."""
-    mine = Version.objects.filter(pk=version.pk)
+def forget(version: Version, ids: Sequence[int]) -> None:
+    """Drop these predictions, so that their items count as not asked about."""
+    mine, dropped = Version.objects.filter(pk=version.pk), Prediction.objects.filter(pk__in=ids)
     mine.update(stamp=F("stamp") + 1)
-    dropped, _ = version.predictions.filter(pk__in=ids, status=ERROR).delete()
-    mine.update(failed=F("failed") - dropped)
+    counts = Counter(dropped.values_list("status", flat=True))
+    dropped.delete()
+    mine.update(**{name: F(name) - counts[status] for status, name in COUNTERS.items()})
 
 
 def stamp(version: Version) -> int:

@@ -13,6 +13,7 @@ from judging.completion import try_connection
 from judging.kinds import kind_named
 from judging.models import Connection, Labeller, ModelRun, Prediction, Version
 from judging.options import ModelBudget
+from judging.removing import remove
 from judging.training import train_and_label
 from projects.access import Actor
 from projects.errors import Conflict
@@ -45,9 +46,10 @@ def save_labeller(actor: Actor, existing: Labeller | None, name: str, kind: str,
 
 
 @transaction.atomic
-def delete_labeller(actor: Actor, labeller: Labeller) -> None:
-    labellers.remove(labeller)
+def delete_labeller(actor: Actor, labeller: Labeller) -> Job | None:
+    job = remove(labeller)
     actor.log("labeller.removed", f'Deleted the labeller "{labeller.name}" with its answers.')
+    return job
 
 
 @transaction.atomic

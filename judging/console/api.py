@@ -118,9 +118,11 @@ class LabellerDetail(Single, LabellerView):
     def put(self, request: Request, **_: Any) -> Response:
         return self.reply(self.save(self.get_object()))
 
+    @extend_schema(responses={202: JobSerializer, 204: None})
     def delete(self, request: Request, **_: Any) -> Response:
-        actions.delete_labeller(self.actor, self.get_object())
-        return Response(status=204)
+        """One with many answers is deleted by a job."""
+        job = actions.delete_labeller(self.actor, self.get_object())
+        return Response(JobSerializer(job).data, 202) if job else Response(status=204)
 
 
 class VersionView(ModelsView):

@@ -21,7 +21,6 @@ CONFIDENCE_CHOICES = [
 ]
 PLAIN_FIELDS: dict[Any, type[forms.Field]] = {
     bool: forms.BooleanField,
-    bool | None: forms.NullBooleanField,
     int: forms.IntegerField,
     int | None: forms.IntegerField,
     float: forms.FloatField,
@@ -99,6 +98,11 @@ class LabellerForm(forms.Form):
             now = f" Now: {self.labeller.file_name}." if self.labeller and self.labeller.file_name else ""
             columns = "A table such as CSV or JSONL, with the columns id and label, and perhaps schema and confidence."
             return forms.FileField(label="Or a file", help_text=columns + now, required=False)
+        if info.annotation == bool | None:
+            choices = [("unknown", "As it does by default"), ("true", "Yes"), ("false", "No")]
+            field = forms.NullBooleanField(**shared)
+            field.widget.choices = choices
+            return field
         if info.annotation == tuple[str, ...]:
             return NamesField(**shared)
         plain = PLAIN_FIELDS.get(info.annotation)

@@ -145,8 +145,8 @@ def _first_prompt(version: Version) -> str:
 @project_page()
 @require_POST
 def delete_labeller(request: HttpRequest, actor: Actor, labeller_id: int) -> HttpResponse:
-    actions.delete_labeller(actor, get_object_or_404(actor.project.labellers, pk=labeller_id))
-    return redirect("models", actor.project.slug)
+    job = actions.delete_labeller(actor, get_object_or_404(actor.project.labellers, pk=labeller_id))
+    return redirect(job or reverse("models", args=[actor.project.slug]))
 
 
 def _version(actor: Actor, version_id: int) -> Version:

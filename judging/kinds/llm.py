@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -106,14 +107,12 @@ def asker_for(version: Version) -> Asker:
 
 
 def examples_of(version: Version) -> Sequence[Example]:
-    read = version.scheme.question.read
+    """Without those that hold a label which has been retired since."""
+    question, examples = version.scheme.question, []
     items = version.labeller.project.items.in_bulk([example["item"] for example in version.examples])
-    return [
-        Example(
-            shown_to_model(version, items[example["item"]].fields),
-            read(example["stored"]),
-            example["item"],
-            example.get("reasoning", ""),
-        )
-        for example in version.examples
-    ]
+    for example in version.examples:
+        fields = shown_to_model(version, items[example["item"]].fields)
+        with suppress(Invalid):
+            value = question.clean(question.read(example["stored"]), fields)
+            examples.append(Example(fields, value, example["item"], example.get("reasoning", "")))
+    return examples

@@ -54,8 +54,7 @@ class Trained(Kind):
 
     def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
         """A version holds its training labels and the fit is deterministic, so no model file is kept."""
-        live = {label.name for label in version.scheme.question.labels}
-        examples = [example for example in examples_of(version) if example.value in live]
+        examples = examples_of(version)
         texts = [item_text(example.fields)[:MAX_CHARACTERS] for example in examples]
         if len(set(texts)) < 2 * FOLDS or not any(text.strip() for text in texts):
             return nullcontext(lambda rows: [Verdict()] * len(rows))

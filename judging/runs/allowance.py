@@ -37,7 +37,7 @@ class Allowance:
         # The first call goes alone: until one is paid for, its cost is only a guess.
         if self.price is None or (self.dearest is None and (self.reserved or self.unsaved)):
             return False
-        guess = self.price.of(usage_of(self.run.version, self.asker, row))
+        guess = self.price.of(usage_of(self.run.version, self.asker, row.fields))
         cost = max(guess, self.asker.calls_an_item * (self.dearest or 0.0))
         if cost + self.unsaved + sum(self.reserved.values()) > self.left:
             return False

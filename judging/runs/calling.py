@@ -12,9 +12,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from judging import predictions, spending
-from judging.asking.caller import Caller, Interrupted
+from judging.asking.caller import Caller, CallRecord, Interrupted
 from judging.asking.pace import FIRST_WIDTH, Pace
 from judging.asking.verdict import Verdict, storable
+from judging.completion import TEST_QUERY
 from judging.connections import endpoint_of
 from judging.kinds.base import Row
 from judging.kinds.llm import asker_for, shown_to_model
@@ -70,6 +71,7 @@ class Calling:
         self.outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
         self.unsaved: list[predictions.Result] = []
         self.suspect: list[predictions.Result] = []  # failures since the last success: the server may be down
+        self.unlogged: list[CallRecord] = []
         self.halt: BaseException | None = None
         self.in_flight = self.threads = self.stored = self.last_saved = 0
         self.helping = job.job.pk != run.job_id
@@ -92,7 +94,7 @@ class Calling:
                     self.save()
                     self.look_around()
             if not self.halt:
-                self.unsaved += self.suspect
+                self.trust_failures()
         finally:
             self.caller.stopping.set()
             for _ in range(self.threads):
@@ -155,8 +157,8 @@ class Calling:
         for row, outcome in outcomes:
             self.allowance.finished(row)
             if isinstance(outcome, Verdict):
-                self.unsaved += [*self.suspect, (row.id, row.position, outcome)]
-                self.suspect.clear()
+                self.trust_failures()
+                self.unsaved.append((row.id, row.position, outcome))
             elif isinstance(outcome, CallError):
                 self.failed(row, outcome)
             elif not isinstance(outcome, Interrupted):
@@ -174,12 +176,26 @@ class Calling:
             self.suspect.append(
                 (row.id, row.position, Verdict(error=storable(str(error), 1000), passing=True))
             )
-            if len(self.suspect) >= MAX_FAILURES_IN_A_ROW:
+            if len(self.suspect) >= MAX_FAILURES_IN_A_ROW and not self.server_answers():
                 message = f"Every call is failing, so the run waits and tries again each minute. {error}"
                 self.stop(Halt(message, hold=ModelRun.Hold.UNREACHABLE))
 
+    def server_answers(self) -> bool:
+        """If it answers a trifle, the failures lie with the items, and waiting would not help them."""
+        try:
+            self.caller.once(TEST_QUERY)
+        except CallError:
+            return False
+        self.trust_failures()
+        return True
+
+    def trust_failures(self) -> None:
+        self.unsaved += self.suspect
+        self.suspect = []
+
     def save(self) -> None:
-        records = list(self.caller.records())
+        self.unlogged += self.caller.records()
+        records = self.unlogged
         if records or self.unsaved:
             with transaction.atomic():
                 predictions.save(self.run, self.unsaved)
@@ -188,7 +204,7 @@ class Calling:
                 )
         self.allowance.saved(records)
         self.last_saved, self.stored = len(self.unsaved), self.stored + len(self.unsaved)
-        self.unsaved, self.saved_at = [], time.monotonic()
+        self.unsaved, self.unlogged, self.saved_at = [], [], time.monotonic()
 
     def look_around(self) -> None:
         """Learn what people and the other workers have done meanwhile."""

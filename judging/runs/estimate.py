@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from judging import spending
 from judging.asking.asker import Asker
 from judging.kinds import kind_named
-from judging.kinds.base import Row
 from judging.kinds.llm import asker_for, shown_to_model
 from judging.models import Version
 from judging.prices import CHARACTERS_A_TOKEN, LIST_PRICES_AS_OF, price_of
 from judging.providers.base import Usage
 from judging.runs.selection import Selection
 from judging.runs.starting import positions_of
+from projects.schemes import Fields
 
 SAMPLED_ITEMS = 50
 ENOUGH_CALLS = 20
@@ -41,9 +41,9 @@ class Estimate:
         )
 
 
-def usage_of(version: Version, asker: Asker, row: Row) -> Usage:
+def usage_of(version: Version, asker: Asker, fields: Fields) -> Usage:
     """A guess at the tokens of all calls for this item."""
-    sent = len(asker.query(shown_to_model(version, row.fields), row.id).text()) / CHARACTERS_A_TOKEN
+    sent = len(asker.query(shown_to_model(version, fields)).text()) / CHARACTERS_A_TOKEN
     received = (
         LABEL_TOKENS if asker.label_only else ANSWER_TOKENS + REASONING_TOKENS * asker.settings.reasoning
     )
@@ -94,8 +94,10 @@ def _of_calls(selection: Selection, items: int, left: float | None) -> Estimate:
             f"Tokens are taken from the {version.covered:,} items that this version has been asked about."
         ]
     else:
-        guesses = [usage_of(version, asker, row) for row in selection.unanswered(0, SAMPLED_ITEMS)[0]] or [
-            Usage(0, 0)
+        first = version.labeller.project.items.filter(position__gte=selection.start).order_by("position")
+        guesses = [
+            usage_of(version, asker, fields)
+            for fields in first.values_list("fields", flat=True)[:SAMPLED_ITEMS]
         ]
         sent, received = sum(guess.input or 0 for guess in guesses) / len(guesses), guesses[0].output or 0
         notes = [

@@ -47,11 +47,16 @@ def label_items(job: Run) -> dict[str, int]:
     return counts | {"already_answered": max(len(selection) - run.done, 0)}
 
 
+@job("Label items with a model", routine=True)
+def label_quietly(job: Run) -> Any:
+    return label_items.function(job)
+
+
 def _begin(job: Run, run: ModelRun, selection: Selection) -> None:
     if run.retry and not job.state.get("begun"):
         failures = failures_to_retry(selection, run.retry)
         for first in range(0, len(failures), LOCAL_BATCH):
-            predictions.forget_failures(run.version, failures[first : first + LOCAL_BATCH])
+            predictions.forget(run.version, failures[first : first + LOCAL_BATCH])
     job.progress(run.done, run.done + selection.count_unanswered())
     if not job.state.get("begun") or run.hold:
         job.state["begun"] = True

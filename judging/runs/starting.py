@@ -14,7 +14,6 @@ from judging.models import ModelRun, Prediction, Version
 from judging.runs.selection import Selection
 from projects import jobs
 from projects.errors import Conflict
-from projects.jobs.kinds import JobKind
 from projects.models import Job, Project
 
 # A run this small does not wait for the version's other runs: somebody has its items on screen.
@@ -89,13 +88,13 @@ def _halted(version: Version) -> ModelRun | None:
 def _create(
     project: Project, selection: Selection, retry: str, max_usd: float | None, routine: bool
 ) -> ModelRun:
-    from judging.runs.job import label_items
+    from judging.runs.job import label_items, label_quietly
 
     version = selection.version
     small = len(selection) <= SMALL_RUN and kind_named(version.kind).calls_model
     title = f"Label {version.scheme.name} with {version.labeller.name}"
-    kind = JobKind(label_items.function, title, routine)
-    job = kind.enqueue(project, lock=None if small else f"version:{version.pk}")
+    kind = label_quietly if routine else label_items
+    job = kind.enqueue(project, title=title, lock=None if small else f"version:{version.pk}")
     return ModelRun.objects.create(
         project=project,
         version=version,

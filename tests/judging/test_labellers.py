@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from annotation import gate
-from judging import labellers, predictions
+from judging import labellers, predictions, removing
 from judging.imported import store_verdicts
 from judging.kinds import KINDS
 from judging.kinds.static import store_file
-from judging.models import Version
+from judging.models import Prediction, Version
 from judging.training import train
+from projects import jobs
 from projects.errors import Conflict, Invalid
 from projects.models import Scheme
 from tests.cast import join, make_project
@@ -155,9 +156,18 @@ def test_a_jury_runs_its_members_and_follows_their_versions():
     version_of(project, "static", name="a", field="b")
     assert labellers.current_version(jury.labeller, jury.scheme) != jury
     with pytest.raises(Conflict, match="member"):
-        labellers.remove(members[0])
+        removing.remove(members[0])
     with pytest.raises(Invalid, match="own member"):
         version_of(project, "jury", name="a", members=["jury", "b"])
+
+
+def test_a_labeller_with_many_answers_is_deleted_by_a_job(project, monkeypatch):
+    monkeypatch.setattr(removing, "ROWS_A_STEP", 4)
+    version = version_of(project, "static", field="text")
+    run(version)
+    assert removing.remove(version.labeller) and project.labellers.exists()
+    jobs.drain(project)
+    assert not project.labellers.exists() and not Prediction.objects.exists()
 
 
 def test_the_fixture_errs_as_often_as_told_and_less_surely():

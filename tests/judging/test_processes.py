@@ -1,5 +1,6 @@
 """Runs in real processes."""
 
+import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -13,12 +14,17 @@ from tests.site import kill, running
 
 
 def test_after_kill_9_a_run_goes_on_and_pays_for_no_stored_answer(tmp_path):
-    with FakeModel(lambda call: "positive", latency=0.05) as model, running(tmp_path, POTATO_JOB_LEASE_SECONDS="2") as site:
+    with (
+        FakeModel(lambda call: "positive", latency=0.05) as model,
+        running(tmp_path, POTATO_JOB_LEASE_SECONDS="2") as site,
+    ):
         api, run = start_run(site, write_project(tmp_path, 300, model=model), workers=1)
         services.wait_until(lambda: api.get(run).json()["answered"] >= 20)
         kill(site.processes[-1])
         with closing(sqlite3.connect(next((tmp_path / "home").glob("*.sqlite3")))) as database:
-            stored = {str(position) for (position,) in database.execute("SELECT position FROM judging_prediction")}
+            stored = {
+                str(position) for (position,) in database.execute("SELECT position FROM judging_prediction")
+            }
         site.spawn("worker")
         services.wait_until(lambda: api.get(run).json()["ended_at"])
         ended = api.get(run).json()
@@ -28,6 +34,8 @@ def test_after_kill_9_a_run_goes_on_and_pays_for_no_stored_answer(tmp_path):
 
 
 @pytest.mark.services
+@pytest.mark.skipif(not services.postgres_programs(), reason="PostgreSQL is not installed")
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="Redis is not installed")
 def test_celery_workers_share_a_run_and_ask_about_each_item_once():
     with services.postgres() as postgres, services.redis_server() as redis:
         found = shared_run(postgres.new_database(), redis.url, 2, items=200, latency=0.25)

@@ -205,6 +205,22 @@ def test_a_server_that_is_down_pauses_the_run_and_fails_no_item():
     assert predictions.load(version).ok.all()
 
 
+def test_items_that_always_break_a_working_server_do_not_hold_the_run():
+    project = make_project(items=30)
+    with FakeModel(lambda call: Fail(500) if call.item.startswith("text") else "ok") as model:
+        done = run(version_of(project, connection=connect(project, model)))
+    assert (done.job.status, done.failed) == ("done", 30)
+
+
+def test_a_routine_run_is_forgotten_and_other_runs_are_not(project):
+    with FakeModel(positive) as model:
+        version = version_of(project, connection=connect(project, model))
+        listed = run(version, positions=[0])
+        runs.start(version, positions=[1], routine=True)
+        jobs.drain(project)
+    assert (list(version.runs.all()), version.predictions.count()) == ([listed], 2)
+
+
 def test_a_long_wait_goes_in_the_job_and_holds_for_other_workers(project):
     with FakeModel(lambda call: Fail(429, headers={"Retry-After": "600"})) as model:
         connection = connect(project, model)
