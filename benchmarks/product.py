@@ -53,6 +53,9 @@ class PotatoSite(peer_bench.PotatoEngine):
                 total += sum(process.cpu_times()[:4])
         return total
 
+    def worker_cpu_s(self):
+        return sum(self.family()[1].cpu_times()[:2])  # the server's first child
+
     def rss_mb(self):
         return sum(process.memory_info().rss for process in self.family()) >> 20
 
