@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -262,5 +263,6 @@ def test_the_download_loads_to_the_same_project(folder):
 def test_potatos_samples_load_and_download(tmp_path, name):
     project = load(shared(f"potato-projects/{name}/config.yaml"))
     assert project.item_count == 30
+    shutil.copytree(shared(f"potato-projects/{name}/data"), tmp_path / "data")  # a source names its file
     (tmp_path / "config.yaml").write_text(before := as_yaml(project), encoding="utf-8")
     assert as_yaml(load(tmp_path / "config.yaml")) == before

@@ -1,0 +1,172 @@
+"""The engine in the API. The same views serve Potato's addresses under /api/engine/v1/."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.http import FileResponse, HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation import ledger
+from annotation.export import job as exporting
+from annotation.models import Request as LabelRequest
+from certification import contracts, records, status
+from certification.bundle import archive
+from certification.documents import reading, whole
+from certification.engine import waking
+from certification.engine.budget import PURPOSES
+from certification.pages.views import certificate_file
+from judging.spending import CALL_COLUMNS
+from projects.api.base import ProjectView
+from projects.errors import Conflict
+from projects.jobs.views import JobSerializer
+
+PROJECT = OpenApiParameter(
+    "project", str, description="Its slug, where neither the address nor the key names it."
+)
+PAGING = [OpenApiParameter("cursor", str), OpenApiParameter("limit", int)]
+POTATO_WORDS = {"calibration": "calibrate", "certification": "certify", "assigned": "open"}
+
+
+@extend_schema(tags=["contracts"], responses=OpenApiTypes.OBJECT, parameters=[PROJECT])
+class EngineView(ProjectView):
+    def page(self, rows: Any, written: Callable[[list[Any]], list[Any]], potato_key: str = "") -> Response:
+        """`{"next", "previous", "results"}`. At Potato's addresses the list is also under Potato's name."""
+        response = self.get_paginated_response(written(self.paginate_queryset(rows) or []))
+        if potato_key and "slug" not in self.kwargs:
+            response.data[potato_key] = response.data["results"]
+        return response
+
+
+class EngineStatus(EngineView):
+    def get(self, request: Request, **_: Any) -> Response:
+        """Where every contract stands, as `potato label status --json` prints it. Reading it costs no look."""
+        return Response(status.of_project(self.actor.project))
+
+
+class SchemeContracts(EngineView):
+    def get(self, request: Request, scheme: str, **_: Any) -> Response:
+        """One scheme's contracts by name, each with where it stands."""
+        state = status.state_of(self.actor.project)
+        found = {
+            each.name: status.of_contract(each, state) for each in self.actor.scheme(scheme).contracts.all()
+        }
+        return Response({"schema": scheme, "contracts": found})
+
+
+class SchemeFigure(EngineView):
+    figure = ""
+
+    def get(self, request: Request, scheme: str, **_: Any) -> Response:
+        """The numbers behind a chart, for each of the scheme's batches that has them."""
+        studies = (
+            self.actor.scheme(scheme).studies.filter(active=True).select_related("batch").order_by("-id")
+        )
+        found = {
+            study.batch: data
+            for study in studies
+            if (data := study.figures.get("forecast", {}).get(self.figure))
+        }
+        batches = [
+            {"batch": batch.name, "start": batch.start, self.figure: data} for batch, data in found.items()
+        ]
+        return Response({"schema": scheme, "batches": sorted(batches, key=lambda each: each["start"])})
+
+
+class CertifySerializer(serializers.Serializer):
+    retest = serializers.BooleanField(
+        default=False, help_text="Take a new look where one is stale or violated."
+    )
+
+
+class Certify(EngineView):
+    @extend_schema(request=CertifySerializer, responses={202: OpenApiTypes.OBJECT})
+    def post(self, request: Request, **_: Any) -> Response:
+        """Have the engine make a pass now, as it does by itself after answers. The reply is the status before it."""
+        project = self.actor.project
+        if not waking.is_on(project):
+            raise Conflict("The engine is off in this project, or the project is archived.")
+        if self.checked(CertifySerializer)["retest"]:
+            contracts.retest(self.actor, list(project.contracts.all()))
+        waking.wake(project)
+        return Response(status.of_project(project), status=202)
+
+
+class CertificateView(EngineView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return self.get_renderers()[0], "application/json"  # `format` is ours, and names no renderer
+
+    @extend_schema(parameters=[OpenApiParameter("format", str, enum=list(reading.FORMATS))])
+    def get(self, request: Request, **_: Any) -> HttpResponse:
+        """What is promised, on what evidence, and what is not."""
+        document, form = whole.document(self.actor.project), request.query_params.get("format", "json")
+        return Response(document) if form == "json" else certificate_file(self.actor.project, document, form)
+
+
+class RequestFilterSerializer(serializers.Serializer):
+    purpose = serializers.ChoiceField([*(each.value for each in PURPOSES)], required=False)
+    status = serializers.ChoiceField(LabelRequest.Status.values, required=False)
+
+
+class Requests(EngineView):
+    @extend_schema(parameters=[RequestFilterSerializer, *PAGING])
+    def get(self, request: Request, **_: Any) -> Response:
+        """Why each person was asked, with what probability, and whether blind. A request covers every scheme.
+
+        `item` is null while naming it could spoil blind work.
+        """
+        given = {
+            name: POTATO_WORDS.get(value, value) for name, value in request.query_params.items() if value
+        }
+        wanted = self.checked(RequestFilterSerializer, given)
+        if "purpose" in wanted:
+            wanted["priority"] = ledger.PRIORITY[wanted["purpose"]]
+        found = records.requests(self.actor).filter(**wanted)
+        return self.page(found, lambda page: records.request_rows(self.actor, page), "requests")
+
+
+class Looks(EngineView):
+    @extend_schema(parameters=PAGING)
+    def get(self, request: Request, **_: Any) -> Response:
+        """Every look that was ever drawn, with its level and outcome."""
+        return self.page(records.looks(self.actor.project), lambda page: list(map(records.look_row, page)))
+
+
+class Draws(EngineView):
+    @extend_schema(parameters=PAGING)
+    def get(self, request: Request, **_: Any) -> Response:
+        """Every random sample, without its items."""
+        return self.page(records.draws(self.actor.project), lambda page: list(map(records.draw_row, page)))
+
+
+class Calls(EngineView):
+    @extend_schema(parameters=PAGING)
+    def get(self, request: Request, **_: Any) -> Response:
+        """The log of model calls. It holds no text."""
+        return self.page(self.actor.project.calls.values("id", *CALL_COLUMNS), list, "calls")
+
+
+@extend_schema(tags=["contracts"])
+class Bundles(ProjectView):
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Start writing the bundle: every label with its provenance, the certificate and its evidence."""
+        return Response(JobSerializer(archive.start(self.actor)).data, status=202)
+
+
+@extend_schema(tags=["contracts"])
+class BundleFile(ProjectView):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("confirm", bool, description="Go on even if this ends your blind work.")
+        ],
+        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+    )
+    def get(self, request: Request, slug: str, job_id: int) -> FileResponse:
+        """The bundle as a zip file. 409 until its job is done. The download is recorded."""
+        job = get_object_or_404(archive.bundles(self.actor.project), pk=job_id)
+        return exporting.download(self.actor, job, confirmed=self.confirmed)

@@ -1,0 +1,75 @@
+"""A bundle as one zip file, which a job writes. The gate stands at its download, where someone sees it."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from django.db.models import QuerySet
+
+from annotation.export.job import path_of
+from annotation.export.writers import whole_file
+from projects import jobs, storage
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.models import Job, Project
+
+MOST_EXPANSION = 1000
+
+
+def start(actor: Actor) -> Job:
+    return write_archive.enqueue(actor.project, key="", lock="export")
+
+
+def bundles(project: Project) -> QuerySet[Job]:
+    return project.jobs.filter(kind=write_archive.path).order_by("-id")
+
+
+@jobs.job("Export the labels with their certificate")
+def write_archive(run: jobs.Run) -> dict[str, Any]:
+    from certification.bundle.writing import FILES, write_bundle
+
+    path = path_of(run.job)
+    storage.remove(path.parent)  # what a crashed run left
+    folder = path.parent / "bundle"
+    written = write_bundle(run.project, folder, run.progress)
+    with (
+        whole_file(path) as file,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        for name in FILES:
+            archive.write(folder / name, name)
+    storage.remove(folder)
+    name = f"{run.project.slug}-bundle.zip"
+    return {"file": name, "bytes": path.stat().st_size, "certificate_id": written["certificate_id"]}
+
+
+@contextmanager
+def opened(bundle: Path) -> Iterator[Path]:
+    """The bundle's folder. From a zip file, only the files that a bundle has are taken out."""
+    from certification.bundle.writing import FILES
+
+    if bundle.is_dir():
+        yield bundle
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            with zipfile.ZipFile(bundle) as archive:
+                entries = [entry for entry in archive.infolist() if Path(entry.filename).name in FILES]
+                if len({Path(entry.filename).name for entry in entries}) < len(entries):
+                    raise Invalid(f"{bundle} holds one of a bundle's files twice.")
+                if sum(entry.file_size for entry in entries) > MOST_EXPANSION * bundle.stat().st_size:
+                    raise Invalid(f"{bundle} would grow over {MOST_EXPANSION:,} times when unpacked.")
+                for entry in entries:
+                    with (
+                        archive.open(entry) as source,
+                        Path(folder, Path(entry.filename).name).open("wb") as copy,
+                    ):
+                        shutil.copyfileobj(source, copy)
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            raise Invalid(f"{bundle} is neither a folder nor a readable zip file: {error}") from None
+        yield Path(folder)

@@ -1,0 +1,127 @@
+"""The rows of a bundle's files."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from annotation.export.walk import Final, Labelled, final
+from certification import delivered
+from certification.delivered import Holding, MachineLabel
+from certification.engine import audits
+from certification.models import Certificate, Draw
+from projects.layout import Layout
+from projects.models import Project, Scheme
+from projects.schemes import Fields, Question
+
+Row = dict[str, Any]
+LABEL_COLUMNS = (
+    *("id", "schema", "label", "label_origin", "status", "visibility", "source", "model", "source_version"),
+    *("confidence", "contract_version", "withheld_label", "request_ids"),
+)
+IDS_A_QUERY = 5000
+
+
+def label_rows(
+    project: Project, held: dict[Scheme, list[Holding]], items: Sequence[Labelled]
+) -> Iterator[Row]:
+    """One row for each item and scheme, with `LABEL_COLUMNS`."""
+    machine = {scheme: delivered.machine_labels(holdings, items) for scheme, holdings in held.items()}
+    layout, empty = Layout.of(project), dict.fromkeys(LABEL_COLUMNS)
+    for item in items:
+        for scheme, labels in machine.items():
+            question, people = scheme.question, final(scheme.question, item.answers)
+            shown = layout.visible(item.fields) if question.shape == "spans" else {}
+            row = empty | {
+                "id": item.id,
+                "schema": scheme.name,
+                "status": delivered.PENDING,
+                "request_ids": [],
+            }
+            if people.origin:
+                row |= _by_people(question, people, shown)
+            elif item.pk in labels:
+                row |= _by_machine(question, labels[item.pk], shown)
+            yield row
+
+
+def _by_people(question: Question, people: Final, shown: Fields) -> Row:
+    """People who are tied leave the item without a label until a reviewer decides."""
+    requests = {"request_ids": [answer.request for answer in people.answers]}
+    if people.value is None:
+        return requests
+    seen = {"shown"} if people.origin == "review" else {answer.visibility for answer in people.answers}
+    return requests | {
+        "label": question.export(people.value, shown),
+        "label_origin": "adjudicated" if people.origin == "review" else "human",
+        "status": delivered.ACCEPTED,
+        "visibility": seen.pop() if len(seen) == 1 else "mixed",
+    }
+
+
+def _by_machine(question: Question, label: MachineLabel, shown: Fields) -> Row:
+    column = "label" if label.status in delivered.DELIVERED else "withheld_label"
+    return {
+        column: question.export(label.value, shown),
+        "label_origin": "auto",
+        "status": label.status,
+        "source": label.version.labeller.name,
+        "model": label.version.model or None,
+        "source_version": label.version.digest,
+        "confidence": label.confidence,
+        "contract_version": label.certificate.short_id,
+    }
+
+
+def _item_ids(project: Project, draw: Draw) -> list[str]:
+    items, names = draw.arrays["items"].tolist(), {}
+    for start in range(0, len(items), IDS_A_QUERY):
+        names |= dict(
+            project.items.filter(pk__in=items[start : start + IDS_A_QUERY]).values_list("pk", "external_id")
+        )
+    return [names[item] for item in items]
+
+
+def draw_rows(project: Project) -> Iterator[Row]:
+    """One row for each item of each draw that has ended."""
+    ended = Draw.objects.filter(study__project=project).exclude(ended_at=None)
+    for number, draw in enumerate(ended.select_related("study__scheme"), 1):
+        about = {
+            "draw": number,
+            "schema": draw.study.scheme.name,
+            "kind": draw.study.kind,
+            "purpose": draw.purpose,
+            "look": draw.look and draw.look.number,
+            "abandoned": draw.abandoned,
+        }
+        columns = (
+            _item_ids(project, draw),
+            draw.arrays["probabilities"].tolist(),
+            draw.arrays["raters"].tolist(),
+        )
+        for item, chance, raters in zip(*columns, strict=True):
+            yield about | {"id": item, "inclusion_probability": chance, "raters": raters}
+
+
+def evidence_row(project: Project, certificate: Certificate, audited: int) -> Row:
+    """All that one certificate was worked out from. `audited` is the number of audited items that it reports."""
+    look, draw = certificate.look, Draw.objects.filter(look=certificate.look).first()
+    instalments, given = [], 0
+    for each in audits.instalments(certificate):
+        given += len(each["answers"])
+        instalments += [each] * (given <= audited)
+    return {
+        "certificate_id": certificate.short_id,
+        "scheme": look.pins["scheme"],
+        "labels_now": look.scheme.labels,
+        "plan": look.plan,
+        "arrays": {name: array.tolist() for name, array in look.arrays.items()},
+        "draw": {name: array.tolist() for name, array in draw.arrays.items() if name != "items"}
+        if draw
+        else {},
+        "seed": draw.seed if draw else "0",
+        "item_ids": _item_ids(project, draw) if draw else [],
+        "machine": look.machine,
+        "answers": certificate.answers,
+        "groups": certificate.groups,
+        "annotators": {str(pk): name for pk, name in project.members.values_list("pk", "name")},
+        "audits": instalments,
+    }

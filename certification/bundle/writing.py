@@ -1,0 +1,149 @@
+"""Writes a bundle in flat memory. Its reader must first pass `gate.reveal_all`."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import orjson
+
+from annotation.export.card import dataset_card, plain
+from annotation.export.rows import answer_rows
+from annotation.export.walk import Labelled, Progress, walk
+from annotation.export.writers import whole_file, write_csv, write_jsonl
+from certification import delivered
+from certification.bundle import rows
+from certification.documents import reading, whole
+from certification.documents.issuing import items_hash
+from certification.engine.waking import pass_now
+from certification.models import Certificate
+from judging import spending
+from projects.errors import Conflict
+from projects.models import Project
+
+DATA_FILES = (
+    *("labels.jsonl", "labels.csv", "answers.jsonl", "draws.jsonl", "evidence.jsonl", "model_calls.jsonl"),
+    "README.md",
+)
+RENDERINGS = ("certificate.md", "certificate.html")
+FILES = (*DATA_FILES, *RENDERINGS, "certificate.json")
+ITEMS_AT_ONCE = 1000
+ABOUT_FILES = """## Files
+
+| File | Holds |
+|---|---|
+| `labels.jsonl`, `labels.csv` | One row for each item and scheme. `label_origin` is `auto` where it is model-labelled |
+| `answers.jsonl` | Each person's answers, with why they were asked and whether they were blind |
+| `draws.jsonl` | Each random sample, with its inclusion probabilities |
+| `evidence.jsonl` | What each certificate was worked out from |
+| `model_calls.jsonl` | Each call to a model, without its text |
+| `certificate.json`, `.md`, `.html` | What is promised, and the SHA-256 of the files above |
+
+`potato label verify FOLDER` works the certificate out again from these files, and reports any edit to them."""
+
+
+def current_certificate(project: Project) -> dict[str, Any]:
+    """The project's certificate with the latest answers read. For commands and jobs, since it may take long."""
+    pass_now(project, drawing=False)
+    for batch in project.batches.filter(stop__lte=project.item_count):
+        items_hash(batch)
+    return whole.document(project)
+
+
+def write_bundle(project: Project, folder: Path, progress: Progress | None = None) -> dict[str, Any]:
+    """Returns the certificate. It is written last, so a bundle that was cut short has none."""
+    document = current_certificate(project)
+    held = {scheme: delivered.holdings(scheme) for scheme in project.schemes.all()}
+    _require_same(document, held)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (*RENDERINGS, "certificate.json"):
+        (folder / name).unlink(missing_ok=True)
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    with whole_file(folder / "labels.jsonl") as labels, whole_file(folder / "answers.jsonl") as answers:
+        items = _written(
+            project, held, walk(project, history=True, progress=progress), labels, answers, counts
+        )
+        card = dataset_card(project, [*_promises(document), ABOUT_FILES], items)
+    with (folder / "labels.jsonl").open("rb") as source, whole_file(folder / "labels.csv") as file:
+        write_csv(file, rows.LABEL_COLUMNS, map(orjson.loads, source))
+    _write_lines(folder / "draws.jsonl", rows.draw_rows(project))
+    _write_lines(folder / "evidence.jsonl", _evidence(project, document))
+    _write_lines(folder / "model_calls.jsonl", spending.call_log(project))
+    _write_text(folder / "README.md", card)
+    for name, scheme in document["schemes"].items():
+        scheme["delivered"] = dict(counts[name])
+    files = {name: file_digest(folder / name) for name in DATA_FILES}
+    document = whole.sealed(document | {"files": files, "call_log_digest": files["model_calls.jsonl"]})
+    for name in RENDERINGS:
+        _write_text(folder / name, reading.render(document, name.partition(".")[2]))
+    document["renderings"] = {name: file_digest(folder / name) for name in RENDERINGS}
+    _write_text(folder / "certificate.json", reading.render(document, "json"))
+    return document
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def batches_in(document: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each scheme's name with each batch entry that has a certificate. Contracts tested as one give it once."""
+    for name, scheme in document["schemes"].items():
+        entries = (batch for contract in scheme["contracts"].values() for batch in contract["batches"])
+        for batch in {each["certificate_id"]: each for each in entries if each["certificate"]}.values():
+            yield name, batch
+
+
+def _require_same(document: Mapping[str, Any], held: Mapping[Any, list[delivered.Holding]]) -> None:
+    met = {batch["certificate_id"] for _, batch in batches_in(document) if batch["status"] == "met"}
+    for holding in (each for holdings in held.values() for each in holdings):
+        if (holding.status in delivered.DELIVERED) != (holding.certificate.short_id in met):
+            raise Conflict("A contract changed as the export began, or the engine is off. Export again.")
+
+
+def _written(
+    project: Project,
+    held: Any,
+    items: Iterator[Labelled],
+    labels: BinaryIO,
+    answers: BinaryIO,
+    counts: dict[str, Counter[str]],
+) -> Iterator[Labelled]:
+    """The items again, once their rows are written: one walk serves every file, so that they agree."""
+    while some := list(islice(items, ITEMS_AT_ONCE)):
+        found = list(rows.label_rows(project, held, some))
+        for row in found:
+            counts[row["schema"]][f"{row['label_origin'] or 'none'}:{row['status']}"] += 1
+        write_jsonl(labels, found)
+        write_jsonl(answers, answer_rows(project, some))
+        yield from some
+
+
+def _evidence(project: Project, document: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for _, batch in batches_in(document):
+        found = Certificate.objects.filter(
+            study__project=project, digest__startswith=batch["certificate_id"]
+        ).last()
+        assert found is not None
+        yield rows.evidence_row(project, found, batch["audit"]["error"]["n"] if batch["audit"] else 0)
+
+
+def _promises(document: Mapping[str, Any]) -> Iterator[str]:
+    yield "## Model-labelled items"
+    for name, scheme in document["schemes"].items():
+        for contract, found in scheme["contracts"].items():
+            yield plain(f"{name}, contract {contract} ({found['status']}): {found['statement']}")
+            yield from map(plain, found["notes"])
+    yield "The tables above count people's labels only. `certificate.md` says what is and is not promised."
+
+
+def _write_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:
+    with whole_file(path) as file:
+        write_jsonl(file, lines)
+
+
+def _write_text(path: Path, text: str) -> None:
+    with whole_file(path) as file:
+        file.write(text.encode())

@@ -1,0 +1,196 @@
+"""A project's certificate in plain words: as blocks, and from those as Markdown or a page of its own."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.template.loader import render_to_string
+
+from annotation.export.card import plain
+from certification.kinds import KINDS
+from certification.models import Status
+from certification.words import count, estimate, number, percent, table
+
+Block = dict[str, Any]
+Document = Mapping[str, Any]
+FORMATS = {"md": "text/markdown", "html": "text/html", "json": "application/json"}
+DELIVERED = {
+    "auto:accepted": "Machine labels, certified",
+    "auto:accepted_uncertified": "Machine labels, uncertified",
+    "human:accepted": "Labelled by people",
+    "adjudicated:accepted": "Decided by a reviewer",
+    "auto:pending_recert": "Machine labels withheld until a new look",
+    "auto:revoked": "Machine labels revoked",
+    "none:pending": "No label yet",
+}
+STAGES = {"calibrate": "Pilot", "certify": "Look", "audit": "Audit"}
+
+
+def render(whole: Document, form: str) -> str:
+    if form == "json":
+        return json.dumps(whole, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    if form == "html":
+        return render_to_string(
+            "certification/certificate_file.html", {"whole": whole, "blocks": blocks(whole)}
+        )
+    return "\n\n".join([f"# Certificate: {plain(whole['study'])}", *map(_markdown, blocks(whole))]) + "\n"
+
+
+def blocks(whole: Document) -> list[Block]:
+    found = [
+        {
+            "text": f"Certificate {whole['certificate_id']}, for {count(whole['items'], 'item')}. {whole['software']}."
+        }
+    ]
+    for name, scheme in sorted(whole["schemes"].items()):
+        if scheme["contracts"]:
+            found += [{"h2": f"Scheme: {name}"}, *_tables(delivered_table(scheme["delivered"]))]
+        for contract_name, contract in sorted(scheme["contracts"].items()):
+            found += _contract(contract_name, contract)
+    return [*found, {"h2": "Record"}, {"facts": _record(whole)}]
+
+
+def delivered_table(counts: Mapping[str, int]) -> list[Block]:
+    total = sum(counts.values()) or 1
+    rows = [
+        {"Items": words, "Number": number(counts[key]), "Share": percent(counts[key] / total)}
+        for key, words in DELIVERED.items()
+        if counts.get(key)
+    ]
+    return table("Labels", "", rows)
+
+
+def audit_sentence(audit: Mapping[str, Any]) -> str:
+    target = percent(audit["target"])
+    verdict = (
+        f"That is shown to be over the {target} allowed."
+        if audit["breached"]
+        else f"That is shown to be within the {target} allowed."
+        if audit["confirmed"]
+        else f"That does not contradict the {target} allowed."
+    )
+    found = f"{audit['wrong']:,} of {count(audit['error']['n'], 'audited label')} wrong"
+    return f"The audit has found {found}: {estimate(audit['error'], 'percent')}. {verdict}"
+
+
+def _tables(tables: list[Block]) -> list[Block]:
+    return [{"table": each} for each in tables]
+
+
+def _contract(name: str, contract: Document) -> Iterator[Block]:
+    yield {"h3": f"Contract: {name}"}
+    if not contract["batches"]:
+        yield {"text": f"Not certified. {contract['statement']}"}
+    for batch in contract["batches"]:
+        if len(contract["batches"]) > 1:
+            yield {"h4": f"Items {batch['batch']['start'] + 1:,} to {batch['batch']['stop']:,}"}
+        issued, met = batch["certificate"], batch["status"] == Status.MET
+        word = "Uncertified" if met and not issued["certified"] else Status(batch["status"]).label
+        yield {"text": batch["statement"], "lead": f"{word}.", "status": batch["status"]}
+        if issued is None:
+            yield {"text": f"Nothing is certified. The contract asks: {contract['promise']}"}
+            continue
+        if issued["warning"]:
+            yield {"text": issued["warning"], "lead": "Warning.", "status": Status.STALE.value}
+        if issued["statement"] != batch["statement"]:
+            yield {"text": f"What follows is no longer in force. It said: {issued['statement']}"}
+        if batch["audit"]:
+            yield {"text": audit_sentence(batch["audit"])}
+        yield from _issued(issued, batch)
+
+
+def _issued(issued: Document, batch: Document) -> Iterator[Block]:
+    yield {"facts": _facts(issued, batch)}
+    yield from _tables(KINDS[issued["kind"]].tables(issued["result"]))
+    yield from _tables(table("Labellers", "", [_tier(each) for each in issued["cascade"]]))
+    note = "The server drew each at random, and people labelled it with no answer in view."
+    yield from _tables(table("Samples", note, [_design(each) for each in issued["sampling_designs"]]))
+    note = "Every look on these items is listed, whatever its contract, labeller or target."
+    yield from _tables(table("Earlier looks", note, [_look(each) for each in issued["earlier_looks"]]))
+    note = "A command or a project key read the answers while the look was open. We cannot tell who saw them."
+    yield from _tables(
+        table("Reveals during the look", note, [_reveal(each) for each in issued["host_reveals"]])
+    )
+    yield {"h4": "What this does not promise"}
+    yield {"points": issued["not_promised"]}
+    yield {"h4": "For a methods section"}
+    yield {"quote": f"{issued['methods']} (Certificate {batch['certificate_id']}.)"}
+
+
+def _facts(issued: Document, batch: Document) -> list[tuple[str, str]]:
+    facts = [("Issued", f"{batch['issued_at'][:10]}, as {batch['certificate_id']}")]
+    if issued["certified"]:
+        level = "" if issued["alpha"] is None else f", at level {issued['alpha']:.3g}"
+        by = f"{count(issued['n_cert'], 'item')}, labelled blind by {count(issued['annotators'], 'person', 'people')}"
+        facts += [("Look", f"{issued['look']}{level}"), ("Tested on", by)]
+        facts += [("Planned from", count(issued["n_dev"], "other item"))] * bool(issued["n_dev"])
+        facts += [("Reveals to the host during the look", "None")] * (not issued["host_reveals"])
+    return facts
+
+
+def _tier(tier: Document) -> dict[str, str]:
+    model = " ".join(filter(None, (tier["model"], tier["revision"]))) or f"({tier['kind']})"
+    prompt = tier["prompt_hash"] or "–"
+    return {"Labeller": tier["source"], "Model": model, "Version": tier["version"], "Prompt": prompt}
+
+
+def _design(design: Document) -> dict[str, str]:
+    low, high = (percent(chance, 2) for chance in design["inclusion_probability"])
+    return {
+        "Sample": STAGES[design["purpose"]],
+        "Items": number(design["items"]),
+        "Drawn from": f"{design['frame'].capitalize()} ({design['frame_size']:,})",
+        "Each item's chance": low if low == high else f"{low} to {high}",
+        "Unanswered": number(design["unanswered"]),
+    }
+
+
+def _look(look: Document) -> dict[str, str]:
+    return {
+        "Look": number(look["look"]),
+        "Level": "–" if look["alpha"] is None else f"{look['alpha']:.3g}",
+        "Target": percent(look["terms"].get("error"), 2),
+        "Versions": ", ".join(look["versions"]),
+        "Outcome": look["outcome"].capitalize(),
+    }
+
+
+def _reveal(reveal: Document) -> dict[str, str]:
+    when = reveal["first"][:19].replace("T", " ")
+    return {
+        "By": reveal["via"],
+        "Through": reveal["channel"],
+        "Times": number(reveal["times"]),
+        "First (UTC)": when,
+    }
+
+
+def _record(whole: Document) -> list[tuple[str, str]]:
+    calls, budgets = whole["model_calls"], whole["budgets"]
+    facts = [
+        ("Labels given by people on request", number(budgets["human_labels_given"])),
+        ("Model calls", f"{calls['n']:,}, costing ${calls['cost_usd']:,.2f}"),
+        ("SHA-256 of the items", whole["dataset_hash"]),
+        ("SHA-256 of the call log", whole["call_log_digest"]),
+        ("SHA-256 of this certificate", whole["content_sha256"]),
+    ]
+    return [(name, value) for name, value in facts if value]
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case {"table": {"title": title, "note": note, "columns": columns, "rows": rows}}:
+            lines = [
+                f"| {' | '.join(map(plain, cells))} |" for cells in (columns, ["---"] * len(columns), *rows)
+            ]
+            return f"**{title}.** {note}".strip() + "\n\n" + "\n".join(lines)
+        case {"facts": facts}:
+            return "\n".join(f"- **{name}:** {plain(value)}" for name, value in facts)
+        case {"points": points}:
+            return "\n".join(f"- {plain(point)}" for point in points)
+        case {"quote": quote}:
+            return f"> {plain(quote)}"
+        case {"text": text}:
+            return f"**{block['lead']}** {plain(text)}" if "lead" in block else plain(text)
+    ((heading, title),) = block.items()
+    return f"{'#' * int(heading[1])} {plain(title)}"

@@ -1,0 +1,38 @@
+"""The budget of human labels. Evidence is paid for first, then audits, and verifying takes what is left."""
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from annotation import ledger
+from annotation.models import Purpose, Request
+from certification.options import LabelBudget
+from projects.models import Project
+
+EVIDENCE = (Purpose.CALIBRATE, Purpose.CERTIFY, Purpose.AUDIT)
+PURPOSES = (*EVIDENCE, Purpose.VERIFY)
+
+
+def asked(project: Project, purposes: tuple[Purpose, ...], *statuses: str) -> QuerySet[Request]:
+    """The engine's requests. Those of one purpose share a priority, which the queue's index holds."""
+    priorities = [ledger.PRIORITY[purpose] for purpose in purposes]
+    return project.requests.filter(status__in=statuses, priority__in=priorities)
+
+
+def waiting_to_verify(project: Project) -> QuerySet[Request]:
+    return asked(project, (Purpose.VERIFY,), Request.Status.OPEN).filter(free_at__lte=timezone.now())
+
+
+def spent(project: Project) -> int:
+    """Labels given or asked for. A skip costs nothing."""
+    return asked(project, PURPOSES, Request.Status.OPEN, Request.Status.DONE).count()
+
+
+def left(project: Project) -> int | None:
+    limit = LabelBudget.of(project).labels
+    return None if limit is None else max(0, limit - spent(project))
+
+
+def left_for_evidence(project: Project) -> int | None:
+    """As `left`, once the verify requests that nobody has taken are withdrawn."""
+    limit = LabelBudget.of(project).labels
+    return None if limit is None else max(0, limit - spent(project) + waiting_to_verify(project).count())

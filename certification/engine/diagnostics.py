@@ -1,0 +1,73 @@
+"""Where the labellers go wrong, from blind labels that are not sealed. It describes, and certifies nothing."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from certification import truth
+from certification.engine.case import Case
+from certification.kinds.base import Chart, chart
+from certification.words import Table, estimate, table
+from labelstats.calibration import Bucket, reliability
+from labelstats.proportions import wilson
+from projects import charts as plots
+
+MOST_CLASSES = 30
+
+
+def of(case: Case) -> tuple[list[Table], list[Chart], dict[str, Any]]:
+    """A table, a chart, and the numbers behind the chart by labeller."""
+    dev = {position: value for position, value in case.dev().items() if value is not None}
+    rows, traces, numbers = [], [], {}
+    for tier, version in enumerate(case.versions if dev else ()):
+        machine = dict(zip(dev, case.machine(version, dev), strict=True))
+        at = [position for position, value in machine.items() if value is not None]
+        answers = [machine[position] for position in at]
+        wrong = truth.wrong_flags(
+            case.question, answers, [dev[each] for each in at], case.terms.get("distance")
+        )
+        name = version.labeller.name
+        rows += _error_rows(name, answers if case.question.categories else [], wrong)
+        found = reliability(case.predictions(version).confidence[at], ~wrong)
+        traces += _calibration(name, found.buckets, plots.TONES[tier])
+        numbers[name] = found.as_dict()
+    note = (
+        "On the items labelled blind so far. Looks sample the safer items, so the whole batch may be worse."
+    )
+    return table("Error by predicted label", note, rows), _chart(traces), numbers
+
+
+def _error_rows(name: str, classes: list[str], wrong: np.ndarray) -> list[dict[str, str]]:
+    by_class = defaultdict(list)
+    for label, flag in zip(classes, wrong.tolist(), strict=False):
+        by_class[label].append(flag)
+    largest = sorted(by_class.items(), key=lambda pair: (-len(pair[1]), pair[0]))[:MOST_CLASSES]
+    return [
+        {"Labeller": name, "Predicted label": label, "Wrong, with a 95% interval": estimate(found, "percent")}
+        for label, flags in [("All", wrong.tolist()), *largest]
+        if (found := wilson(sum(flags), len(flags))).n
+    ]
+
+
+def _calibration(name: str, buckets: tuple[Bucket, ...], colour: str) -> list[plots.Trace]:
+    if not buckets:
+        return []
+    right, lo, hi = ([getattr(each.accuracy, part) for each in buckets] for part in ("value", "lo", "hi"))
+    sizes = [f"n = {each.accuracy.n}" for each in buckets]
+    stated = [each.confidence for each in buckets]
+    return [
+        plots.points(name, stated, right, colour=colour, error_y=plots.error_bars(right, lo, hi), text=sizes)
+    ]
+
+
+def _chart(traces: list[plots.Trace]) -> list[Chart]:
+    if not traces:
+        return []
+    figure = plots.figure(
+        [plots.line("As sure as it is right", [0, 1], [0, 1], colour=plots.MUTED), *traces],
+        xaxis=plots.axis("Its confidence", percent=True),
+        yaxis=plots.axis("How often it is right", percent=True),
+    )
+    note = "Below the line, the model is surer than it should be. Only the order of its confidences matters here."
+    return [chart("Calibration", note, figure)]

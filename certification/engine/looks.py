@@ -1,0 +1,156 @@
+"""A look's life: frozen, drawn, concluded or abandoned."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from django.utils import timezone
+
+from annotation import ledger
+from annotation.models import Answer, Purpose
+from certification import pins
+from certification.digests import plain
+from certification.documents import issuing
+from certification.engine import budget, draws
+from certification.engine.case import IDS_A_QUERY, Case
+from certification.kinds.base import NO_TIER, Finding, Record, Rule, Sample
+from certification.models import Certificate, Draw, Look, Status, Study, Tier
+from certification.models.evidence import pack
+from judging.models import Version
+from projects.models import Project, Scheme
+
+HELD_BACK = "A sample may need this item, or its place in the budget."
+
+
+def draw_pilot(case: Case, sample: Sample) -> None:
+    with case.run.step():
+        ledger.cancel(budget.waiting_to_verify(case.project), HELD_BACK)
+        draws.record(case, Purpose.CALIBRATE, sample)
+
+
+def begin(case: Case, rule: Rule) -> None:
+    """Store the rule and count the look, in the transaction that first tells anybody of its sample."""
+    positions = rule.sample.positions if rule.sample else np.zeros(0, dtype=int)
+    machine = stored_answers(case, case.versions, rule.arrays["tier"], positions)
+    packed = pack(rule.arrays)
+    with case.run.step():
+        look = case.study.looks.create(
+            scheme=case.scheme,
+            batch=case.batch,
+            kind=case.kind.name,
+            number=case.looks_taken() + 1,
+            alpha=rule.alpha,
+            terms=case.terms,
+            pins=pins.pin(case.scheme, case.versions, case.humans.truth),
+            plan=plain(rule.plan),
+            machine=machine,
+            packed=packed,
+        )
+        Tier.objects.bulk_create(Tier(look=look, version=version) for version in case.versions)
+        if rule.sample:
+            ledger.cancel(budget.waiting_to_verify(case.project), HELD_BACK)
+            draws.record(case, Purpose.CERTIFY, rule.sample, look=look)
+
+
+def stored_answers(
+    case: Case, versions: Sequence[Version], tiers: np.ndarray, positions: np.ndarray
+) -> list[Any]:
+    """The machine's answer to each of these items, from the tier that stands for it."""
+    found: dict[int, Any] = {}
+    for tier, version in enumerate(versions):
+        own = positions[tiers[positions] == tier].tolist()
+        values = zip(own, case.machine(version, own), strict=True)
+        found |= {position: case.question.store(value) for position, value in values if value is not None}
+    return [found.get(position) for position in positions.tolist()]
+
+
+def record_of(
+    look: Look, answers: Sequence[Any], groups: Mapping[str, str], now: Scheme | None = None
+) -> Record:
+    draw = Draw.objects.filter(look=look).first()
+    return Record(
+        question=pins.question_of(look.pins, now),
+        terms=look.terms,
+        number=look.number,
+        alpha=look.alpha,
+        plan=look.plan,
+        arrays=look.arrays,
+        sources=[tier["source"] for tier in look.pins["cascade"]],
+        truth_method=look.pins["truth"],
+        draw=draw.arrays if draw else {},
+        seed=int(draw.seed, 16) if draw else 0,
+        stored_machine=look.machine,
+        answers=answers,
+        groups=groups,
+    )
+
+
+def conclude(case: Case, look: Look, draw: Draw | None, answers: list[Any]) -> None:
+    """Test the look on its settled sample. The answers, the outcome and the certificate are stored together."""
+    record = record_of(look, answers, case.kind.groups(case))
+    finding = case.kind.conclude(record)
+    passed = finding.status == Status.MET
+    look.outcome = Look.Outcome.PASSED if passed else Look.Outcome.FAILED
+    look.result, look.ended_at = plain({"statement": finding.statement, **finding.result}), timezone.now()
+    final = passed or not case.kind.retries
+    certificate = _certificate(case, look, record, finding) if final else None
+    with case.run.step():
+        if draw:
+            draws.end(case.project, draw, answers)
+        look.save(update_fields=["outcome", "result", "ended_at"])
+        if certificate:
+            certificate.save()
+
+
+def _certificate(case: Case, look: Look, record: Record, finding: Finding) -> Certificate:
+    document, digest = issuing.document(case, look, record, finding)
+    return Certificate(
+        study=case.study,
+        look=look,
+        status=finding.status,
+        accepted=0 if finding.tiers is None else int((finding.tiers != NO_TIER).sum()),
+        answers=record.answers,
+        groups=record.groups,
+        document=document,
+        digest=digest,
+        packed=pack({} if finding.tiers is None else {"tier": finding.tiers}),
+    )
+
+
+def abandon(project: Project, study: Study) -> None:
+    """End whatever is open, untested. A look that was drawn stays counted."""
+    for draw in study.draws.filter(ended_at=None):
+        draws.end(project, draw, None)
+    study.looks.filter(outcome=Look.Outcome.OPEN).update(
+        outcome=Look.Outcome.ABANDONED, ended_at=timezone.now()
+    )
+
+
+def corrected(certificate: Certificate) -> set[int]:
+    """The places in its sample of the items whose evidence has since been changed by its author, or struck out."""
+    frozen = {
+        answer[0]: (place, answer[2])
+        for place, answers in enumerate(certificate.answers)
+        for answer in answers
+    }
+    ids, changed = list(frozen), set()
+    for start in range(0, len(ids), IDS_A_QUERY):
+        for old in Answer.objects.filter(pk__in=ids[start : start + IDS_A_QUERY], evidence=False):
+            # A revision of another scheme, or of a note, also writes the answer anew.
+            now = Answer.objects.evidence().filter(request=old.request_id, scheme=old.scheme_id)
+            place, stored = frozen[old.pk]
+            if [answer.stored for answer in now] != [stored]:
+                changed.add(place)
+    return changed
+
+
+def read_again(case: Case, certificate: Certificate) -> None:
+    """Test the same sample with its corrected items unsettled. That can only accept less, so it costs no look."""
+    look, changed = certificate.look, corrected(certificate)
+    answers = [[] if place in changed else given for place, given in enumerate(certificate.answers)]
+    record = record_of(look, answers, certificate.groups)
+    finding = case.kind.conclude(record)
+    if finding.status == Status.MET:
+        again = _certificate(case, look, record, finding)
+        with case.run.step():
+            again.save()

@@ -1,0 +1,97 @@
+"""Counts of labels and requests. They grow with the project, so they are taken less often the longer they take."""
+
+import hashlib
+import time
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import orjson
+from django.db.models import Count, Max, Sum
+
+from annotation import ledger
+from annotation.models import Answer, Purpose, Request
+from certification import delivered
+from certification.digests import plain
+from certification.engine import budget, waking
+from certification.kinds.base import NO_TIER
+from certification.models import EngineState
+from judging import spending
+from projects.models import Project, Scheme
+
+REST = 20  # counting takes at most about a twentieth of the worker's time
+QUICK_SECONDS = 0.05
+
+
+def refresh(state: EngineState, *, exact: bool) -> None:
+    project, before, began = state.project, state.tally, time.time()
+    stamp = _stamp(project)
+    if before.get("stamp") == stamp and (before["call_log_digest"] or not exact):
+        return
+    same_outcomes = before.get("stamp", [None])[0] == stamp[0]
+    if not exact and same_outcomes and before["seconds"] > QUICK_SECONDS and began < before["rest_until"]:
+        waking.wake(project, delay=before["rest_until"] - began)
+        return
+    state.tally = {
+        "stamp": stamp,
+        "schemes": {str(scheme.pk): _labels(scheme, project.item_count) for scheme in project.schemes.all()},
+        "requests": _requests(project),
+        "call_log_digest": _call_log_digest(project, before, stamp, exact),
+    }
+    seconds = time.time() - began
+    state.tally |= {"seconds": seconds, "rest_until": time.time() + REST * seconds}
+
+
+def _stamp(project: Project) -> list[Any]:
+    outcomes = list(project.studies.values_list("pk", "active", "status", "certificate"))
+    schemes = list(project.schemes.values_list("pk", flat=True))
+    newest = [rows.aggregate(last=Max("id"))["last"] for rows in (Answer.objects, Request.objects)]
+    waiting = budget.asked(project, budget.PURPOSES, Request.Status.OPEN).count()
+    calls = project.spending.aggregate(calls=Sum("calls", default=0))["calls"]
+    return plain([[outcomes, schemes, project.item_count], newest, waiting, calls])
+
+
+def _labels(scheme: Scheme, items: int) -> dict[str, Any]:
+    labels = Answer.objects.filter(scheme=scheme, current=True).exclude(purpose=Purpose.GOLD)
+    people = np.bincount(
+        np.fromiter(labels.values_list("item__position", flat=True), np.int64), minlength=items
+    )[:items]
+    counts = Counter({f"human:{delivered.ACCEPTED}": int((people > 0).sum())})
+    by_study, by_version = {}, Counter[str]()
+    for holding in delivered.holdings(scheme):
+        batch, tiers = holding.study.batch, holding.certificate.arrays["tier"]
+        kept = tiers[(tiers != NO_TIER) & (people[batch.start : batch.stop] == 0)]
+        counts[f"auto:{holding.status}"] += len(kept)
+        if holding.status in delivered.DELIVERED:
+            by_study[str(holding.study.pk)] = len(kept)
+            for tier, pinned in enumerate(holding.certificate.look.pins["cascade"]):
+                by_version[pinned["version"]] += int((kept == tier).sum())
+    counts[f"none:{delivered.PENDING}"] = items - counts.total()
+    return {
+        "delivered": dict(+counts),
+        "accepted_by_study": by_study,
+        "accepted_by_source_version": dict(+by_version),
+        "multi_rater_items": int((people > 1).sum()),
+    }
+
+
+def _requests(project: Project) -> dict[str, dict[str, int]]:
+    """The engine's requests, by purpose and status."""
+    purposes = {ledger.PRIORITY[purpose]: purpose.value for purpose in budget.PURPOSES}
+    rows = budget.asked(project, budget.PURPOSES, *Request.Status.values).values_list("priority", "status")
+    found: dict[str, dict[str, int]] = {}
+    for priority, status, requests in rows.annotate(Count("id")).order_by():
+        found.setdefault(purposes[priority], {})[status] = requests
+    return found
+
+
+def _call_log_digest(project: Project, before: dict[str, Any], stamp: list[Any], exact: bool) -> str | None:
+    """The SHA-256 of the log as `potato label calls` prints it. None while a run is adding to it."""
+    if before.get("call_log_digest") and before["stamp"][-1] == stamp[-1]:
+        return str(before["call_log_digest"])
+    if not exact and project.model_runs.filter(job__ended_at=None).exists():
+        return None
+    hashed = hashlib.sha256()
+    for row in spending.call_log(project):
+        hashed.update(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
+    return hashed.hexdigest()

@@ -1,0 +1,62 @@
+"""What wakes the engine."""
+
+from typing import Any
+
+from django.dispatch import receiver
+
+from annotation import gate
+from annotation import signals as annotation
+from certification.engine.waking import is_on, wake
+from certification.models import Status
+from certification.options import Engine
+from judging import signals as judging
+from judging.models import ModelRun, Version
+from projects import signals as projects
+from projects.access import Actor
+from projects.models import Project, Scheme
+
+for signal in (
+    projects.items_added,
+    projects.team_changed,
+    projects.upkeep,
+    annotation.ran_dry,
+    annotation.exposed,
+):
+    signal.connect(wake)
+
+
+@receiver([annotation.answered, annotation.skipped])
+def after_answer(actor: Actor, **_: Any) -> None:
+    if is_on(actor.project):
+        wake(actor.project, Engine.of(actor.project).planner_interval)
+
+
+@receiver(projects.scheme_changed)
+def after_scheme_change(scheme: Scheme, **_: Any) -> None:
+    wake(scheme.project)
+
+
+@receiver(judging.run_finished)
+def after_run(run: ModelRun, **_: Any) -> None:
+    wake(run.project)
+
+
+@receiver(judging.version_chosen)
+def after_switch(version: Version, **_: Any) -> None:
+    wake(version.labeller.project)
+
+
+def draws_ahead(project: Project) -> bool:
+    """Whether a contract may yet ask for blind labels: for a look, or for an audit."""
+    if not (is_on(project) and project.contracts.exists()):
+        return False
+    states = project.studies.filter(active=True).values_list("status", "report")
+    return not states or any(
+        not report.get("idle")
+        or status in (Status.STALE, Status.VIOLATED)
+        or (report["audit"] or {}).get("due")
+        for status, report in states
+    )
+
+
+gate.DRAWS_AHEAD.append(draws_ahead)

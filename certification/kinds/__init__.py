@@ -1,0 +1,21 @@
+"""The kinds of contract. A new kind is one module and one entry here."""
+
+from certification.kinds.base import Kind
+from certification.kinds.budget_first import BudgetFirst
+from certification.kinds.distributional import Distributional
+from certification.kinds.no_worse_than_human import NoWorseThanHuman
+from certification.kinds.ppi import Prevalence
+from certification.kinds.selective_risk import SelectiveRisk
+from certification.kinds.threshold import Threshold
+from projects.errors import Invalid
+
+_ALL = (SelectiveRisk(), Prevalence(), NoWorseThanHuman(), Distributional(), BudgetFirst(), Threshold())
+__all__ = ["KINDS", "Kind", "kind_named"]
+
+KINDS: dict[str, Kind] = {kind.name: kind for kind in _ALL}
+
+
+def kind_named(name: object) -> Kind:
+    if not isinstance(name, str) or name not in KINDS:
+        raise Invalid(f"There is no kind of contract {name!r}. The kinds are {', '.join(KINDS)}.")
+    return KINDS[name]

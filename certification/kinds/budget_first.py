@@ -1,0 +1,148 @@
+"""What a given number of human labels would buy. It is a forecast, and certifies nothing."""
+
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt, model_validator
+
+from certification.kinds.base import (
+    Chart,
+    CommonOptions,
+    Finding,
+    Kind,
+    Record,
+    Result,
+    Rule,
+    Sample,
+    Terms,
+    Wait,
+    chart,
+    out_of_budget,
+    require_people,
+)
+from certification.kinds.selective_risk import study_of
+from certification.models import Status
+from certification.options import affordable
+from certification.words import Table, count, number, percent, table
+from labelstats import selective
+from labelstats.selective.curves import LEAST_FOR_PROJECTION, PROJECTED_ERRORS
+from projects import charts as plots
+from projects.schemes import Question
+
+if TYPE_CHECKING:
+    from certification.engine.case import Case
+
+PILOT = 60
+USUAL_ERROR = 0.1
+
+
+class Options(CommonOptions):
+    human_labels: PositiveInt | None = Field(None, description="The number of labels to plan for.")
+    human_usd: float | None = Field(None, gt=0, description="Or the money to plan for.")
+    reward_per_label_usd: float | None = Field(None, gt=0, description="What one label costs.")
+    error: float | None = Field(None, gt=0, lt=1, description="The error that you have in mind.")
+
+    @model_validator(mode="after")
+    def _has_budget(self) -> Self:
+        if _labels(self.model_dump()) == 0:
+            raise ValueError("give human_labels, or human_usd with a reward_per_label_usd that it can pay")
+        return self
+
+
+def _labels(terms: Terms) -> int:
+    return affordable(terms["human_labels"], terms["human_usd"], terms["reward_per_label_usd"]) or 0
+
+
+class BudgetFirst(Kind):
+    name = "budget_first"
+    title = "What would a budget buy?"
+    summary = (
+        "Forecasts how many machine labels a number of human labels would certify, at several error targets."
+    )
+    Options = Options
+    order = 30
+    cascades = True
+    certifies = False
+    limits = ("This is a forecast from a small pilot. It certifies nothing, and no label is accepted on it.",)
+
+    def promise(self, question: Question, terms: Terms) -> str:
+        return f"A forecast of the machine labels that {count(_labels(terms), 'human label')} would certify."
+
+    def plan(self, case: "Case") -> Sample | Rule:
+        from certification.engine import tiers
+
+        study, labels = study_of(case, None), _labels(case.terms)
+        known, error = int(study.dev.sum()), case.terms["error"] or USUAL_ERROR
+        if known < LEAST_FOR_PROJECTION:
+            return _pilot(case, study, max(LEAST_FOR_PROJECTION, min(PILOT, labels // 4)) - known)
+        study = replace(study, budget=max(0, labels - known))
+        if isinstance(step := selective.next_step(study, selective.Contract(error)), selective.Call):
+            raise tiers.call(case, step.tier, step.items)
+        errors = tuple(sorted({*PROJECTED_ERRORS, error}))
+        rows = selective.project(
+            study, max(0, labels - known), confidence=case.terms["confidence"], errors=errors
+        )
+        if not rows:
+            raise Wait(
+                "No unlabelled item has a machine answer with a confidence.", "Add items.", infeasible=True
+            )
+        return Rule(
+            {"projection": [asdict(row) for row in rows], "n_dev": known}, {"tier": np.zeros(0, np.int8)}
+        )
+
+    def conclude(self, record: Record) -> Finding:
+        error = record.terms["error"] or USUAL_ERROR
+        row = next(each for each in record.plan["projection"] if each["error"] == error)
+        statement = (
+            f"At {percent(error)} error, {count(_labels(record.terms), 'human label')} would be expected to certify "
+            f"{count(row['accepted'], 'machine label')}, {percent(row['coverage'])} of the items. This is a forecast "
+            f"from {row['n']:,} blind labels."
+        )
+        return Finding(Status.MET, statement, dict(record.plan))
+
+    def tables(self, result: Result) -> list[Table]:
+        rows = [
+            {
+                "Error target": percent(row["error"]),
+                "Machine labels expected": number(row["accepted"]),
+                "Share of the items": percent(row["coverage"]),
+                "Chance of passing": percent(row["chance"], 0),
+                "Further labels used": number(row["labels"]),
+            }
+            for row in result.get("projection", ())
+        ]
+        return table(
+            "What the budget would buy", "One look at each target. A look that fails counts as none.", rows
+        )
+
+    def charts(self, terms: Terms, result: Result) -> list[Chart]:
+        if not (rows := result.get("projection")):
+            return []
+        figure = plots.figure(
+            [
+                plots.bars(
+                    "Expected", [percent(row["error"]) for row in rows], [row["coverage"] for row in rows]
+                )
+            ],
+            xaxis=plots.axis("Error target", type="category"),
+            yaxis=plots.axis("Share of the items accepted", percent=True),
+        )
+        return [chart("Coverage by target", "A looser target lets the machine keep more labels.", figure)]
+
+
+def _pilot(case: "Case", study: selective.Study, size: int) -> Sample:
+    if case.sibling_is_sampling():
+        raise Wait(
+            "Waiting for another contract's sample, which also serves as this one's pilot.", "Label items."
+        )
+    require_people(case, study.unlabelled)
+    if size >= study.unlabelled.sum():
+        raise Wait(
+            "There are too few unlabelled items for a forecast.", "Label them by hand.", infeasible=True
+        )
+    if (left := case.items_left()) is not None and left < size:
+        raise out_of_budget(size, left)
+    return Sample.uniform(
+        study.unlabelled, size, case.seed("forecast", study.dev.sum().item()), "all unlabelled items"
+    )

@@ -1,0 +1,152 @@
+"""The alternative annotator test: could the model stand in for one of the people?"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from math import ceil, inf
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from certification import truth
+from certification.kinds.base import Chart, Finding, Kind, OneTierOptions, Record, Result, Rule, Terms, chart
+from certification.kinds.panels import TEAM, panel_look
+from certification.models import Status
+from certification.words import Table, count, estimate, number, percent, table
+from projects import charts as plots
+from projects.errors import Invalid
+from projects.schemes import Question, Value
+
+if TYPE_CHECKING:
+    from certification.engine.case import Case
+
+USUAL_ITEMS = 100
+SLACK = 1.5  # people do not share the work evenly
+
+
+class Options(OneTierOptions):
+    epsilon: float = Field(0.1, ge=0, lt=1, description="The lead that a person may have and still lose.")
+    metric: Literal["accuracy", "neg_rmse"] = Field("accuracy", description="How an answer is scored.")
+    min_items_per_annotator: int = Field(
+        30, ge=2, le=10_000, description="People with fewer are not compared."
+    )
+    tolerance: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The distance, from 0 to 1, that counts as agreeing. For spans, the least F1.",
+    )
+    items: int | None = Field(
+        None, ge=2, le=100_000, description="The size of the sample. Empty suits the team."
+    )
+
+
+class NoWorseThanHuman(Kind):
+    name = "no_worse_than_human"
+    title = "As good as a person?"
+    summary = "Tests whether the model agrees with people as often as they agree with each other. Needs three of them."
+    Options = Options
+    order = 12
+    reads_all = False
+    limits = (
+        "It compares the model with these annotators, and sets no bound on its error. No label is accepted on it.",
+        "Items that fewer than two people answered are left out. A failed prediction loses its item.",
+    )
+
+    def check(self, question: Question, options: Options) -> None:
+        if options.metric == "neg_rmse" and question.level not in ("ordinal", "interval"):
+            raise Invalid(f"The metric neg_rmse needs a scale or a number, and {question.name} is neither.")
+
+    def promise(self, question: Question, terms: Terms) -> str:
+        return (
+            "The model agrees with the other annotators as often as a left-out annotator does, allowing it a "
+            f"shortfall of {terms['epsilon']:g}, for at least half of the annotators."
+        )
+
+    def plan(self, case: "Case") -> Rule:
+        raters, least = max(TEAM, case.humans.overlap_k), case.terms["min_items_per_annotator"]
+        usual = max(USUAL_ITEMS, ceil(SLACK * least * max(len(case.team), raters) / raters))
+        return panel_look(case, wanted=case.terms["items"] or usual, least=least, raters=raters)
+
+    def conclude(self, record: Record) -> Finding:
+        from labelstats.alt_test import alt_test
+
+        assert record.alpha is not None
+        humans: dict[str, dict[int, Value]] = defaultdict(dict)
+        for item, panel in enumerate(record.panels):
+            for member, value in panel.items():
+                humans[f"annotator {member}"][item] = value
+        found = alt_test(
+            dict(sorted(humans.items())),
+            dict(enumerate(record.machine)),
+            record.terms["epsilon"],
+            scoring=_scoring(record),
+            q=record.alpha,
+            min_items=record.terms["min_items_per_annotator"],
+        )
+        result = {"alt_test": found.as_dict()}
+        if not found.comparisons:
+            return Finding(Status.INSUFFICIENT, str(found.advantage.reason), result)
+        won = sum(each.won for each in found.comparisons)
+        statement = (
+            f"The model {'can' if found.passed else 'is not shown to be able to'} stand in for an annotator: it won "
+            f"against {won} of {len(found.comparisons)}, and needs half. It did at least as well as a person on "
+            f"{estimate(found.advantage, 'percent')}."
+        )
+        return Finding(Status.MET if found.passed else Status.VIOLATED, statement, result)
+
+    def methods(self, record: Record, finding: Finding) -> str:
+        return (
+            f"A simple random sample of {count(len(record.answers), 'item')} was labelled blind by up to "
+            f"{record.draw['raters'].max()} annotators each. We applied the alternative annotator test (Calderon, "
+            f"Reichart and Dror, 2025) with ε = {record.terms['epsilon']:g}, {record.terms['metric']} scoring and "
+            f"the Benjamini-Yekutieli correction at q = {record.alpha:.3g} (look {record.number}). {finding.statement}"
+        )
+
+    def tables(self, result: Result) -> list[Table]:
+        rows = [
+            {
+                "Left out": each["annotator"].capitalize(),
+                "Items": number(each["items"]),
+                "Model at least as good": percent(each["model_advantage"]),
+                "Person at least as good": percent(each["human_advantage"]),
+                "p-value": f"{each['p_value']:.3g}",
+                "Model wins": "Yes" if each["won"] else "No",
+            }
+            for each in result.get("alt_test", {}).get("comparisons", ())
+        ]
+        note = "Each person is left out in turn, and they and the model are scored against the others."
+        return table("The model against each annotator", note, rows)
+
+    def charts(self, terms: Terms, result: Result) -> list[Chart]:
+        if not (rows := result.get("alt_test", {}).get("comparisons")):
+            return []
+        people = [each["annotator"].capitalize() for each in rows]
+        traces = [
+            plots.bars("Model", people, [each["model_advantage"] for each in rows]),
+            plots.bars("Person", people, [each["human_advantage"] for each in rows], colour=plots.MUTED),
+        ]
+        figure = plots.figure(
+            traces, barmode="group", yaxis=plots.axis("Items at least as good", percent=True)
+        )
+        return [
+            chart("Model and people", "An item on which the two do equally well counts for both.", figure)
+        ]
+
+
+def _scoring(record: Record) -> Callable[[Value, Sequence[Value]], float]:
+    from labelstats.alt_test import neg_rmse
+
+    question = record.question
+    distance = truth.allowed_distance(question, record.terms["tolerance"])
+
+    def as_number(value: Value) -> float:
+        return question.label_set.rank[value] if question.categories else value
+
+    def score(answer: Value | None, others: Sequence[Value]) -> float:
+        if answer is None:
+            return -inf
+        if record.terms["metric"] == "neg_rmse":
+            return neg_rmse(as_number(answer), [as_number(other) for other in others])
+        return sum(question.agrees(answer, other, distance) for other in others) / len(others)
+
+    return score

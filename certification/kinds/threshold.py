@@ -1,0 +1,92 @@
+"""Keep the machine's labels above a fixed confidence, with no test and no promise."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from certification.kinds.base import NO_TIER, CommonOptions, Finding, Kind, Record, Rule, Terms
+from certification.models import Status
+from certification.words import count, percent
+from projects.errors import Invalid
+from projects.schemes import Question
+
+if TYPE_CHECKING:
+    from certification.engine.case import Case
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Options(CommonOptions):
+    threshold: Probability = Field(description="The lowest confidence that is kept. With 0, every answer is.")
+    per_class: Annotated[dict[str, Probability], BeforeValidator(lambda given: given or {})] = Field(
+        {}, description='Other thresholds for some labels, as {"label": 0.95}.'
+    )
+
+
+class Threshold(Kind):
+    name = "threshold_legacy"
+    title = "Keep machine labels, uncertified"
+    summary = (
+        "Keeps the machine's labels above a fixed confidence. Nothing is tested, and they are marked so."
+    )
+    Options = Options
+    order = 25
+    accepts = cascades = True
+    certifies = False
+    limits = ("These labels are uncertified: nothing was tested, and nothing is promised about their error.",)
+
+    def check(self, question: Question, options: Options) -> None:
+        for name in options.per_class:
+            if question.categories is None or question.label_set.find(name) is None:
+                raise Invalid(f"per_class: {name!r} is not a single choice of {question.name}.")
+
+    def terms(self, question: Question, options: Sequence[Options]) -> Terms:
+        """The highest threshold of any contract, for all labels and for each."""
+        own = [
+            {question.label_set.find(name): least for name, least in each.per_class.items()}
+            for each in options
+        ]
+        by_label = {
+            str(label.id): max(
+                given.get(label, each.threshold) for given, each in zip(own, options, strict=True)
+            )
+            for label in question.labels
+            if any(label in given for given in own)
+        }
+        return {"threshold": max(each.threshold for each in options), "by_label_id": by_label}
+
+    def promise(self, question: Question, terms: Terms) -> str:
+        own = ", or their label's own threshold," if terms["by_label_id"] else ""
+        which = (
+            f"with a confidence of at least {terms['threshold']:g}{own} " if terms["threshold"] or own else ""
+        )
+        return f"Machine labels {which}are kept untested. Nothing is promised about their error."
+
+    def plan(self, case: "Case") -> Rule:
+        from certification.engine import tiers
+
+        labels = case.question.label_set.kept
+        by_label = [case.terms["by_label_id"].get(str(label.id), case.terms["threshold"]) for label in labels]
+        least = np.array([*by_label, case.terms["threshold"]])  # no label, -1, takes the last
+        kept = np.full(case.size, NO_TIER, dtype=np.int8)
+        for tier in range(len(case.versions)):
+            found = tiers.answered(case, tier, np.flatnonzero(kept == NO_TIER))
+            sure = (found.confidence >= least[found.label]) | (least[found.label] == 0)
+            kept[(kept == NO_TIER) & found.ok & sure] = tier
+        return Rule({}, {"tier": kept})
+
+    def conclude(self, record: Record) -> Finding:
+        tiers = record.arrays["tier"]
+        kept = np.bincount(tiers[tiers != NO_TIER], minlength=len(record.sources))
+        accepted = int(kept.sum())
+        result = {
+            "accepted": accepted,
+            "coverage": accepted / len(tiers),
+            "accepted_by_source": dict(zip(record.sources, kept.tolist(), strict=True)),
+        }
+        statement = f"{count(accepted, 'machine label')} kept uncertified, {percent(result['coverage'])} of the items."
+        return Finding(
+            Status.MET, f"{statement} {self.promise(record.question, record.terms)}", result, tiers
+        )

@@ -1,0 +1,142 @@
+"""Looks, draws and certificates. Rows are only added; a field that starts empty is filled in once."""
+
+import io
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from django.db import models
+from numpy.typing import NDArray
+
+from annotation.models import Purpose
+from certification.models.contracts import Status, Study
+from judging.models import Version
+from projects.models import Batch, Scheme
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def pack(arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+class Light(models.Manager):
+    """Leaves out the arrays, which can be as long as the corpus, until they are read."""
+
+    def get_queryset(self) -> models.QuerySet:
+        return super().get_queryset().defer("packed")
+
+
+class WithArrays(models.Model):
+    """Positions in these arrays count from the start of the batch."""
+
+    packed = models.BinaryField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = Light()
+
+    class Meta:
+        abstract = True
+        ordering = ["id"]
+        base_manager_name = "objects"
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        with np.load(io.BytesIO(self.packed)) as stored:
+            return dict(stored)
+
+
+class Look(WithArrays):
+    """A rule, frozen before its sample is drawn. `arrays["tier"]` says whose answer stands for each item."""
+
+    class Outcome(models.TextChoices):
+        OPEN = "", "Open"
+        PASSED = "passed"
+        FAILED = "failed"
+        ABANDONED = "abandoned"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="looks")
+    scheme = models.ForeignKey(Scheme, models.CASCADE, related_name="looks")
+    batch = models.ForeignKey(Batch, models.CASCADE, related_name="looks")
+    kind = models.CharField(max_length=30)
+    number = models.PositiveIntegerField()
+    alpha = models.FloatField(null=True)  # the chance of a false result that it may take
+    terms = models.JSONField()
+    pins = models.JSONField()  # the labellers' versions, the scheme, and how the truth is settled
+    plan = models.JSONField()
+    outcome = models.CharField(max_length=10, choices=Outcome, blank=True)
+    machine = models.JSONField(default=list)  # the stored machine answer to each sampled item
+    result = models.JSONField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta(WithArrays.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["scheme", "batch", "kind", "number"], name="one_look_a_number"),
+            models.UniqueConstraint(fields=["study"], condition=models.Q(outcome=""), name="one_open_look"),
+        ]
+
+    @cached_property
+    def versions(self) -> list[Version]:
+        return [tier.version for tier in self.tiers.select_related("version__labeller", "version__scheme")]
+
+
+class Tier(models.Model):
+    """Keeps a version that a look rests on, and its predictions, from being deleted."""
+
+    look = models.ForeignKey(Look, models.CASCADE, related_name="tiers")
+    version = models.ForeignKey(Version, models.RESTRICT, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+
+
+class Certificate(WithArrays):
+    """What a look found. Where it accepts labels, `arrays["tier"]` holds each one's tier, and -1 elsewhere."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="certificates")
+    look = models.ForeignKey(Look, models.CASCADE, related_name="certificates")
+    status = models.CharField(max_length=12, choices=Status)
+    accepted = models.PositiveIntegerField(default=0)
+    answers = models.JSONField()  # those that it rests on, as in `Draw.answers`
+    groups = models.JSONField(default=dict)  # by member id, where results are given by group
+    document = models.JSONField()
+    digest = models.CharField(max_length=64)
+    withdrawn_at = models.DateTimeField(null=True)
+
+    @property
+    def short_id(self) -> str:
+        return self.digest[:16]
+
+
+class Draw(WithArrays):
+    """A random sample. Its arrays are the `frame`, and by drawn item: positions, items, probabilities, raters."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="draws")
+    look = models.OneToOneField(Look, models.CASCADE, null=True, related_name="draw")
+    certificate = models.ForeignKey(Certificate, models.CASCADE, null=True, related_name="audits")
+    purpose = models.CharField(max_length=10, choices=Purpose)
+    seed = models.CharField(max_length=32)  # follows from the project's secret seed, and does not betray it
+    frame_size = models.PositiveIntegerField()
+    size = models.PositiveIntegerField()
+    labels = models.PositiveIntegerField()  # the sum of its raters
+    description = models.CharField(max_length=200)  # the frame, in words
+    team = models.PositiveSmallIntegerField(default=1)  # it waits for a team of this size
+    answers_after = models.BigIntegerField(default=0)  # earlier answers were given to another question
+    closing = models.BooleanField(default=False)  # a manager has stopped waiting for the rest
+    machine = models.JSONField(null=True)  # for an audit, as a look's
+    # By drawn item, once it has ended: [[answer id, member id, stored value], ...].
+    answers = models.JSONField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    abandoned = models.BooleanField(default=False)
+
+    class Meta(WithArrays.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["study"], condition=models.Q(ended_at=None), name="one_open_draw")
+        ]
+
+    @property
+    def holder(self) -> str:
+        return f"draw {self.pk}"

@@ -1,0 +1,64 @@
+"""A project's settings for the engine."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt
+
+from projects.sections import Section
+
+MAX_RATERS = 25
+
+
+class Engine(Section):
+    section = "engine"
+
+    enabled: bool = False
+    cascade: tuple[str, ...] = ()  # labellers' names, the cheapest first; none means the first labeller
+    planner_interval: float = Field(2, ge=0, le=3600)  # seconds from an answer to the pass that reads it
+
+
+class Humans(Section):
+    """How people are asked for evidence."""
+
+    section = "humans"
+
+    calibration_rate: float | None = Field(
+        None, gt=0, le=1, description="The share of items to sample. Empty lets the engine plan it."
+    )
+    dev_fraction: float | None = Field(
+        None, gt=0, lt=1, description="The share of that sample that chooses the rule; the rest tests it."
+    )
+    audit_rate: float = Field(0.02, ge=0, le=1, description="The share of accepted labels to check blind.")
+    overlap: float = Field(0, ge=0, le=1, description="The share of sampled items that several people label.")
+    overlap_k: int = Field(3, ge=2, le=MAX_RATERS, description="How many people label each of those.")
+    distribution_k: int = Field(
+        5, ge=3, le=MAX_RATERS, description="How many people label each item of a distributional contract."
+    )
+    truth: Literal["majority", "dawid_skene"] = Field(
+        "majority", description="How several blind answers become one."
+    )
+    verify_visibility: Literal["shown", "blind"] = Field(
+        "shown", description="Whether people see the machine's answer to the items that it may not keep."
+    )
+
+    @property
+    def labels_an_item(self) -> float:
+        return 1 + self.overlap * (self.overlap_k - 1)
+
+
+class LabelBudget(Section):
+    section = "label_budget"
+
+    human_labels: NonNegativeInt | None = Field(None, description="The most labels to ask people for.")
+    human_usd: float | None = Field(None, ge=0, description="The most to spend on people's labels.")
+    reward_per_label_usd: float | None = Field(None, gt=0, description="What one label costs.")
+
+    @property
+    def labels(self) -> int | None:
+        return affordable(self.human_labels, self.human_usd, self.reward_per_label_usd)
+
+
+def affordable(labels: int | None, usd: float | None, price: float | None) -> int | None:
+    """The lesser of a number of labels and what a sum of money buys. None where neither limits it."""
+    bought = None if usd is None or price is None else int(usd / price + 1e-9)
+    return min((each for each in (labels, bought) if each is not None), default=None)

@@ -1,0 +1,18 @@
+from django.urls import path
+
+from certification.pages import views
+from projects.pages import TABS, Tab
+
+TABS.append(Tab("Contracts", "contracts", 80))
+
+pages = [
+    path("contracts", views.overview, name="contracts"),
+    path("contracts/certificate", views.certificate, name="certificate"),
+    path("contracts/ledger", views.ledger, name="ledger"),
+    path("contracts/bundle", views.bundle, name="bundle"),
+    path("contracts/bundle/<int:job_id>", views.download, name="bundle-download"),
+    path("contracts/<int:contract_id>", views.detail, name="contract"),
+    path("contracts/<int:contract_id>/retest", views.retest, name="contract-retest"),
+    path("contracts/<int:contract_id>/stop-waiting", views.stop_waiting, name="contract-stop-waiting"),
+]
+root = [path("admin/labeling-engine", views.potato_address, name="labeling-engine")]

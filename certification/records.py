@@ -1,0 +1,89 @@
+"""The ledger as a manager may read it: every look and draw, and the engine's requests."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import F, QuerySet
+
+from annotation import gate
+from annotation.models import Request
+from certification.engine.budget import PURPOSES
+from certification.models import Draw, Look
+from projects.access import Actor
+from projects.models import Project
+
+WORKED_ON = (Request.Status.DONE, Request.Status.SKIPPED)
+
+
+def requests(actor: Actor) -> QuerySet[Request]:
+    """Without the one on the reader's own screen: why it was asked would hint at the machine's confidence."""
+    found = (
+        actor.project.requests.filter(purpose__in=PURPOSES).select_related("item", "member").defer("machine")
+    )
+    return found.exclude(member=actor.member, status=Request.Status.OPEN) if actor.member else found
+
+
+def request_rows(actor: Actor, page: Sequence[Request]) -> list[dict[str, Any]]:
+    """An item is named only through the gate, and to a person only once somebody has worked on it."""
+    nameable = [each for each in page if actor.member is None or each.status in WORKED_ON]
+    shown = gate.reveal(actor, [each.item for each in nameable], "request ledger")
+    named = {each.pk for each in nameable if each.item_id in shown}
+    return [
+        {
+            "id": each.pk,
+            "item": each.item.external_id if each.pk in named else None,
+            "purpose": each.purpose,
+            "blind": each.blind,
+            "inclusion_probability": each.inclusion_probability,
+            "status": each.status,
+            "annotator": each.member and each.member.name,
+            "created_at": each.created_at,
+            "closed_at": each.closed_at,
+        }
+        for each in page
+    ]
+
+
+def looks(project: Project) -> QuerySet[Look]:
+    found = Look.objects.filter(study__project=project).select_related("scheme", "batch")
+    return found.defer("packed", "machine", "plan")
+
+
+def look_row(look: Look) -> dict[str, Any]:
+    return {
+        "id": look.pk,
+        "schema": look.scheme.name,
+        "batch": look.batch.name,
+        "kind": look.kind,
+        "look": look.number,
+        "alpha": look.alpha,
+        "terms": look.terms,
+        "cascade": look.pins["cascade"],
+        "outcome": look.outcome or "open",
+        "statement": look.result and look.result["statement"],
+        "created_at": look.created_at,
+        "ended_at": look.ended_at,
+    }
+
+
+def draws(project: Project) -> QuerySet[Draw]:
+    found = Draw.objects.filter(study__project=project).defer("packed", "machine", "answers")
+    return found.annotate(
+        scheme_name=F("study__scheme__name"), kind=F("study__kind"), number=F("look__number")
+    )
+
+
+def draw_row(draw: Any) -> dict[str, Any]:
+    return {
+        "id": draw.pk,
+        "schema": draw.scheme_name,
+        "kind": draw.kind,
+        "purpose": draw.purpose,
+        "look": draw.number,
+        "frame": draw.description,
+        "frame_size": draw.frame_size,
+        "items": draw.size,
+        "labels": draw.labels,
+        "state": "abandoned" if draw.abandoned else "settled" if draw.ended_at else "open",
+        "created_at": draw.created_at,
+    }

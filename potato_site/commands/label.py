@@ -1,0 +1,238 @@
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from annotation import gate
+from annotation.export.writers import whole_file, write_jsonl
+from certification import contracts, status
+from certification.documents import reading
+from certification.engine.driving import Drive
+from certification.engine.waking import pass_now
+from certification.options import Engine
+from judging import spending
+from potato_site import database
+from potato_site.commands.output import json_option, print_json, progress_bars
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.models import Job, Project
+
+UNMET = 3
+project_argument = click.argument("which", metavar="PROJECT")
+out_option = click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]"
+)
+
+
+@click.group("label")
+def command() -> None:
+    """Run labellers, certify their labels and export them. PROJECT is a project's slug, or its YAML file."""
+
+
+def _open(which: str) -> Project:
+    from potato_site.project_file.loading import resolve
+
+    database.prepare()
+    with progress_bars() as watch:
+        project = resolve(which, watch=watch)
+    if not Engine.of(project).enabled:
+        raise Invalid(
+            "The engine is off in this project. Set `labeling_engine.enabled: true`, or make a contract."
+        )
+    return project
+
+
+@command.command()
+@project_argument
+@click.option("--until", type=click.Choice(["predicted", "met"]), default="predicted", show_default=True)
+@click.option(
+    "--max-items", type=click.IntRange(0), help="Label only this many more items, and draw nothing."
+)
+@click.option("--budget-usd", type=click.FloatRange(0), help="Spend at most this much on models in this run.")
+@click.option(
+    "--max-ticks", type=click.IntRange(1), default=20, show_default=True, help="The most passes to make."
+)
+@json_option
+def run(
+    which: str, until: str, max_items: int | None, budget_usd: float | None, max_ticks: int, as_json: bool
+) -> None:
+    """Run the labellers and ask people for what the contracts need.
+
+    Exits with 1 if a labeller failed, and with 3 if `--until met` ends with a contract that is not met.
+    """
+    project, began = _open(which), time.monotonic()
+    with progress_bars() as watch:
+        drive = Drive(project, watch, budget_usd)
+        drive.predict(max_items)
+        if max_items is None:
+            drive.advance(max_ticks, until_met=until == "met")
+        else:
+            pass_now(project, drawing=False)
+    tick = {"seconds": round(time.monotonic() - began, 3), "ticks": drive.ticks}
+    found = status.of_project(project)
+    for line in (*drive.stops, *drive.failures):
+        click.echo(line, err=True)
+    if as_json:
+        print_json({"tick": tick, "failures": drive.failures, "stopped": drive.stops, "status": found})
+    else:
+        _print_status(found)
+    states = [each["status"] for scheme in found["schemes"].values() for each in scheme["contracts"].values()]
+    sys.exit(1 if drive.failures else UNMET if until == "met" and set(states) != {"met"} else 0)
+
+
+@command.command("status")
+@project_argument
+@json_option
+def show_status(which: str, as_json: bool) -> None:
+    """Say where each contract stands. It draws nothing, calls no model and costs no look."""
+    project = _open(which)
+    pass_now(project, drawing=False)
+    (print_json if as_json else _print_status)(status.of_project(project))
+
+
+@command.command()
+@project_argument
+@click.option("--retest", is_flag=True, help="Take a new look where a certificate is stale or violated.")
+@json_option
+def certify(which: str, retest: bool, as_json: bool) -> None:
+    """Test every sample that is complete, and draw the next ones."""
+    project = _open(which)
+    if retest:
+        contracts.retest(Actor.host(project), list(project.contracts.all()))
+    pass_now(project)
+    (print_json if as_json else _print_status)(status.of_project(project))
+
+
+@command.command()
+@project_argument
+@out_option
+@click.option("--format", "form", type=click.Choice(list(reading.FORMATS)), default="md", show_default=True)
+@json_option
+def certificate(which: str, out: Path | None, form: str, as_json: bool) -> None:
+    """Print what is promised, on what evidence, and what is not."""
+    from certification.bundle.writing import current_certificate
+
+    text = reading.render(current_certificate(_open(which)), "json" if as_json else form)
+    with _output(out) as file:
+        file.write(text.encode())
+
+
+@command.command()
+@project_argument
+@out_option
+def calls(which: str, out: Path | None) -> None:
+    """Print the log of model calls, one JSON object a line. It holds no text."""
+    project = _open(which)
+    with _output(out) as file:
+        write_jsonl(file, spending.call_log(project))
+
+
+@command.command()
+@project_argument
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: OUTPUT/labeling_engine]"
+)
+@json_option
+def export(which: str, out: Path | None, as_json: bool) -> None:
+    """Write every item's label with its provenance, the certificate and its evidence to a folder."""
+    from certification.bundle.writing import FILES, write_bundle
+
+    project = _open(which)
+    out = out or _output_folder(which, project) / "labeling_engine"
+    gate.reveal_all(Actor.host(project), "export bundle")
+    with progress_bars() as watch, _writing(out):
+        written = write_bundle(
+            project, out, lambda done, total: watch(Job(pk=0, title="Export", done=done, total=total))
+        )
+    counts = {name: scheme["delivered"] for name, scheme in written["schemes"].items()}
+    if as_json:
+        return print_json(
+            {"out": out, "files": FILES, "certificate_id": written["certificate_id"], "delivered": counts}
+        )
+    for name, delivered in counts.items():
+        click.echo(f"{name}: {_delivered(delivered)}")
+    return click.echo(f"Wrote the bundle to {out}, with certificate {written['certificate_id']}.")
+
+
+@command.command()
+@click.argument("bundle", type=click.Path(exists=True, path_type=Path))
+@click.option("--id", "expected", metavar="ID", help="The certificate's id, as its authors gave it.")
+@json_option
+def verify(bundle: Path, expected: str | None, as_json: bool) -> None:
+    """Work out the certificate of an exported folder or zip file again. Exits with 1 if anything was edited."""
+    from certification.bundle.archive import opened
+    from certification.bundle.checking import check
+
+    with opened(bundle) as folder:
+        checked = check(folder, expected)
+    if as_json:
+        print_json({"valid": not checked.problems, **asdict(checked)})
+    elif checked.problems:
+        click.echo("\n".join(["This bundle does not verify:", *(f"  {each}" for each in checked.problems)]))
+    else:
+        click.echo(
+            f"Certificate {checked.certificate_id} verifies: no file was changed since it was written."
+        )
+        for each in checked.recomputed:
+            click.echo(f"  {each['schema']}, {each['certificate_id']}, {each['status']}: {each['statement']}")
+    sys.exit(1 if checked.problems else 0)
+
+
+def _output_folder(which: str, project: Project) -> Path:
+    from potato_site.project_file.blocks.project import ProjectKeys
+    from potato_site.project_file.loading import read
+
+    if which == project.slug:
+        return Path(project.slug)
+    file = read(which, lambda _: None)
+    keys = file.block(ProjectKeys)
+    return (keys and keys.output(file)) or Path(project.slug)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Invalid(f"Cannot write {path}: {error.strerror}.") from None
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[BinaryIO]:
+    if path is None:
+        yield click.get_binary_stream("stdout")
+    else:
+        with _writing(path), whole_file(path) as file:
+            yield file
+
+
+def _delivered(counts: dict[str, int]) -> str:
+    parts = (
+        f"{words.lower()}: {counts[key]:,}" for key, words in reading.DELIVERED.items() if counts.get(key)
+    )
+    return "; ".join(parts) or "no items"
+
+
+def _print_status(found: dict[str, Any]) -> None:
+    for name, scheme in found["schemes"].items():
+        click.echo(f"{click.style(name, bold=True)}: {_delivered(scheme['delivered'])}")
+        for source, each in scheme["sources"].items():
+            counts = f"{each['ok']:,} answered, {each['abstain']:,} abstained, {each['error']:,} failed"
+            click.echo(
+                f"  {source} ({each['version']}): {counts}; {each['calls']:,} calls, ${each['cost_usd']:,.2f}"
+            )
+        for contract, each in scheme["contracts"].items():
+            click.echo(f"  {contract}: {click.style(each['status'], bold=True)}. {each['headline']}")
+            more = [f"About {each['labels_needed']:,} more labels in all."] if each["labels_needed"] else []
+            for line in (*more, *each["notes"], f"Next: {each['next_step']}"):
+                click.echo(f"    {line}")
+    budgets = found["budgets"]
+    limit = "" if budgets["human_labels"] is None else f", of a budget of {budgets['human_labels']:,}"
+    click.echo(
+        f"Human labels: {budgets['human_labels_given']:,} given, {budgets['human_labels_waiting']:,} waiting{limit}."
+    )
