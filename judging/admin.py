@@ -14,7 +14,7 @@ SERVER = ("project", "name", "provider", "model", "base_url")
 LIMITS = ("timeout", "concurrency", "requests_per_minute", "context_tokens", "input_price", "output_price")
 
 
-class ConnectionForm(forms.ModelForm):  # type: ignore[type-arg]
+class ConnectionForm(forms.ModelForm):
     api_key = forms.CharField(
         label="Key",
         required=False,

@@ -161,7 +161,7 @@ def revise(
     checked = checked_settings(labeller.kind, basis.settings if settings is None else settings)
     connection = connection or basis.connection or labeller.connection
     _check(labeller.project, labeller.name, labeller.kind, checked, connection, rubric)
-    parts = {
+    parts: dict[str, Any] = {
         "kind": labeller.kind,
         "rubric": rubric,
         "examples": list(before.examples if before and examples is None else examples or ()),

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -61,10 +61,7 @@ def save(run: ModelRun, results: Sequence[Result]) -> None:
             taken.add(item_id)
             status = ERROR if verdict.error else ABSTAIN if verdict.value is None else OK
             stored = orjson.dumps(store(verdict.value)).decode() if status == OK else None
-            odds = verdict.probabilities and {
-                str(store(name)): p for name, p in verdict.probabilities.items()
-            }
-            odds = orjson.dumps(odds).decode() if odds else None
+            odds = _stored_odds(store, verdict.probabilities) if verdict.probabilities else None
             counts[status] += 1
             outcome = (verdict.confidence, verdict.reasoning, verdict.error, verdict.passing, verdict.raw)
             rows.append((version.pk, item_id, position, status, stored, odds, *outcome))
@@ -72,6 +69,10 @@ def save(run: ModelRun, results: Sequence[Result]) -> None:
     added = {COUNTERS[status]: F(COUNTERS[status]) + count for status, count in counts.items()}
     mine.update(**added)
     ModelRun.objects.filter(pk=run.pk).update(**added)
+
+
+def _stored_odds(store: Callable[[str], int], odds: Mapping[str, float]) -> str:
+    return orjson.dumps({str(store(name)): probability for name, probability in odds.items()}).decode()
 
 
 def _already_stored(version: Version, ids: list[int]) -> set[int]:
@@ -101,7 +102,8 @@ def stamp(version: Version) -> int:
 
 def for_items(version: Version, item_ids: Iterable[int]) -> dict[int, Prediction]:
     """By item id. An item that was never asked about is left out."""
-    found, ids = {}, map(int, item_ids)
+    found: dict[int, Prediction] = {}
+    ids = map(int, item_ids)
     while chunk := list(islice(ids, IDS_A_QUERY)):
         found |= {prediction.item_id: prediction for prediction in version.predictions.filter(item__in=chunk)}
     return found
@@ -109,7 +111,8 @@ def for_items(version: Version, item_ids: Iterable[int]) -> dict[int, Prediction
 
 def values_at(version: Version, positions: Iterable[int]) -> dict[int, Value]:
     """Public values by item position, for any shape of answer. Only items with an answer are there."""
-    read, found, wanted = version.scheme.question.read, {}, map(int, positions)
+    found: dict[int, Value] = {}
+    read, wanted = version.scheme.question.read, map(int, positions)
     answered = version.predictions.filter(status=OK)
     while chunk := list(islice(wanted, IDS_A_QUERY)):
         items = version.labeller.project.items.filter(position__in=chunk)
@@ -125,7 +128,10 @@ _loaded_lock = threading.Lock()
 def load(version: Version) -> Predictions:
     """All of the version's results. The last few loaded are kept, so asking again costs one small query."""
     facts = ("stamp", "labeller__project__item_count", "created_at")
-    state = (*Version.objects.values_list(*facts).get(pk=version.pk), version.scheme.question)
+    state: tuple[Any, ...] = (
+        *Version.objects.values_list(*facts).get(pk=version.pk),
+        version.scheme.question,
+    )
     with _loaded_lock:
         known = _loaded.pop(version.pk, None)
     if known is None or known[0] != state:

@@ -144,10 +144,10 @@ def vote(question: Question, verdicts: Sequence[Verdict]) -> Verdict:
     rank = question.label_set.rank
     shares = None
     if question.shape == "choice":
-        counts = Counter(verdict.value for verdict in answers)
+        counts = Counter(str(verdict.value) for verdict in answers)
         shares = {label: count / len(answers) for label, count in counts.items()}
         support = [
-            (counts[each.value], -rank[each.value]) for each in answers
+            (counts[str(each.value)], -rank[str(each.value)]) for each in answers
         ]  # a tie goes to the first label
     else:
         support = [(sum(question.agrees(a.value, b.value) for b in answers), 0) for a in answers]

@@ -19,7 +19,7 @@ class Pace:
         self.interval = 0.0  # the least time between two calls, where the operator set a rate
         self.closed_until = 0.0  # by the wall clock, as it is shared with other machines
         self._next_slot = 0.0
-        self._fastest = float("inf")
+        self.fastest = float("inf")
         self._calls = self._refusals = 0
         self._congested = False
         self._lock = threading.Lock()
@@ -37,8 +37,8 @@ class Pace:
     def answered(self, seconds: float) -> None:
         with self._lock:
             self._count(refused=False)
-            self._fastest = min(self._fastest, seconds)
-            if seconds > max(QUEUEING_SECONDS, QUEUEING_FACTOR * self._fastest):
+            self.fastest = min(self.fastest, seconds)
+            if seconds > max(QUEUEING_SECONDS, QUEUEING_FACTOR * self.fastest):
                 self.width = max(self.width - 1, min(self.width, FIRST_WIDTH))
             else:
                 self.width = min(self.width + (1 / self.width if self._congested else 1), self.most)

@@ -71,7 +71,7 @@ def start_training(actor: Actor, version: Version) -> Job:
     if not kind_named(version.kind).learns:
         raise Conflict(f"{version.labeller.name!r} does not learn from labels.")
     actor.log("labeller.trained", f'Started training "{version.labeller}".')
-    ids = {"labeller_id": version.labeller_id, "scheme_id": version.scheme_id}
+    ids: dict[str, Any] = {"labeller_id": version.labeller_id, "scheme_id": version.scheme_id}
     return train_and_label.enqueue(actor.project, key=str(ids), **ids)
 
 

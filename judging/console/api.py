@@ -26,7 +26,7 @@ from projects.jobs.views import JobSerializer
 @extend_schema(tags=["models"])
 class ModelsView(ProjectView):
     def usable(self, connection_id: int | None) -> Connection | None:
-        connection = connections.usable_by(self.actor.project).filter(pk=connection_id).first()
+        connection = connections.usable_by(self.actor.project).filter(pk=connection_id or 0).first()
         if connection_id and not connection:
             raise Invalid("This project has no such connection.")
         return connection

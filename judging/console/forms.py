@@ -2,7 +2,8 @@
 
 import tempfile
 from pathlib import Path
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
@@ -44,7 +45,8 @@ class LabellerForm(forms.Form):
     def __init__(
         self, project: Project, kind: str, labeller: Labeller | None, *args: Any, **kwargs: Any
     ) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
         self.project, self.kind, self.labeller = project, kind_named(kind), labeller
         self.basis = labellers.latest_choice(labeller) if labeller else None
         if self.kind.calls_model:
@@ -91,7 +93,7 @@ class LabellerForm(forms.Form):
         if name == "confidence":
             return forms.ChoiceField(choices=CONFIDENCE_CHOICES, initial="logprob", **shared)
         if name == "members":
-            others = self.project.labellers.exclude(pk=self.labeller and self.labeller.pk)
+            others = self.project.labellers.exclude(pk=self.labeller.pk if self.labeller else 0)
             choices = [(each.name, each.name) for each in others]
             return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **shared)
         if name == "file":
@@ -122,7 +124,9 @@ class LabellerForm(forms.Form):
         # An emptied box means none where that is allowed, and otherwise the default.
         settings = before | {name: value for name, value in given.items() if name in known}
         settings = {
-            name: v for name, v in settings.items() if v is not None or "None" in str(known[name].annotation)
+            name: v
+            for name, v in settings.items()
+            if v is not None or NoneType in get_args(known[name].annotation)
         }
         if before.get("confidence") == "auto" and settings["confidence"] == "verbalized":
             settings["confidence"] = "auto"

@@ -30,8 +30,9 @@ from projects.jobs.running import claimable
 from projects.models import Job
 
 SAVE_SECONDS = 0.25  # a crash pays again for at most this much work, and for the calls in flight
-TURN_SECONDS = 60  # then the run gives way to jobs that wait for a worker; a helper does so at once
+TURN_SECONDS = 60  # then the run gives way to jobs that wait for a worker; the newest helper does so at once
 KEPT_WAITING = timedelta(seconds=2)
+RECRUIT_SECONDS = 3
 MAX_FAILURES_IN_A_ROW = 12
 Outcome = tuple[Row, Verdict | Exception]
 
@@ -76,7 +77,7 @@ class Calling:
         self.in_flight = self.threads = self.stored = self.last_saved = 0
         self.helping = job.job.pk != run.job_id
         self.exhausted = False
-        self.began = self.saved_at = time.monotonic()
+        self.began = self.saved_at = self.recruit_at = time.monotonic()
 
     def work(self) -> None:
         """Until no item is left to claim. Before it stops for any cause, it saves the replies that are paid for."""
@@ -113,8 +114,11 @@ class Calling:
     def dispatch(self) -> bool:
         while not self.halt and self.in_flight < int(self.pace.width):
             if not self.waiting and not self.exhausted:
-                # Little is taken ahead from a slow model, so that the last items spread over all workers.
-                self.waiting += self.claim(max(int(self.pace.width) - self.in_flight, self.last_saved))
+                # Nothing is taken ahead from a slow model, so that the last items spread over all workers.
+                quick = self.pace.fastest < SAVE_SECONDS
+                self.waiting += self.claim(
+                    max(int(self.pace.width) - self.in_flight, quick * self.last_saved)
+                )
                 self.exhausted = not self.waiting
             if not self.waiting or not self.affordable(self.waiting[0]):
                 break
@@ -214,10 +218,11 @@ class Calling:
             self.report()
         except Stopped as stopped:
             return self.stop(stopped)
-        lanes = list(active_lanes().values_list("connection", "run__project"))
-        self.allowance.refresh(sum(project == self.run.project_id for _, project in lanes))
-        self.share_limits(sum(connection == self.connection.pk for connection, _ in lanes))
-        if (self.helping or time.monotonic() - self.began > TURN_SECONDS) and others_wait():
+        lanes = list(active_lanes().values_list("job", "connection", "run__project"))
+        self.allowance.refresh(sum(project == self.run.project_id for *_, project in lanes))
+        self.share_limits(sum(connection == self.connection.pk for _, connection, _ in lanes))
+        newest_helper = self.helping and all(job <= self.job.job.pk for job, *_ in lanes)
+        if (newest_helper or time.monotonic() - self.began > TURN_SECONDS) and others_wait():
             self.stop(Halt("", wait=0))
         return None
 
@@ -230,7 +235,8 @@ class Calling:
         if self.last_saved and self.stored == self.last_saved:
             with self.job.step():  # tells the job that starting again made headway
                 pass
-        if self.run.stop - state[3] > 2 * self.pace.most:
+        if time.monotonic() >= self.recruit_at and self.run.stop - state[3] > self.pace.most:
+            self.recruit_at = time.monotonic() + RECRUIT_SECONDS
             self.recruit()
         return None
 

@@ -1,7 +1,7 @@
 """The jobs of a run: the one that sees it through, and helpers on other workers."""
 
 import time
-from typing import Any
+from typing import Any, NoReturn
 
 from django.conf import settings
 from django.db import transaction
@@ -19,6 +19,7 @@ from projects.models import Job
 
 LOCAL_BATCH = 4000
 WAIT_FOR_HELPERS = 0.1
+QUEUED_HELPERS = 3
 MAX_IDLE_WAITS = 10
 
 
@@ -124,16 +125,16 @@ def _take_turn(job: Run, run: ModelRun, selection: Selection) -> None:
         job.later(halt.wait, halt.message)
 
 
-def _pause(job: Run, run: ModelRun, hold: str, message: str) -> Any:
+def _pause(job: Run, run: ModelRun, hold: str, message: str) -> NoReturn:
     ModelRun.objects.filter(pk=run.pk).update(hold=hold)
     job.pause(message)
 
 
 def _recruit(run: ModelRun) -> None:
-    """Keep one helper in the queue, so that an idle worker joins in. One process has nothing to gain from it."""
-    if settings.JOB_WAKER:
+    """Keep helpers in the queue, so that idle workers join in. One process has nothing to gain from them."""
+    for place in range(QUEUED_HELPERS if settings.JOB_WAKER else 0):
         with transaction.atomic():
-            helper = help_label.enqueue(run.project, key=str(run.pk), run_id=run.pk)
+            helper = help_label.enqueue(run.project, key=f"{run.pk}:{place}", run_id=run.pk)
             Job.objects.filter(pk=helper.pk).update(lock="")  # they wait as one, but run side by side
 
 

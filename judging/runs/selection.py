@@ -39,8 +39,8 @@ class Selection:
             return cls(version, 0, item_count)
         if isinstance(positions, range) and positions.step == 1:
             return cls(version, max(positions.start, 0), max(min(positions.stop, item_count), 0))
-        listed = np.unique(np.asarray(positions, dtype=np.int64))
-        listed = listed[(listed >= 0) & (listed < item_count)].astype("<i4")
+        given = np.unique(np.asarray(positions, dtype=np.int64))
+        listed = given[(given >= 0) & (given < item_count)].astype("<i4")
         start, stop = (int(listed[0]), int(listed[-1]) + 1) if len(listed) else (0, 0)
         return cls(version, start, stop, None if len(listed) == stop - start else listed)
 
