@@ -88,7 +88,10 @@ class Migration(migrations.Migration):
             model_name="answer",
             name="item",
             field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="answers", to="projects.item"
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="answers",
+                to="projects.item",
             ),
         ),
         migrations.AddField(
@@ -480,6 +483,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="request",
             constraint=models.UniqueConstraint(fields=("item", "member"), name="one_request_a_person"),
+        ),
+        migrations.AddIndex(
+            model_name="answer",
+            index=models.Index(fields=["item", "scheme"], name="answer_to_item"),
         ),
         migrations.AddConstraint(
             model_name="answer",

@@ -30,7 +30,7 @@ class Answers(models.QuerySet["Answer"]):
 class Answer(models.Model):
     """One person's answer to one scheme. A revision is a new row: only `current` and `evidence` ever change."""
 
-    item = models.ForeignKey(Item, models.CASCADE, related_name="answers")
+    item = models.ForeignKey(Item, models.CASCADE, related_name="answers", db_index=False)
     scheme = models.ForeignKey(Scheme, models.RESTRICT, related_name="answers")
     member = models.ForeignKey(Member, models.RESTRICT, related_name="answers")
     request = models.ForeignKey(Request, models.RESTRICT, null=True, related_name="answers")
@@ -50,6 +50,7 @@ class Answer(models.Model):
     objects = Answers.as_manager()
 
     class Meta:
+        indexes = [models.Index(fields=["item", "scheme"], name="answer_to_item")]
         constraints = [
             models.UniqueConstraint(
                 fields=["request", "scheme"], condition=Q(current=True), name="one_answer_now"
