@@ -15,8 +15,10 @@ Items are indices into the study's arrays. Every function is pure, so one seed g
 """
 
 from labelstats.selective.curves import Projection, RiskCurve, project, risk_curve
+from labelstats.selective.pilot import Draw
 from labelstats.selective.plan import Part, Plan
-from labelstats.selective.steps import Call, Draw, Step, Stop, labels_to_go, next_step
+from labelstats.selective.ranking import Call
+from labelstats.selective.steps import Step, Stop, labels_to_go, next_step
 from labelstats.selective.study import Contract, Study, jointly, look_level
 from labelstats.selective.verdict import Trial, Verdict, judge, plan_faults
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from labelstats.selective.forecast import Worlds
-from labelstats.selective.pilot import pilot_size
+from labelstats.selective.pilot import pilot_to_go
 from labelstats.selective.planner import design_look, groups_of
-from labelstats.selective.ranking import Call, Ranking, rank
+from labelstats.selective.ranking import rank_so_far
 from labelstats.selective.study import Contract, Study
 
 PROJECTED_ERRORS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
@@ -38,17 +38,9 @@ class Projection:
     n: int
 
 
-def _ranking(study: Study, contract: Contract) -> Ranking | None:
-    """The order by as many tiers as have made their calls."""
-    for tiers in range(study.tiers, 0, -1):
-        if not isinstance(ranking := rank(study, contract, tiers), Call):
-            return ranking if len(ranking) else None
-    return None
-
-
 def risk_curve(study: Study, contract: Contract) -> RiskCurve | None:
     """None until there are predictions and dev labels. Mark an ended look's sample as dev to sharpen it."""
-    ranking = _ranking(study, contract)
+    ranking = rank_so_far(study, contract)
     if ranking is None or not study.dev.any():
         return None
     worlds = Worlds.of(ranking, study.secret("planning"))
@@ -65,12 +57,12 @@ def project(
 ) -> list[Projection]:
     """What `labels` more human labels would buy at each error. Empty until there are 20 dev labels."""
     n = int(study.dev.sum())
-    ranking = _ranking(study, Contract(float(np.median(errors)), confidence))
+    ranking = rank_so_far(study, Contract(float(np.median(errors)), confidence))
     if ranking is None or n < LEAST_FOR_PROJECTION:
         return []
     study = replace(study, budget=labels)
     contracts = [Contract(error, confidence) for error in errors]
-    pilot = max(0, pilot_size(study, contracts[0]) - n)
+    pilot = max(0, pilot_to_go(study, contracts[0]))
     groups, rows = groups_of(study, contracts[0], ranking), []
     for contract in contracts:
         designs = design_look(replace(study, budget=labels - pilot), contract, groups)

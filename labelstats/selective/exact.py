@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,8 @@ def _log_factorials(bits: int) -> np.ndarray:
     return np.concatenate([[0.0], np.cumsum(np.log(np.arange(1.0, 2**bits)))])
 
 
-def _log_choose(total: int, chosen: np.ndarray) -> np.ndarray:
-    table = _log_factorials(int(total).bit_length())
+def _log_choose(total: Any, chosen: Any) -> np.ndarray:
+    table = _log_factorials(int(np.max(total)).bit_length())
     possible = (chosen >= 0) & (chosen <= total)
     chosen = chosen * possible
     return np.where(possible, table[total] - table[chosen] - table[total - chosen], -np.inf)
@@ -24,17 +25,20 @@ def _binomial(counts: np.ndarray, trials: int, chance: float) -> np.ndarray:
     )
 
 
-def tail(seen: int, *, errors: int, pool: int, size: int) -> float:
-    """The hypergeometric chance that the sample holds at most `seen` of the pool's `errors`.
+def tail(seen: Any, *, errors: Any, pool: int, size: int) -> np.ndarray:
+    """The hypergeometric chance that the sample holds at most `seen` of the pool's `errors`, elementwise.
 
-    >>> round(tail(5, errors=100_000, pool=1_000_000, size=100), 4)
+    >>> tail(5, errors=100_000, pool=1_000_000, size=100).round(4).item()
     0.0576
     """
-    if errors > pool:
-        return 0.0
-    counts = np.arange(seen + 1)
+    seen, errors = np.asarray(seen)[..., None], np.asarray(errors)[..., None]
+    possible, errors = errors <= pool, np.clip(errors, 0, pool)
+    # Counts far below both `seen` and the mean add nothing that a float can hold.
+    mean = errors * size / pool
+    terms = int(np.max(np.minimum(seen + 1, np.maximum(seen - mean, 0) + 9 * np.sqrt(mean) + 20)))
+    counts = seen - np.arange(terms)
     ways = _log_choose(errors, counts) + _log_choose(pool - errors, size - counts)
-    return min(1.0, float(np.exp(ways - _log_choose(pool, np.array(size))).sum()))
+    return np.minimum(1.0, (np.exp(ways - _log_choose(pool, size)) * possible).sum(axis=-1))
 
 
 def breach_chance(limits: Sequence[tuple[int, int]], *, pool: int, size: int) -> float:

@@ -1,7 +1,7 @@
-"""Simulates looks under the posterior, to choose a pool, a sample size and a band of limits."""
+"""Simulates looks under the posterior, to choose a pool, a sample size and a band or chain of limits."""
 
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from labelstats.selective.limits import Sampling, approximate_scores, surcharge
 from labelstats.selective.plan import Allowance
 from labelstats.selective.ranking import Ranking
 
-WORLDS = 200
+WORLDS = 300
 MOST_OF_POOL = 0.6
 _BINS, _ITEMS_A_BIN = 40, 8
 _COUNTS = np.exp(-0.06 * np.arange(50))[::-1]
 """The counts of sampled errors that are simulated, as shares of the most that can pass."""
-_WIDTHS = np.array([0.0, 0.1, 0.2, 0.35, 0.6])
+_WIDTHS = (0.0, 0.1, 0.2, 0.35, 0.6)
 _LABEL_COST = 0.03
 """People label rejected items anyway, so a sampled one costs only the wait for the certificate."""
 
@@ -56,12 +56,17 @@ class Worlds:
 
 @dataclass(frozen=True)
 class Design:
+    """A band of this `width` centred on `seen` sampled errors or, with no width, a chain that starts there."""
+
     sampling: Sampling
-    centre: int = 0
-    width: float = 0.0
+    seen: int = 0
+    width: float | None = None
     chance: float = 0.0
     expected: float = 0.0
-    worth: float = -np.inf
+
+    @property
+    def worth(self) -> float:
+        return self.expected - _LABEL_COST * self.sampling.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +98,7 @@ class Forecaster:
         return self._best_of([(pool, size) for size in near], placed)
 
     def _sampling(self, pool: int, size: int) -> Sampling:
-        return Sampling(pool, size, int(self.allowance.errors(pool - size)), self.level)
+        return Sampling(pool, size, min(pool - size, int(self.allowance.errors(pool - size))), self.level)
 
     def _sizes(self, pool: int, shares: np.ndarray, cap: int) -> list[int]:
         """Sample sizes, each cut to the least that lets the whole pool pass with as many errors."""
@@ -113,21 +118,41 @@ class Forecaster:
         return max([so_far or Design(self._sampling(self.worlds.items, 0)), *designs], key=lambda d: d.worth)
 
     def _simulate(self, sampling: Sampling) -> Design:
-        """The best band for this pool and size."""
+        """The best band or chain for this pool and size."""
         most = sampling.most_seen()
         if most < 0:
             return Design(sampling)
         seen = np.unique(np.maximum(np.round((most + 1) * _COUNTS), 1).astype(int)) - 1
         accepted = self._accepted(sampling, seen)
+        bands = [(int(centre), width) for width in _WIDTHS for centre in seen[::-3]]
+        shapes = [*bands, *((int(first), None) for first in seen)]
+        won = np.vstack(
+            [self._bands(sampling, seen, accepted, bands), self._chains(sampling, seen, accepted)]
+        )
+        best = int(won.mean(axis=1).argmax())
+        return Design(sampling, *shapes[best], float((won[best] > 0).mean()), float(won[best].mean()))
+
+    def _bands(
+        self, sampling: Sampling, seen: np.ndarray, accepted: np.ndarray, bands: list[tuple[int, float]]
+    ) -> np.ndarray:
+        """The labels that each band (row) wins in each world."""
         reached = sampling.score(seen, self.allowance.errors(accepted)).astype(np.float32)
-        centres, widths = (grid.ravel() for grid in np.meshgrid(seen[::-3], _WIDTHS))
-        needed = approximate_scores(sampling, seen, surcharge(seen, centres[:, None], widths[:, None]))
-        passes = reached.T[:, None, :] >= needed.T[:, :, None].astype(np.float32)
-        won = (passes * accepted.T[:, None, :].astype(np.float32)).max(axis=0)
-        band = int(won.mean(axis=1).argmax())
-        design = Design(sampling, int(centres[band]), float(widths[band]), float((won[band] > 0).mean()))
-        expected = float(won[band].mean())
-        return replace(design, expected=expected, worth=expected - _LABEL_COST * sampling.size)
+        centres, widths = np.array(bands).T[:, :, None]
+        needed = approximate_scores(sampling, seen, surcharge(seen, centres, widths)).astype(np.float32)
+        passes = reached.T[:, None, :] >= needed.T[:, :, None]
+        return (passes * accepted.T[:, None, :].astype(np.float32)).max(axis=0)
+
+    def _chains(self, sampling: Sampling, seen: np.ndarray, accepted: np.ndarray) -> np.ndarray:
+        """The labels that the chain from each count (row) wins in each world."""
+        allowed = self.allowance.errors(np.maximum(accepted - sampling.leeway(accepted), 0))
+        needed = min(sampling.single_score, float(sampling.score(seen[-1], sampling.allowed)))
+        arrives = sampling.score(seen, allowed) >= needed
+        goes_on = sampling.score(seen + 1, allowed) >= needed
+        before = np.pad(accepted, ((0, 0), (1, 0)), "edge")[:, :-1]
+        stopped = np.where(arrives, accepted, (before + accepted) / 2)  # between two simulated counts
+        stops = np.where(goes_on, len(seen) - 1, np.arange(len(seen)))
+        stop = np.minimum.accumulate(stops[:, ::-1], axis=1)[:, ::-1]
+        return (arrives * np.take_along_axis(stopped, stop, axis=1)).T
 
     def _accepted(self, sampling: Sampling, seen: np.ndarray) -> np.ndarray:
         """In each world, the unsampled items that come before sampled error number seen + 1."""

@@ -1,8 +1,8 @@
 """Shapes a look's limits, and makes them as tight as its level allows.
 
-A band spends the level on counts of sampled errors around a `centre`. The wider it is, the less it needs to
-guess where the test will end, and the more each limit costs. Normal approximations only propose limits:
-`exact.breach_chance` alone decides whether they hold.
+A band shares the level among counts of sampled errors around a `centre`. The wider it is, the less it needs
+to guess where the test will end, and the more each limit costs. A chain gives every limit the whole level,
+but wins nothing if its first limit fails. Approximations only propose limits: exact chances decide.
 """
 
 from dataclasses import dataclass
@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from labelstats.selective.exact import breach_chance, tail
+from labelstats.selective.plan import Allowance
 
 MOST_LIMITS = 32
+_LEEWAY = 1.0  # in standard deviations
 _REACH = 2.5  # in widths from the centre
 
 
@@ -45,7 +47,16 @@ class Sampling:
 
     def passes(self, seen: int) -> bool:
         """Whether the whole pool would pass with this many sampled errors, were that the only limit."""
-        return tail(seen, errors=seen + self.allowed + 1, pool=self.pool, size=self.size) <= self.level
+        return bool(self.holds(seen, self.allowed))
+
+    def holds(self, seen: Any, unseen: Any) -> np.ndarray:
+        """Whether each limit, on its own, is broken no more often than the level allows."""
+        return tail(seen, errors=seen + unseen + 1, pool=self.pool, size=self.size) <= self.level
+
+    def leeway(self, accepted: np.ndarray) -> np.ndarray:
+        """By how many items a prefix may fall short of its expected `accepted`, through the luck of the draw."""
+        rest = self.pool - self.size
+        return _LEEWAY * np.sqrt(self.size / self.pool * accepted * np.maximum(1 - accepted / rest, 0))
 
     def most_seen(self) -> int:
         """The most sampled errors with which anything can pass, or -1."""
@@ -101,6 +112,22 @@ def calibrate(sampling: Sampling, centre: int, width: float) -> tuple[tuple[int,
         else:
             high, best = base, limits or best
     return best
+
+
+def chain(
+    sampling: Sampling, allowance: Allowance, first: int
+) -> tuple[tuple[tuple[int, int], ...], tuple[int, ...]]:
+    """Limits from `first` up, each at the full level, and the prefix lengths at which they come into force."""
+    seen = np.arange(first, sampling.most_seen() + 1)
+    unseen = sampling.unseen(seen, np.array(sampling.single_score))
+    while (loose := sampling.holds(seen, unseen - 1)).any():
+        unseen -= loose
+    while (tight := ~sampling.holds(seen, unseen)).any():
+        unseen += tight
+    limits = _useful(seen, unseen, sampling.allowed)
+    accepted = np.arange(1, sampling.pool + 1) * (sampling.pool - sampling.size) / sampling.pool
+    surely = np.maximum.accumulate(allowance.errors(np.maximum(accepted - sampling.leeway(accepted), 0)))
+    return limits, tuple((1 + np.searchsorted(surely, [bound for _, bound in limits])).tolist())
 
 
 def _useful(seen: np.ndarray, unseen: np.ndarray, allowed: int) -> tuple[tuple[int, int], ...]:

@@ -24,19 +24,16 @@ class Allowance:
     total: int
 
     def errors(self, accepted: Any) -> np.ndarray:
-        most = np.asarray(accepted, dtype=float)
-        if self.of_accepted:
-            most = self.of_accepted * most
+        most = self.of_accepted * accepted if self.of_accepted else np.inf
         if self.of_delivered:
             most = np.minimum(most, self.of_delivered * np.minimum(self.total, self.by_people + accepted))
         return np.floor(most + _ROUNDING).astype(int)
 
-    def in_prefix(self, k: int, n: int, x: int) -> int:
+    def in_prefix(self, k: np.ndarray, n: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The unsampled errors allowed among k items of which n were sampled, and x of those found wrong."""
-        unsampled = int(self.errors(k - n))
         if self.of_accepted:  # the promise also covers the rule as a whole, sampled items included
-            return min(unsampled, int(self.of_accepted * k + _ROUNDING) - x)
-        return unsampled
+            return np.minimum(self.errors(k - n), (self.of_accepted * k + _ROUNDING).astype(int) - x)
+        return self.errors(k - n)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +42,10 @@ class Part:
 
     `pool` holds items from safest to riskiest, and `tiers` the tier that answers each. Each of the `limits`,
     (seen, unseen), claims that at most `unseen` unsampled errors come before sampled error number seen + 1.
-    The chance that any of these claims is false is at most `level`.
+
+    Without `opens` the limits are a band: the chance that any is false is at most `level`, and any may be used.
+    With it they are a chain: each has the whole level and comes into force at that length of prefix, and only
+    the one at which the sampled errors first outrun the chain may be used.
     """
 
     label: int | None
@@ -55,6 +55,7 @@ class Part:
     seed: int
     level: float
     limits: tuple[tuple[int, int], ...]
+    opens: tuple[int, ...]
     allowance: Allowance
     chance: float
     expected: float
@@ -73,7 +74,7 @@ class Part:
         return self.size / len(self.pool)
 
     def as_dict(self) -> dict[str, Any]:
-        lists = {"pool": self.pool.tolist(), "tiers": self.tiers.tolist()}
+        lists = {"pool": self.pool.tolist(), "tiers": self.tiers.tolist(), "opens": list(self.opens)}
         return asdict(self) | lists | {"limits": [list(limit) for limit in self.limits]}
 
     @classmethod
@@ -82,6 +83,7 @@ class Part:
             "pool": np.array(data["pool"], dtype=int),
             "tiers": np.array(data["tiers"], dtype=int),
             "limits": tuple(tuple(limit) for limit in data["limits"]),
+            "opens": tuple(data["opens"]),
             "allowance": Allowance(**data["allowance"]),
         }
         return cls(**data | typed)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelstats.selective.forecast import Design, Forecaster, Worlds
-from labelstats.selective.limits import calibrate
+from labelstats.selective.limits import calibrate, chain
 from labelstats.selective.pilot import pinned_sizes
 from labelstats.selective.plan import Allowance, Part, Plan
 from labelstats.selective.ranking import Ranking
@@ -83,18 +83,28 @@ def _worthwhile(design: Design) -> bool:
 def plan_look(study: Study, contract: Contract, groups: list[Group]) -> Plan | None:
     look = study.looks + 1
     parts = tuple(
-        Part(
-            label=group.label,
-            pool=group.ranking.items[: design.sampling.pool],
-            tiers=group.ranking.tiers[: design.sampling.pool],
-            size=design.sampling.size,
-            seed=study.secret("sample", look, index),
-            level=design.sampling.level,
-            limits=calibrate(design.sampling, design.centre, design.width),
-            allowance=allowance_of(study, contract, group),
-            chance=design.chance,
-            expected=design.expected,
-        )
+        _part(group, design, allowance_of(study, contract, group), study.secret("sample", look, index))
         for index, (group, design) in enumerate(design_look(study, contract, groups))
     )
     return Plan(look, next_level(study, contract), parts) if parts else None
+
+
+def _part(group: Group, design: Design, allowance: Allowance, seed: int) -> Part:
+    sampling = design.sampling
+    if design.width is None:
+        limits, opens = chain(sampling, allowance, design.seen)
+    else:
+        limits, opens = calibrate(sampling, design.seen, design.width), ()
+    return Part(
+        label=group.label,
+        pool=group.ranking.items[: sampling.pool],
+        tiers=group.ranking.tiers[: sampling.pool],
+        size=sampling.size,
+        seed=seed,
+        level=sampling.level,
+        limits=limits,
+        opens=opens,
+        allowance=allowance,
+        chance=design.chance,
+        expected=design.expected,
+    )

@@ -54,7 +54,7 @@ def rank(study: Study, contract: Contract, tiers: int | None = None) -> Ranking 
     merged = Signals(np.zeros(study.size), np.full(study.size, -1), np.zeros(study.size))
     models, waiting = [], study.unlabelled
     for tier in range(tiers):
-        if call := _missing(study, tier, waiting | study.dev):
+        if call := missing_call(study, tier, waiting | study.dev):
             return call
         items = np.flatnonzero((waiting | study.dev) & study.answered(tier))
         signals, dev = _signals(study, tier, items), study.dev[items]
@@ -64,7 +64,7 @@ def rank(study: Study, contract: Contract, tiers: int | None = None) -> Ranking 
         merged.agreement[items] = signals.agreement
         if tier + 1 < tiers:
             for later in range(tier + 1, tiers):
-                if call := _missing(study, later, study.dev):
+                if call := missing_call(study, later, study.dev):
                     return call
             waiting = waiting.copy()
             waiting[_settled(study, contract, tier, items, signals, logit[items])] = False
@@ -72,7 +72,15 @@ def rank(study: Study, contract: Contract, tiers: int | None = None) -> Ranking 
     return Ranking(order, answering[order], merged[order], tuple(models))
 
 
-def _missing(study: Study, tier: int, wanted: np.ndarray) -> Call | None:
+def rank_so_far(study: Study, contract: Contract) -> Ranking | None:
+    """The order by as many tiers as have made their calls, if they have answered anything."""
+    for tiers in range(study.tiers, 0, -1):
+        if not isinstance(ranking := rank(study, contract, tiers), Call):
+            return ranking if len(ranking) else None
+    return None
+
+
+def missing_call(study: Study, tier: int, wanted: np.ndarray) -> Call | None:
     items = np.flatnonzero(wanted & ~study.called[tier])
     return Call(tier, items) if len(items) else None
 

@@ -2,18 +2,39 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 MOST_CLASSES = 24
 """Only the classes with the most dev labels get terms of their own."""
-_LEAST_SLOPE = 0.05
-_KNOTS = np.array([-3.0, -1.5, 0.0, 1.5])
-# Terms: intercept, doubt, agreement with the tier before, then a bend at each knot.
-_PRIOR_MEAN = np.array([-1.8, 0.8, -0.5, *[0.0] * len(_KNOTS)])
-_PRIOR_SD = np.array([1.5, 0.5, 0.5, *[0.3] * len(_KNOTS)])
-# Classes may differ hardly, somewhat or greatly: (sd of offsets, sd of slopes, prior weight).
-_CLASS_SPREADS = ((0.15, 0.05, 0.45), (0.6, 0.2, 0.45), (2.0, 0.4, 0.1))
+_OTHER = -2
+_EDGE = 0.05
+"""Ranks stop this far short of 0 and 1: people slip too, so errors level off among the surest items."""
+_GRID = np.linspace(-3, 3, 25)
+_LEAST_RISE = 0.01  # from one point of the grid to the next
+_KNOTS = np.array([-2.5, -1.0, 0.5, 2.0])
+# The intercept, the slope on doubt, and agreement with the tier before.
+_PRIOR_MEAN = np.array([-1.8, 0.9, -0.5])
+_PRIOR_SD = np.array([1.5, 0.6, 0.5])
+
+
+class _Spread(NamedTuple):
+    """How far the truth may depart from one straight line for all classes, as prior deviations."""
+
+    bends: float
+    class_offsets: float
+    class_slopes: float
+    weight: float
+
+
+_SPREADS = (
+    _Spread(0.2, 0.15, 0.05, weight=0.3),
+    _Spread(0.2, 0.6, 0.2, weight=0.3),
+    _Spread(0.8, 0.15, 0.05, weight=0.15),
+    _Spread(0.8, 0.6, 0.2, weight=0.15),
+    _Spread(0.4, 2.0, 0.4, weight=0.1),
+)
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
@@ -36,7 +57,7 @@ class Signals:
 
 def doubt(confidence: np.ndarray) -> np.ndarray:
     _, value, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
-    rank = np.clip((np.cumsum(counts) - counts / 2) / len(confidence), 1e-7, 1 - 1e-7)
+    rank = _EDGE + (1 - 2 * _EDGE) * (np.cumsum(counts) - counts / 2) / len(confidence)
     return np.log(rank / (1 - rank))[value]
 
 
@@ -49,7 +70,7 @@ class _Fit:
 
 @dataclass(frozen=True, eq=False)
 class RiskModel:
-    """Laplace approximations under each spread of the classes, weighted by their evidence."""
+    """Laplace approximations under each prior spread, weighted by their evidence."""
 
     known: np.ndarray
     fits: tuple[_Fit, ...]
@@ -58,28 +79,34 @@ class RiskModel:
     def fit(cls, signals: Signals, wrong: np.ndarray) -> "RiskModel":
         classes, counts = np.unique(signals.classes, return_counts=True)
         known = np.sort(classes[np.argsort(-counts, kind="stable")[:MOST_CLASSES]])
-        terms = _terms(signals, known)
-        mean = np.append(_PRIOR_MEAN, np.zeros(2 * len(known)))
+        terms, counts = _terms(signals, known), np.array([len(_KNOTS), len(known), len(known)])
+        mean = np.append(_PRIOR_MEAN, np.zeros(counts.sum()))
         fits = [
-            _laplace(terms, wrong, mean, np.append(_PRIOR_SD, np.repeat([offsets, slopes], len(known))))
-            for offsets, slopes, _ in _CLASS_SPREADS
+            _laplace(terms, wrong, mean, np.append(_PRIOR_SD, np.repeat(each[:3], counts)))
+            for each in _SPREADS
         ]
         return cls(known, tuple(fits))
 
     @cached_property
     def _weights(self) -> np.ndarray:
         evidence = np.array([fit.log_evidence for fit in self.fits])
-        weights = np.exp(evidence - evidence.max()) * [spread[2] for spread in _CLASS_SPREADS]
+        weights = np.exp(evidence - evidence.max()) * [spread.weight for spread in _SPREADS]
         return weights / weights.sum()
 
     def logit(self, signals: Signals) -> np.ndarray:
-        """The score to rank by. It omits the bends, so that within a class more confidence is always safer."""
+        """The score to rank by: the posterior mean, mended so that in a class surer is always safer."""
         mean = self._weights @ [fit.mean for fit in self.fits]
-        offsets, slopes = np.pad(mean[len(_PRIOR_MEAN) :].reshape(2, -1), ((0, 0), (0, 1)))
+        logit = mean[2] * signals.agreement
         place = np.searchsorted(self.known, signals.classes)
-        place[np.append(self.known, -2)[place] != signals.classes] = len(self.known)
-        slope = np.maximum(mean[1] + slopes, _LEAST_SLOPE)[place]
-        return mean[0] + offsets[place] + slope * signals.doubt + mean[2] * signals.agreement
+        place[np.append(self.known, _OTHER)[place] != signals.classes] = len(self.known)
+        for index, label in enumerate([*self.known, _OTHER]):
+            curve = (
+                _terms(Signals(_GRID, np.full(len(_GRID), label), np.zeros(len(_GRID))), self.known) @ mean
+            )
+            rising = np.cumsum(np.maximum(np.diff(curve, prepend=curve[0]), _LEAST_RISE))
+            these = place == index
+            logit[these] += np.interp(signals.doubt[these], _GRID, rising + (curve - rising).mean())
+        return logit
 
     def draws(self, signals: Signals, count: int, rng: np.random.Generator) -> np.ndarray:
         """Each item's chance of being wrong (columns) under `count` draws from the posterior (rows)."""
@@ -115,4 +142,7 @@ def _laplace(terms: np.ndarray, wrong: np.ndarray, prior: np.ndarray, sd: np.nda
         while (reached := log_posterior(mean + step)) < height:  # Newton's step can overshoot
             step /= 2
         mean, height = mean + step, reached
+    # The posterior is skewed: move from its mode towards its mean, or rare errors would be overstated.
+    variance = np.einsum("ij,ji->i", terms, np.linalg.solve(precision, terms.T))
+    mean = mean - np.linalg.solve(precision, terms.T @ (risk * (1 - risk) * (1 - 2 * risk) * variance / 2))
     return _Fit(mean, precision, height - np.log(sd).sum() - np.linalg.slogdet(precision)[1] / 2)

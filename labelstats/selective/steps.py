@@ -5,30 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from labelstats.selective.pilot import pilot_size
+from labelstats.selective.pilot import Draw, pilot_draw, pilot_to_go, spare_draw
 from labelstats.selective.plan import Plan
-from labelstats.selective.planner import allowance_of, design_look, groups_of, plan_look
-from labelstats.selective.ranking import Call, Ranking, rank
-from labelstats.selective.study import Contract, Study, draw
-
-__all__ = ["Call", "Draw", "Step", "Stop", "labels_to_go", "next_step"]
-
-
-@dataclass(frozen=True, eq=False)
-class Draw:
-    """Get blind dev labels for these items, a simple random sample of `population`. It costs no look."""
-
-    items: np.ndarray
-    population: np.ndarray
-    description: str
-
-    @property
-    def frame(self) -> int:
-        return len(self.population)
-
-    @property
-    def probability(self) -> float:
-        return len(self.items) / self.frame
+from labelstats.selective.planner import Group, allowance_of, design_look, groups_of, plan_look
+from labelstats.selective.ranking import Call, Ranking, missing_call, rank, rank_so_far
+from labelstats.selective.study import Contract, Study
 
 
 @dataclass(frozen=True)
@@ -45,29 +26,27 @@ Step = Call | Draw | Plan | Stop
 
 def next_step(study: Study, contract: Contract) -> Step:
     """Call this only while no draw or look is open: what it asks for must be settled before the next call."""
-    missing = min(pilot_size(study, contract) - int(study.dev.sum()), int(study.unlabelled.sum()) // 2)
-    ranking = rank(study, contract, tiers=1 if missing > 0 else None)
+    if first := missing_call(study, 0, study.eligible | study.dev) or pilot_draw(study, contract):
+        return first
+    ranking = rank(study, contract)
     if isinstance(ranking, Call):
         return ranking
-    if missing > 0 and (len(ranking) or study.tiers > 1):
-        return _pilot(study, contract, ranking, missing)
-    return plan_look(study, contract, groups_of(study, contract, ranking)) or _stop(study, contract, ranking)
+    groups = groups_of(study, contract, ranking)
+    return (
+        _spare(study, contract, groups)
+        or plan_look(study, contract, groups)
+        or _stop(study, contract, ranking)
+    )
 
 
-def _pilot(study: Study, contract: Contract, ranking: Ranking, missing: int) -> Draw:
-    first_half = (pilot_size(study, contract) + 1) // 2 - int(study.dev.sum())
-    size = min(missing, first_half) if first_half > 0 else missing
-    if study.tiers > 1:
-        frame, description = np.flatnonzero(study.unlabelled), "all unlabelled items"
-    elif first_half > 0 or contract.per_class or len(ranking) < 2:
-        frame, description = np.sort(ranking.items), "all unlabelled items that the model answered"
-    else:
-        (group,) = groups_of(study, contract, ranking)
-        reach = np.quantile(group.worlds.reach(allowance_of(study, contract, group)), 0.8)
-        frame = ranking.items[: max(int(reach), len(ranking) // 4, 2 * size)]
-        description = "the items that may be accepted"
-    seed = study.secret("pilot", int(study.dev.sum()))
-    return Draw(frame[draw(len(frame), min(size, len(frame)), seed)], frame, description)
+def _spare(study: Study, contract: Contract, groups: list[Group]) -> Draw | None:
+    if contract.per_class or not groups:  # within a class, confidence alone settles the order
+        return None
+    (group,) = groups
+    reach = np.quantile(group.worlds.reach(allowance_of(study, contract, group)), 0.8)
+    if reach < len(group.ranking) / 20:  # too little hope to ask people for more
+        return None
+    return spare_draw(study, contract, group.ranking.items[int(reach) :])
 
 
 def _stop(study: Study, contract: Contract, ranking: Ranking) -> Stop:
@@ -97,12 +76,12 @@ def labels_to_go(study: Study, contract: Contract) -> int | None:
 
     Items of an open pilot draw count as still to come. For an open look, count what is left of its sample.
     """
-    pilot = max(0, pilot_size(study, contract) - int(study.dev.sum()))
-    ranking = rank(study, contract)
-    if isinstance(ranking, Call):
-        ranking = rank(study, contract, tiers=1)
-    if isinstance(ranking, Call):
+    pilot = max(0, pilot_to_go(study, contract))
+    ranking = rank_so_far(study, contract)
+    if ranking is None:
         return None
     after = replace(study, budget=None if study.budget is None else study.budget - pilot)
-    designs = design_look(after, contract, groups_of(after, contract, ranking))
-    return pilot + sum(design.sampling.size for _, design in designs) or None
+    groups = groups_of(after, contract, ranking)
+    test = sum(design.sampling.size for _, design in design_look(after, contract, groups))
+    spare = _spare(study, contract, groups) if test and not pilot else None
+    return pilot + (len(spare.items) if spare else 0) + test or None

@@ -18,6 +18,7 @@ class Trial:
     That prefix has k items, n of them sampled and x of those wrong. It passes when the limit's `bound` on
     its unsampled errors is within the `allowed` number. Equally, p <= level, where p is the hypergeometric
     chance that the part's sample holds at most `seen` of M = seen + allowed + 1 given items of the pool.
+    A chain's first limit must also reach the length at which it comes into force.
     """
 
     label: int | None
@@ -37,7 +38,7 @@ class Trial:
 class Verdict:
     """The `accepted` items, none of them sampled, with the tier whose label each gets.
 
-    `chosen` is the passed trial with the longest prefix, for each part that has one.
+    `chosen` is the trial whose prefix is accepted, for each part that has one.
     """
 
     accepted: np.ndarray
@@ -60,7 +61,8 @@ def judge(plan: Plan, wrong: np.ndarray) -> Verdict:
     accepted, tiers, trials, chosen = [], [], [], []
     for part, outcome in zip(plan.parts, outcomes, strict=True):
         tried = _trials(part, outcome)
-        best = [trial for trial in tried if trial.passed][-1:]
+        usable = tried[-1:] if part.opens else tried
+        best = [trial for trial in usable if trial.passed][-1:]
         kept = np.arange(len(part.pool)) < (best[0].k if best else 0)
         kept[part.places] = False
         accepted.append(part.pool[kept])
@@ -72,20 +74,27 @@ def judge(plan: Plan, wrong: np.ndarray) -> Verdict:
 
 def _trials(part: Part, wrong: np.ndarray) -> list[Trial]:
     pool, sampled, errors = len(part.pool), np.sort(part.places), np.sort(part.places[wrong])
-    trials = []
-    for seen, bound in part.limits:
-        x = min(seen, len(errors))
-        k = int(errors[seen]) if seen < len(errors) else pool
-        n = int(np.searchsorted(sampled, k))
-        allowed = part.allowance.in_prefix(k, n, x)
-        too_many = seen + allowed + 1
-        p = tail(seen, errors=too_many, pool=pool, size=part.size)
-        level = tail(seen, errors=seen + bound + 1, pool=pool, size=part.size)
-        passed = bound <= allowed and k > n
-        trials.append(Trial(part.label, k, n, x, seen, bound, allowed, too_many, p, level, passed))
-        if k == pool:
-            break  # later limits have the same prefix and a looser bound
-    return trials
+    seen, bounds = np.array(part.limits).T
+    x = np.minimum(seen, len(errors))
+    k = np.append(errors, pool)[x]
+    opens = np.array(part.opens or [0] * len(seen))
+    last = _last_trial(part, k)
+    n = np.searchsorted(sampled, k)
+    allowed = part.allowance.in_prefix(k, n, x)
+    too_many = seen + allowed + 1
+    p = tail(seen, errors=too_many, pool=pool, size=part.size)
+    level = tail(seen, errors=seen + bounds + 1, pool=pool, size=part.size)
+    passed = (bounds <= allowed) & (k >= opens) & (k > n)
+    columns = (k, n, x, seen, bounds, allowed, too_many, p, level, passed)
+    rows = [*np.flatnonzero(k[:last] < pool), last]
+    return [Trial(part.label, *(column[row].item() for column in columns)) for row in rows]
+
+
+def _last_trial(part: Part, k: np.ndarray) -> int:
+    if part.opens:  # a chain ends at the first limit that is used up before the next comes into force
+        return int(np.argmax(k < np.append(part.opens[1:], np.inf)))
+    # After the first that reaches the pool's edge, a band's limits are only looser.
+    return min(int((k < len(part.pool)).sum()), len(k) - 1)
 
 
 def plan_faults(plan: Plan, contract: Contract) -> list[str]:
@@ -111,6 +120,15 @@ def _part_faults(part: Part, contract: Contract) -> list[str]:
         return ["The plan has no limits, or its sample does not fit its pool."]
     if (np.diff(part.limits, axis=0, prepend=-1) <= 0).any():
         return ["The limits do not rise."]
-    if breach_chance(part.limits, pool=len(part.pool), size=part.size) > part.level * _TOLERANCE:
+    if part.opens and (len(part.opens) != len(part.limits) or (np.diff(part.opens) < 0).any()):
+        return ["The limits do not come into force in order."]
+    if _error_chance(part) > part.level * _TOLERANCE:
         return ["The limits are broken more often than the level allows."]
     return []
+
+
+def _error_chance(part: Part) -> float:
+    if not part.opens:
+        return breach_chance(part.limits, pool=len(part.pool), size=part.size)
+    seen, unseen = np.array(part.limits).T
+    return float(tail(seen, errors=seen + unseen + 1, pool=len(part.pool), size=part.size).max())
