@@ -22,11 +22,20 @@ def current(project, name="llm"):
 
 def test_a_source_becomes_a_labeller_whose_key_is_never_written_out(folder, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
-    source = LLM | {"api_key": "${MY_KEY}", "confidence": {"method": "k_sample", "samples": 3}, "prompt": "Be fair."}
+    source = LLM | {
+        "api_key": "${MY_KEY}",
+        "confidence": {"method": "k_sample", "samples": 3},
+        "prompt": "Be fair.",
+    }
     source |= {"options": {"swap_order": True}, "extra_body": {"top_p": 0.5, "flag": True, "name": "Low"}}
     project = folder.load(**engine(source, runtime={"concurrency": 7}, budgets={"model_usd": 2}))
     version = current(project)
-    assert (version.method, version.rubric, version.settings["samples"], version.settings["swap_order"]) == ("k_sample", "Be fair.", 3, True)
+    assert (version.method, version.rubric, version.settings["samples"], version.settings["swap_order"]) == (
+        "k_sample",
+        "Be fair.",
+        3,
+        True,
+    )
     assert endpoint_of(version.connection).api_key == KEY
     assert version.connection.extra_body == {"top_p": 0.5, "flag": True, "name": "Low"}
     assert (Runtime.of(project).concurrency, ModelBudget.of(project).model_usd) == (7, 2)
@@ -45,7 +54,10 @@ def test_the_usual_variable_goes_only_to_the_providers_own_address(folder, monke
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     hosted = {"id": "llm", "kind": "llm", "model": "gpt-4o-mini"}
     assert endpoint_of(current(folder.load(**engine(hosted))).connection).api_key == KEY
-    assert endpoint_of(current(folder.load(**engine(hosted | {"base_url": LLM["base_url"]}))).connection).api_key == ""
+    assert (
+        endpoint_of(current(folder.load(**engine(hosted | {"base_url": LLM["base_url"]}))).connection).api_key
+        == ""
+    )
 
 
 def test_the_operators_changes_outlast_a_reload(folder):
@@ -56,8 +68,12 @@ def test_the_operators_changes_outlast_a_reload(folder):
 
 
 def test_a_source_with_no_model_borrows_that_of_ai_support_and_its_config_file(folder):
-    (folder.root / "secret.yaml").write_text("endpoint_type: ollama\nmodel: llama3.2\nmax_tokens: 99\nodd: 1\n")
-    project = folder.load(ai_support={"ai_config_file": "secret.yaml"}, **engine({"id": "llm", "kind": "judge"}))
+    (folder.root / "secret.yaml").write_text(
+        "endpoint_type: ollama\nmodel: llama3.2\nmax_tokens: 99\nodd: 1\n"
+    )
+    project = folder.load(
+        ai_support={"ai_config_file": "secret.yaml"}, **engine({"id": "llm", "kind": "judge"})
+    )
     version = current(project)
     assert (version.provider, version.model, version.settings["max_tokens"]) == ("ollama", "llama3.2", 99)
     assert any("'odd' has no effect" in line for line in folder.told)
@@ -85,7 +101,9 @@ def test_a_file_from_elsewhere_cannot_say_where_to_connect(folder):
 )
 def test_faults_name_their_key(folder, source, key, words):
     errors = folder.check(environment={}, **engine({"id": "llm"} | source)).errors
-    assert any(error.key == f"labeling_engine.sources[0]{key}" and words in error.message for error in errors), errors
+    assert any(
+        error.key == f"labeling_engine.sources[0]{key}" and words in error.message for error in errors
+    ), errors
 
 
 def test_the_sample_projects_edge_cases():
@@ -93,4 +111,8 @@ def test_the_sample_projects_edge_cases():
     version = current(project, "stored_model")
     run(version)
     found = {each.item.external_id: each for each in results(version)}
-    assert (found["q07"].ok, found["q12"].confidence, found["q30"].get_status_display()) == (True, 0.6, "abstain")
+    assert (found["q07"].ok, found["q12"].confidence, found["q30"].get_status_display()) == (
+        True,
+        0.6,
+        "abstain",
+    )
