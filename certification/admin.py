@@ -194,7 +194,10 @@ offer(
         "Whether contracts advance, and which labellers they use.",
         order=52,
         options={
-            "enabled": ("The engine is on", "While it is off, nothing is drawn or tested."),
+            "enabled": (
+                "The engine is on",
+                "While it is off, no new sample is drawn and no model is called.",
+            ),
             "cascade": (
                 "Cascade",
                 "Labellers’ names, one a line, the cheapest first. Empty: the first labeller.",

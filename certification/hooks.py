@@ -2,24 +2,28 @@
 
 from typing import Any
 
+from django.core.cache import caches
 from django.dispatch import receiver
 
 from annotation import gate
 from annotation import signals as annotation
-from certification.engine.waking import is_on, wake
+from certification.engine.waking import is_due, is_on, wake, was_set_up
 from certification.models import Status
 from certification.options import Engine
+from certification.signals import contract_changed
 from judging import signals as judging
 from judging.models import ModelRun, Version
 from projects import signals as projects
 from projects.access import Actor
 from projects.models import Project, Scheme
+from projects.webhooks.delivery import announce
+
+IDLE_SECONDS = 5
 
 for signal in (
     projects.items_added,
     projects.team_changed,
     projects.upkeep,
-    annotation.ran_dry,
     annotation.exposed,
 ):
     signal.connect(wake)
@@ -27,8 +31,17 @@ for signal in (
 
 @receiver([annotation.answered, annotation.skipped])
 def after_answer(actor: Actor, **_: Any) -> None:
-    if is_on(actor.project):
+    if was_set_up(actor.project):
         wake(actor.project, Engine.of(actor.project).planner_interval)
+
+
+@receiver(annotation.ran_dry)
+def after_running_dry(project: Project, **_: Any) -> None:
+    """Somebody is idle, so read the latest answers at once. Idle pages keep asking, which must not keep us busy."""
+    if was_set_up(project) and (
+        caches["local"].add(f"dry:{project.pk}", True, IDLE_SECONDS) or is_due(project)
+    ):
+        wake(project)
 
 
 @receiver(projects.scheme_changed)
@@ -44,6 +57,11 @@ def after_run(run: ModelRun, **_: Any) -> None:
 @receiver(judging.version_chosen)
 def after_switch(version: Version, **_: Any) -> None:
     wake(version.labeller.project)
+
+
+@receiver(contract_changed)
+def tell_webhooks(project: Project, payload: dict[str, Any], **_: Any) -> None:
+    announce(project, "contract_changed", payload)
 
 
 def draws_ahead(project: Project) -> bool:

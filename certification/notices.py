@@ -7,10 +7,18 @@ from django.core.mail import send_mass_mail
 from django.urls import reverse
 
 from certification import signals
+from certification.engine.waking import was_set_up
+from certification.kinds import KINDS
 from certification.models import Contract, Status, Study
 from projects import jobs
 from projects.access import Actor
 from projects.models import Role
+from projects.pages import Notice
+
+LAPSES: dict[str, tuple[str, str]] = {
+    Status.VIOLATED: ("bad", "An audit found too many errors, so the machine labels for {} are withdrawn."),
+    Status.STALE: ("warn", "The certificate for {} is stale, so its machine labels are withheld."),
+}
 
 
 def announce(study: Study, contracts: Sequence[Contract], previous: str | None) -> None:
@@ -38,6 +46,17 @@ def announce(study: Study, contracts: Sequence[Contract], previous: str | None) 
         and study.certificate.withdrawn_at
     ):
         mail_managers.enqueue(project, text=f"{report['headline']}\n\n{report['next_step']}")
+
+
+def lapses(actor: Actor) -> list[Notice]:
+    """For managers, on every page: machine labels that are no longer delivered."""
+    if not (actor.can(Role.MANAGER) and was_set_up(actor.project)):
+        return []
+    accepting = [kind.name for kind in KINDS.values() if kind.accepts]
+    lapsed = actor.project.studies.filter(active=True, kind__in=accepting, status__in=list(LAPSES))
+    url = reverse("contracts", args=[actor.project.slug])
+    found = dict.fromkeys(lapsed.values_list("status", "scheme__name"))
+    return [Notice(LAPSES[status][0], LAPSES[status][1].format(scheme), url) for status, scheme in found]
 
 
 @jobs.job("Tell the managers of a breach")

@@ -25,7 +25,7 @@ COMMANDS = {
     "user": Entry("user", "Create people, and enrol them in projects."),
     "import": Entry("import_", "Add items to a project."),
     "export": Entry("export", "Write a project's labels to a file."),
-    "label": Entry("label", "Run labellers, certify their labels and export them."),
+    "label": Entry("label", "Run labellers, certify their labels and export them.", "django"),
     "replay": Entry("replay", "Try a contract on a fully labelled table.", "nothing"),
     "agreement": Entry("agreement", "Measure agreement in a file of labels or spans.", "nothing"),
     "alt-test": Entry("alt_test", "Test whether a model can stand in for an annotator.", "nothing"),

@@ -33,7 +33,17 @@ class Tab:
     shown: Callable[[Project], bool] = lambda project: True
 
 
+@dataclass(frozen=True)
+class Notice:
+    """Something that must not wait until a person opens the right tab. `tone` is warn or bad."""
+
+    tone: str
+    text: str
+    url: str
+
+
 TABS: list[Tab] = []
+NOTICES: list[Callable[[Actor], list[Notice]]] = []
 
 
 def project_page(role: str = Role.MANAGER) -> Callable[[View], View]:
@@ -63,6 +73,7 @@ def project_context(request: HttpRequest) -> dict[str, Any]:
         "project": actor.project,
         "member": actor.member,
         "tabs": tabs_for(actor, request.path),
+        "notices": [each for source in NOTICES for each in source(actor) if each.url != request.path],
         "no_worker": actor.can(Role.MANAGER) and not jobs.worker_is_running(),
     }
 

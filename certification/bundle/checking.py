@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from certification.kinds import kind_named
 from certification.kinds.base import NO_TIER, Record
 from labelstats.selective import look_level
 from projects.errors import Invalid
+from projects.schemes import Question, Value
 
 Json = Mapping[str, Any]
 # What reading a file can raise once somebody has changed its shape.
@@ -52,6 +54,12 @@ class Reworked:
     evidence: Json
     record: Record
     tiers: np.ndarray | None
+    labels: Mapping[int, Value]
+
+    @cached_property
+    def now(self) -> Question:
+        """The question with the names that its labels had when the bundle was written."""
+        return pins.question_of({"scheme": self.evidence["scheme"] | {"labels": self.evidence["labels_now"]}})
 
 
 def check(folder: Path, expected_id: str | None = None) -> Checked:
@@ -158,7 +166,7 @@ def _rework(scheme: str, entry: Json, evidence: Json, reworked: list[Reworked]) 
         yield "its audits give another result."
     if entry["status"] == "met" and (finding.status != "met" or (audit and audit["breached"])):
         yield "it is given as met, and is not."
-    reworked.append(Reworked(scheme, entry, evidence, record, finding.tiers))
+    reworked.append(Reworked(scheme, entry, evidence, record, finding.tiers, kind.frozen_labels(record)))
 
 
 def _alike(a: Any, b: Any) -> bool:
@@ -176,10 +184,11 @@ def _answers(folder: Path, reworked: list[Reworked]) -> Iterator[str]:
     """Each answer that a certificate rests on must be among the blind answers that are published."""
     wanted = defaultdict(list)
     for each in reworked:
-        now = pins.question_of({"scheme": each.evidence["scheme"] | {"labels": each.evidence["labels_now"]}})
         for item, answers in zip(each.evidence["item_ids"], each.record.answers, strict=True):
             for _, member, stored in answers:
-                wanted[item, each.scheme, each.evidence["annotators"][str(member)]].append(now.read(stored))
+                wanted[item, each.scheme, each.evidence["annotators"][str(member)]].append(
+                    each.now.read(stored)
+                )
     for row in _lines(folder / "answers.jsonl"):
         if (key := (row["id"], row["schema"], row["annotator"])) in wanted and row["visibility"] == "blind":
             wanted[key] = [value for value in wanted[key] if value != _without_text(row["value"])]
@@ -219,6 +228,11 @@ def _accepted(source: Reworked | None, row: Json, position: int) -> bool:
     issued = source.entry["certificate"]
     place = position - issued["batch"]["start"]
     if not 0 <= place < len(source.tiers) or source.tiers[place] == NO_TIER:
+        return False
+    if (
+        place in source.labels
+        and source.now.read(source.record.question.store(source.labels[place])) != row["label"]
+    ):
         return False
     same_version = issued["cascade"][source.tiers[place]]["version"] == row["source_version"]
     return same_version and (row["status"] == delivered.ACCEPTED) == issued["certified"]

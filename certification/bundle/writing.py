@@ -100,7 +100,7 @@ def _require_same(document: Mapping[str, Any], held: Mapping[Any, list[delivered
     met = {batch["certificate_id"] for _, batch in batches_in(document) if batch["status"] == "met"}
     for holding in (each for holdings in held.values() for each in holdings):
         if (holding.status in delivered.DELIVERED) != (holding.certificate.short_id in met):
-            raise Conflict("A contract changed as the export began, or the engine is off. Export again.")
+            raise Conflict("A contract changed as the export began. Export again.")
 
 
 def _written(

@@ -105,7 +105,7 @@ def _standing_of(case: Case, certificate: Certificate) -> Standing:
         return lapsed(
             Status.STALE, f"The certificate is stale. {change}", "Undo the change, or take a new look."
         )
-    if changed := looks.corrected(certificate):
+    if changed := looks.corrected(certificate.answers):
         headline = (
             f"The certificate is stale: the evidence on {count(len(changed), 'item')} has been corrected."
         )
@@ -151,7 +151,7 @@ def _only_corrected(case: Case, certificate: Certificate) -> bool:
     """Where several people label each item, an unsettled one is left out of the test and not held against it."""
     sound = not certificate.withdrawn_at and not pins.drift(certificate.look.pins, case.scheme, case.versions)
     single = Draw.objects.filter(look=certificate.look, team=1).exists()
-    return sound and single and bool(looks.corrected(certificate))
+    return sound and single and bool(looks.corrected(certificate.answers))
 
 
 def _collecting(draw: Draw, progress: draws.Progress) -> Standing:

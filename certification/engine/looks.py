@@ -16,6 +16,7 @@ from certification.engine.case import IDS_A_QUERY, Case
 from certification.kinds.base import NO_TIER, Finding, Record, Rule, Sample
 from certification.models import Certificate, Draw, Look, Status, Study, Tier
 from certification.models.evidence import pack
+from certification.truth import Recorded
 from judging.models import Version
 from projects.models import Project, Scheme
 
@@ -95,6 +96,8 @@ def conclude(case: Case, look: Look, draw: Draw | None, answers: list[Any]) -> N
     final = passed or not case.kind.retries
     certificate = _certificate(case, look, record, finding) if final else None
     with case.run.step():
+        if corrected(answers):  # somebody revised an answer meanwhile, and the look has not ended yet
+            return
         if draw:
             draws.end(case.project, draw, answers)
         look.save(update_fields=["outcome", "result", "ended_at"])
@@ -126,13 +129,9 @@ def abandon(project: Project, study: Study) -> None:
     )
 
 
-def corrected(certificate: Certificate) -> set[int]:
-    """The places in its sample of the items whose evidence has since been changed by its author, or struck out."""
-    frozen = {
-        answer[0]: (place, answer[2])
-        for place, answers in enumerate(certificate.answers)
-        for answer in answers
-    }
+def corrected(sample: Sequence[Recorded]) -> set[int]:
+    """The places in a sample of the items whose evidence has since been changed by its author, or struck out."""
+    frozen = {answer[0]: (place, answer[2]) for place, answers in enumerate(sample) for answer in answers}
     ids, changed = list(frozen), set()
     for start in range(0, len(ids), IDS_A_QUERY):
         for old in Answer.objects.filter(pk__in=ids[start : start + IDS_A_QUERY], evidence=False):
@@ -146,7 +145,7 @@ def corrected(certificate: Certificate) -> set[int]:
 
 def read_again(case: Case, certificate: Certificate) -> None:
     """Test the same sample with its corrected items unsettled. That can only accept less, so it costs no look."""
-    look, changed = certificate.look, corrected(certificate)
+    look, changed = certificate.look, corrected(certificate.answers)
     answers = [[] if place in changed else given for place, given in enumerate(certificate.answers)]
     record = record_of(look, answers, certificate.groups)
     finding = case.kind.conclude(record)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from annotation.models import Answer
 from certification import contracts
-from certification.engine import advancing, looks, reporting, tally, verifying, waking
+from certification.engine import advancing, looks, reporting, tally, verifying
 from certification.engine.case import Case
 from certification.kinds import kind_named
 from certification.models import Contract, EngineState, Study
@@ -23,8 +23,6 @@ from projects.models import Project, Scheme
 def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> None:
     """With `exact`, the counts are taken now even where that is slow."""
     project, began = run.project, time.monotonic()
-    if not waking.is_on(project):
-        return
     state, _ = EngineState.objects.get_or_create(project=project)
     cases = _cases(run, state)
     _retire_others(run, cases)

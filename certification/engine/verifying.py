@@ -17,7 +17,7 @@ from certification.engine.case import Case
 from certification.engine.looks import HELD_BACK
 from certification.kinds.base import NO_TIER
 from certification.models import BatchState, Draw, Status
-from certification.options import LabelBudget
+from certification.options import Humans, LabelBudget
 from judging import predictions
 from projects import bulk
 from projects.jobs import Run
@@ -66,7 +66,7 @@ def _blind(governing: Sequence[Case]) -> bool:
 def _restart_if_changed(run: Run, state: BatchState, governing: Sequence[Case], epoch: list[Any]) -> None:
     """Go through the batch again when what is accepted has changed, or who could take an item."""
     outcomes = [(case.study.pk, case.study.certificate_id, case.study.status) for case in governing]
-    outcome = digest([outcomes, _blind(governing), epoch])[:16]
+    outcome = digest([outcomes, _blind(governing), Humans.of(run.project).audit_rate, epoch])[:16]
     stamp = f"{outcome}:{governing[0].team_stamp}" if governing else ""
     if stamp == state.stamp:
         return

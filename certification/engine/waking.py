@@ -14,23 +14,32 @@ LOCK = "engine"
 def advance(run: jobs.Run) -> None:
     from certification.engine.passes import run_pass
 
-    run_pass(run, drawing=True)
+    run_pass(run, drawing=is_on(run.project))
 
 
 @jobs.job("Bring the contracts up to date", routine=True)
 def catch_up(run: jobs.Run, drawing: bool) -> None:
     from certification.engine.passes import run_pass
 
-    run_pass(run, drawing=drawing, exact=True)
+    run_pass(run, drawing=drawing and is_on(run.project), exact=True)
 
 
 def is_on(project: Project) -> bool:
     return bool(project.settings.get("engine", {}).get("enabled")) and not project.archived
 
 
+def was_set_up(project: Project) -> bool:
+    """Even while it is off, the engine must notice what makes a certificate stale."""
+    return "engine" in project.settings and not project.archived
+
+
 def wake(project: Project, delay: float = 0, **_: Any) -> None:
-    if is_on(project):
+    if was_set_up(project):
         advance.nudge(project, delay=delay, lock=LOCK)
+
+
+def is_due(project: Project) -> bool:
+    return Job.objects.filter(status=Job.Status.QUEUED, project=project, kind=advance.path).exists()
 
 
 def pass_now(project: Project, *, drawing: bool = True, watch: Watcher | None = None) -> None:

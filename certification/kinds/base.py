@@ -160,6 +160,10 @@ class Kind(ABC):
         again = Sample.uniform(record.draw["frame"], len(record.answers), record.seed, "")
         return draw_faults(record, again.positions)
 
+    def frozen_labels(self, record: Record) -> dict[int, Value]:
+        """For a reviewer: the machine's label by position, as far as the look recorded it."""
+        return {}
+
     def groups(self, case: "Case") -> dict[str, str]:
         """Each member's group, by id, where results are given by group."""
         return {}

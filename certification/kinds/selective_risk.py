@@ -29,7 +29,7 @@ from certification.words import Table
 from labelstats import selective
 from labelstats.proportions import wilson
 from projects.errors import Invalid
-from projects.schemes import Question
+from projects.schemes import Question, Value
 
 if TYPE_CHECKING:
     from certification.engine.case import Case
@@ -141,6 +141,12 @@ class SelectiveRisk(Kind):
         if (plan.look, plan.level) != (record.number, record.alpha):
             faults.append("The plan is for another look or level than the certificate states.")
         return faults + draw_faults(record, plan.sample)
+
+    def frozen_labels(self, record: Record) -> dict[int, Value]:
+        names, pool = _class_names(record), record.arrays["pool"].tolist()
+        return (
+            dict(zip(pool, map(names.get, record.arrays["classes"].tolist()), strict=True)) if names else {}
+        )
 
     def methods(self, record: Record, finding: Finding) -> str:
         return words.methods(record, finding.result)

@@ -1,9 +1,11 @@
 from django.urls import path
 
+from certification import notices
 from certification.pages import views
-from projects.pages import TABS, Tab
+from projects.pages import NOTICES, TABS, Tab
 
 TABS.append(Tab("Contracts", "contracts", 80))
+NOTICES.append(notices.lapses)
 
 pages = [
     path("contracts", views.overview, name="contracts"),

@@ -205,7 +205,7 @@ def _writing(path: Path) -> Iterator[None]:
 @contextmanager
 def _output(path: Path | None) -> Iterator[BinaryIO]:
     if path is None:
-        yield click.get_binary_stream("stdout")
+        yield sys.stdout.buffer
     else:
         with _writing(path), whole_file(path) as file:
             yield file

@@ -8,7 +8,7 @@ from annotation import desk
 from annotation.models import Request
 from annotation.options import Assignment
 from certification import contracts, status
-from certification.engine.waking import pass_now
+from certification.engine.waking import advance, pass_now
 from certification.models import Draw, Look
 from judging import labellers
 from projects import jobs
@@ -79,6 +79,7 @@ class Lab:
     def advance(self):
         """Make passes, and run the labellers that they call, until only people can move things on."""
         pass_now(self.host.project)
+        self.project.jobs.filter(kind=advance.path).delete()  # it would only repeat that pass
         jobs.drain(self.project)
 
     def truth(self, task):

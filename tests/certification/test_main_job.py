@@ -13,6 +13,7 @@ from certification.models import Certificate, Look
 from certification.options import Humans, LabelBudget
 from certification.replay import Labelled, play
 from labelstats import selective
+from projects import jobs
 from tests.certification.studies import Lab, reviews
 
 pytestmark = pytest.mark.django_db
@@ -98,3 +99,15 @@ def test_a_pass_that_finds_nothing_new_reads_no_prediction_and_adds_nothing(
         pass_now(lab.project)
     assert not [query for query in queries if "judging_prediction" in query["sql"]]
     assert (lab.project.requests.count(), len(lab.draws()), Look.objects.count()) == before
+
+
+def test_answers_alone_wake_the_engine_and_an_idle_page_does_not(lab):
+    lab.contract(error=0.3)
+    while lab.work():
+        assert lab.project.jobs.filter(status="queued").count() == 1
+        jobs.drain(lab.project)
+    assert lab.status()["status"] == "met"
+    lab.finish(purposes=("verify",))
+    lab.people[0].next()
+    jobs.drain(lab.project)
+    assert (lab.people[0].next(), lab.project.jobs.filter(status="queued").exists()) == (None, False)

@@ -1,0 +1,60 @@
+import pytest
+
+from certification import delivered
+from certification.bundle.checking import check
+from certification.bundle.writing import write_bundle
+from certification.options import Humans
+from certification.signals import contract_changed
+from tests.cast import join
+from tests.certification.studies import OTHER
+
+pytestmark = pytest.mark.django_db
+
+
+def test_audits_are_blind_come_in_instalments_and_leave_a_good_certificate_alone(met):
+    met.set(Humans(audit_rate=0.2))
+    assert {(each.blind, each.machine) for each in met.open("audit")} == {(True, None)}
+    assert met.open("audit").count() == 10
+    met.work(purposes=("audit",), limit=9)
+    met.advance()
+    assert met.status()["audit"]["result"] is None  # an open instalment is sealed
+
+    found = met.finish(purposes=("audit",))
+    audited = sum(draw.size for draw in met.draws(purpose="audit"))
+    assert (found["status"], found["audit"]["due"], found["audit"]["result"]["error"]["n"]) == (
+        "met",
+        0,
+        audited,
+    )
+    assert 0.2 <= audited / (found["accepted"] + audited) < 0.22
+
+
+def test_a_breach_withdraws_the_labels_and_tells_the_managers_once(met, settings, mailoutbox, tmp_path):
+    settings.SENDS_MAIL, told = True, []
+    boss = join(met.project, "boss", "manager")
+    type(boss.user).objects.filter(username="boss").update(email="boss@example.org")
+
+    def hear(payload, **_):
+        told.append((payload["previous_status"], payload["status"]))
+
+    contract_changed.connect(hear)
+    met.set(Humans(audit_rate=0.5))
+    found = met.finish(
+        purposes=("audit",), answer=lambda task: {"sentiment": OTHER[met.truth(task)["sentiment"]]}
+    )
+    met.advance()
+
+    assert (found["status"], found["audits_breached"], found["accepted"]) == ("violated", True, 0)
+    assert len(met.draws(purpose="audit")) == 1
+    assert [each.status for each in delivered.holdings(met.scheme)] == ["pending_recert"]
+    assert told == [("met", "violated")]
+    assert [mail.to for mail in mailoutbox] == [["boss@example.org"]]
+    assert met.project.events.filter(action="contract.violated").count() == 1
+    assert "are withdrawn" in boss.browser().get("/p/reviews/jobs").text
+    assert "are withdrawn" not in met.people[0].browser().get("/p/reviews/annotate").text
+    written = write_bundle(met.host.project, tmp_path)
+    assert "auto:accepted" not in written["schemes"]["sentiment"]["delivered"]
+    assert check(tmp_path).problems == []
+
+    met.retest()
+    assert met.finish()["certificate_id"] != found["certificate_id"]
