@@ -188,7 +188,7 @@ def after_answer(actor: Actor, request: Request) -> Offers:
 
 
 def may_hint(actor: Actor, request: Request) -> bool:
-    hinting = any(source.gives_hints(actor.project) for source in suggestions.sources(actor.project))
+    hinting = any(source.gives_hints(actor.project, request) for source in suggestions.sources(actor.project))
     return hinting and not _hidden_on_page(actor.project, request)
 
 

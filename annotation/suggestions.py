@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from annotation.models import Request
 from projects.models import Item, Project, Scheme
 from projects.schemes import Value
 
@@ -34,7 +35,7 @@ class Source:
         """Start work on what `offers` lacks for an item that is being served, and say whether more is coming."""
         return False
 
-    def gives_hints(self, project: Project) -> bool:
+    def gives_hints(self, project: Project, request: Request) -> bool:
         return False
 
 

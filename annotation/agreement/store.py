@@ -16,6 +16,7 @@ from django.db.models import Count, Max
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
+from annotation import signals
 from annotation.agreement.options import AgreementOptions
 from annotation.models.reports import Report
 from annotation.options import Suggestions
@@ -94,6 +95,7 @@ def keep_current(project: Project) -> None:
 def expire(project: Project) -> None:
     """Have the figures worked out again with no rest, as after answers were changed in place."""
     Report.objects.filter(scheme__project=project, part=SUMMARY).update(stamp="", seconds=0)
+    signals.rewritten.send(Report, project=project)
 
 
 @job("Update agreement figures", routine=True)

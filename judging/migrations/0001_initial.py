@@ -138,6 +138,58 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Judge",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("active", models.BooleanField(default=True)),
+                ("sample_size", models.PositiveIntegerField(default=1000)),
+                ("few_shot", models.BooleanField(default=False)),
+                ("max_examples", models.PositiveSmallIntegerField(default=5)),
+                ("min_agreement", models.FloatField(default=0.8)),
+                ("examples_due", models.BooleanField(default=False)),
+                ("split", models.BooleanField(default=False)),
+                ("opened", models.JSONField(default=list)),
+                ("listings", models.PositiveIntegerField(default=0)),
+                ("trouble", models.TextField(blank=True)),
+                ("trouble_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "ordering": ["scheme__position", "id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Hint",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("basis", models.CharField(max_length=16)),
+                ("text", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Inquiry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("items", models.JSONField()),
+                ("results", models.JSONField(default=list)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Labeller",
             fields=[
                 (

@@ -11,6 +11,36 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Version",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=12)),
+                ("kind", models.CharField(max_length=20)),
+                ("rubric", models.TextField(blank=True)),
+                ("examples", models.JSONField(default=list)),
+                ("settings", models.JSONField(default=dict)),
+                ("pins", models.JSONField(default=dict)),
+                ("provider", models.CharField(blank=True, max_length=30)),
+                ("model", models.CharField(blank=True, max_length=200)),
+                ("method", models.CharField(max_length=20)),
+                ("prompt_hash", models.CharField(blank=True, max_length=16)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("chosen_at", models.DateTimeField(null=True)),
+                ("answered", models.PositiveIntegerField(default=0)),
+                ("abstained", models.PositiveIntegerField(default=0)),
+                ("failed", models.PositiveIntegerField(default=0)),
+                ("stamp", models.PositiveBigIntegerField(default=0)),
+            ],
+            options={
+                "ordering": ["id"],
+            },
+        ),
         migrations.AddField(
             model_name="call",
             name="project",
@@ -31,6 +61,71 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.CASCADE,
                 related_name="connections",
                 to="projects.project",
+            ),
+        ),
+        migrations.CreateModel(
+            name="GoldSet",
+            fields=[
+                (
+                    "judge",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="judging.judge",
+                    ),
+                ),
+                ("stamp", models.CharField(max_length=64)),
+                ("seconds", models.FloatField()),
+                ("computed_at", models.DateTimeField()),
+                ("counts", models.JSONField()),
+                ("table", models.BinaryField()),
+            ],
+        ),
+        migrations.AddField(
+            model_name="judge",
+            name="improvement",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="projects.job"
+            ),
+        ),
+        migrations.AddField(
+            model_name="judge",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="judges", to="projects.project"
+            ),
+        ),
+        migrations.AddField(
+            model_name="judge",
+            name="scheme",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="judge", to="projects.scheme"
+            ),
+        ),
+        migrations.AddField(
+            model_name="hint",
+            name="item",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="projects.item",
+            ),
+        ),
+        migrations.AddField(
+            model_name="inquiry",
+            name="job",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="projects.job"
+            ),
+        ),
+        migrations.AddField(
+            model_name="inquiry",
+            name="judge",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="inquiries", to="judging.judge"
             ),
         ),
         migrations.AddField(
@@ -54,6 +149,41 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.CASCADE, related_name="labellers", to="projects.project"
             ),
+        ),
+        migrations.AddField(
+            model_name="judge",
+            name="labeller",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="judges", to="judging.labeller"
+            ),
+        ),
+        migrations.CreateModel(
+            name="Mark",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("wrong", models.BooleanField(default=False)),
+                ("note", models.TextField(blank=True)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="projects.item"
+                    ),
+                ),
+                (
+                    "judge",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="marks",
+                        to="judging.judge",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="ModelRun",
@@ -144,86 +274,49 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Spending",
+            name="Score",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("calls", models.PositiveBigIntegerField(default=0)),
-                ("input_tokens", models.PositiveBigIntegerField(default=0)),
-                ("output_tokens", models.PositiveBigIntegerField(default=0)),
-                ("cost_usd", models.FloatField(default=0)),
-                ("unpriced_calls", models.PositiveBigIntegerField(default=0)),
-                ("account", models.CharField(max_length=100)),
-                ("version_digest", models.CharField(blank=True, max_length=12)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_index=False,
+                    "version",
+                    models.OneToOneField(
                         on_delete=django.db.models.deletion.CASCADE,
-                        related_name="spending",
-                        to="projects.project",
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="judging.version",
                     ),
                 ),
+                ("stamp", models.CharField(max_length=64)),
+                ("note", models.CharField(max_length=300)),
+                ("held_out_read", models.BooleanField(default=False)),
+                ("headlines", models.JSONField()),
+                ("figures", models.JSONField()),
+                ("table", models.BinaryField()),
             ],
         ),
-        migrations.CreateModel(
-            name="Version",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("digest", models.CharField(max_length=12)),
-                ("kind", models.CharField(max_length=20)),
-                ("rubric", models.TextField(blank=True)),
-                ("examples", models.JSONField(default=list)),
-                ("settings", models.JSONField(default=dict)),
-                ("pins", models.JSONField(default=dict)),
-                ("provider", models.CharField(blank=True, max_length=30)),
-                ("model", models.CharField(blank=True, max_length=200)),
-                ("method", models.CharField(max_length=20)),
-                ("prompt_hash", models.CharField(blank=True, max_length=16)),
-                ("created_at", models.DateTimeField(auto_now_add=True)),
-                ("chosen_at", models.DateTimeField(null=True)),
-                ("answered", models.PositiveIntegerField(default=0)),
-                ("abstained", models.PositiveIntegerField(default=0)),
-                ("failed", models.PositiveIntegerField(default=0)),
-                ("stamp", models.PositiveBigIntegerField(default=0)),
-                (
-                    "connection",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="versions",
-                        to="judging.connection",
-                    ),
-                ),
-                (
-                    "labeller",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="versions",
-                        to="judging.labeller",
-                    ),
-                ),
-                (
-                    "scheme",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="versions",
-                        to="projects.scheme",
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["id"],
-            },
+        migrations.AddField(
+            model_name="version",
+            name="connection",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="versions",
+                to="judging.connection",
+            ),
+        ),
+        migrations.AddField(
+            model_name="version",
+            name="labeller",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="versions", to="judging.labeller"
+            ),
+        ),
+        migrations.AddField(
+            model_name="version",
+            name="scheme",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="versions", to="projects.scheme"
+            ),
         ),
         migrations.CreateModel(
             name="Prediction",
@@ -274,6 +367,40 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.CASCADE, related_name="runs", to="judging.version"
             ),
         ),
+        migrations.AddField(
+            model_name="inquiry",
+            name="version",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="+", to="judging.version"
+            ),
+        ),
+        migrations.CreateModel(
+            name="Spending",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("calls", models.PositiveBigIntegerField(default=0)),
+                ("input_tokens", models.PositiveBigIntegerField(default=0)),
+                ("output_tokens", models.PositiveBigIntegerField(default=0)),
+                ("cost_usd", models.FloatField(default=0)),
+                ("unpriced_calls", models.PositiveBigIntegerField(default=0)),
+                ("account", models.CharField(max_length=100)),
+                ("version_digest", models.CharField(blank=True, max_length=12)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="spending",
+                        to="projects.project",
+                    ),
+                ),
+            ],
+        ),
         migrations.AddIndex(
             model_name="call",
             index=models.Index(fields=["project", "id"], name="call_log"),
@@ -293,13 +420,22 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="hint",
+            constraint=models.UniqueConstraint(fields=("item", "basis"), name="one_hint_an_item"),
+        ),
+        migrations.AddConstraint(
             model_name="labeller",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="one_labeller_a_name"),
         ),
         migrations.AddConstraint(
-            model_name="spending",
-            constraint=models.UniqueConstraint(
-                fields=("project", "account", "version_digest"), name="one_total_an_account"
+            model_name="mark",
+            constraint=models.UniqueConstraint(fields=("judge", "item"), name="one_mark_an_item"),
+        ),
+        migrations.AddField(
+            model_name="score",
+            name="judge",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="scores", to="judging.judge"
             ),
         ),
         migrations.AddConstraint(
@@ -317,5 +453,11 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="prediction",
             constraint=models.UniqueConstraint(fields=("version", "item"), name="one_prediction_an_item"),
+        ),
+        migrations.AddConstraint(
+            model_name="spending",
+            constraint=models.UniqueConstraint(
+                fields=("project", "account", "version_digest"), name="one_total_an_account"
+            ),
         ),
     ]

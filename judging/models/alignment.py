@@ -1,1 +1,99 @@
 """What judge alignment keeps."""
+
+from django.db import models
+from django.urls import reverse
+
+from judging.models.labellers import Labeller, Version
+from projects.models import Item, Job, Project, Scheme
+
+DEFAULT_SAMPLE = 1000
+
+
+class Judge(models.Model):
+    """The labeller that is being aligned with people on one scheme."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="judges")
+    scheme = models.OneToOneField(Scheme, models.CASCADE, related_name="judge")
+    labeller = models.ForeignKey(Labeller, models.CASCADE, related_name="judges")
+    active = models.BooleanField(default=True)
+    sample_size = models.PositiveIntegerField(default=DEFAULT_SAMPLE)  # labelled items in one run
+    few_shot = models.BooleanField(default=False)
+    max_examples = models.PositiveSmallIntegerField(default=5)
+    min_agreement = models.FloatField(default=0.8)
+    examples_due = models.BooleanField(default=False)  # the next run tops the examples up
+    split = models.BooleanField(default=False)  # there has been enough gold to hold some out
+    opened = models.JSONField(default=list)  # items looked at before then, which can never be held out
+    listings = models.PositiveIntegerField(default=0)  # times that a script listed held-out items
+    improvement = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # the latest
+    trouble = models.TextField(blank=True)  # why the last verdict on demand did not come
+    trouble_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["scheme__position", "id"]
+
+    def __str__(self) -> str:
+        return f"the judge of {self.scheme.name}"
+
+    def get_absolute_url(self) -> str:
+        return self.url("judge")
+
+    def url(self, name: str, **query: object) -> str:
+        return reverse(name, args=[self.project.slug], query={"scheme": self.scheme.name, **query})  # type: ignore[dict-item]
+
+
+class GoldSet(models.Model):
+    """A judge's labelled items as last worked out. It can always be worked out again."""
+
+    judge = models.OneToOneField(Judge, models.CASCADE, primary_key=True, related_name="+")
+    stamp = models.CharField(max_length=64)  # a digest of all that it and the scores rest on
+    seconds = models.FloatField()
+    computed_at = models.DateTimeField()
+    counts = models.JSONField()
+    table = models.BinaryField()  # rows of `alignment.gold.LABELLED`
+
+
+class Score(models.Model):
+    """One version against the gold, as last worked out."""
+
+    version = models.OneToOneField(Version, models.CASCADE, primary_key=True, related_name="+")
+    judge = models.ForeignKey(Judge, models.CASCADE, related_name="scores")
+    stamp = models.CharField(max_length=64)
+    note = models.CharField(max_length=300)  # the leading figure in words, for the annotation page
+    held_out_read = models.BooleanField(default=False)  # somebody has been shown its held-out result
+    headlines = models.JSONField()  # each part's score alone, for the history
+    figures = models.JSONField()
+    table = models.BinaryField()  # rows of `alignment.measures.OUTCOME`
+
+
+class Mark(models.Model):
+    """What a manager has found about one item while reading disagreements."""
+
+    judge = models.ForeignKey(Judge, models.CASCADE, related_name="marks", db_index=False)
+    item = models.ForeignKey(Item, models.CASCADE, related_name="+")
+    wrong = models.BooleanField(default=False)  # the gold is right, and the judge is not
+    note = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["judge", "item"], name="one_mark_an_item")]
+
+
+class Hint(models.Model):
+    """The assistant's words on one item, empty where it failed. They reach people only through the gate."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="+", db_index=False)
+    basis = models.CharField(max_length=16)  # a hash of the model and what it was told
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["item", "basis"], name="one_hint_an_item")]
+
+
+class Inquiry(models.Model):
+    """Items from outside the project, sent by a script for their verdicts. It is kept for a week."""
+
+    judge = models.ForeignKey(Judge, models.CASCADE, related_name="inquiries")
+    version = models.ForeignKey(Version, models.CASCADE, related_name="+")
+    job = models.OneToOneField(Job, models.CASCADE, related_name="+")
+    items = models.JSONField()
+    results = models.JSONField(default=list)
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -8,6 +8,7 @@ from pydantic import (
     AliasChoices,
     BeforeValidator,
     Field,
+    NonNegativeInt,
     SecretStr,
     ValidationInfo,
     model_validator,
@@ -137,7 +138,7 @@ class ModelKeys(ServerKeys):
 
 class Include(Keys):
     all: bool = False
-    special_include: dict[Any, Any] = {}
+    special_include: dict[NonNegativeInt, dict[NonNegativeInt, Any]] = {}  # by item, then scheme, from 0
 
 
 class AiConfig(ServerKeys):

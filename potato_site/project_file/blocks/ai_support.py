@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from judging.inline.options import Assistant
 from potato_site.project_file.block import Block
 from potato_site.project_file.changes import Load
 from potato_site.project_file.file import ProjectFile
@@ -25,17 +26,37 @@ class AiSupport(Block):
             self.ai_support.check(file, "ai_support")
 
     def apply(self, load: Load) -> None:
-        if self.ai_support.names_model:
-            self.ai_support.connection(load, CONNECTION)
+        given = self.ai_support
+        connection = given.connection(load, CONNECTION) if given.names_model else None
+        include = given.ai_config.include
+        if not (connection and given.enabled and (include.all or include.special_include)):
+            load.save(Assistant())
+            return
+        hints = Assistant(
+            connection=connection.pk,
+            everywhere=include.all,
+            places={item: tuple(schemes) for item, schemes in include.special_include.items()},
+            holdout=given.holdout.fraction,
+            salt=given.holdout.salt,
+            temperature=given.ai_config.temperature,
+            max_tokens=given.ai_config.max_tokens,
+        )
+        load.save(hints)
 
     @classmethod
     def dump(cls, project: Project) -> dict[str, Any]:
         connection = project.connections.filter(name=CONNECTION).first()
         if connection is None:
             return {}
-        keys = {
+        keys: dict[str, Any] = {
             "enabled": True,
             "endpoint_type": connection.provider,
             "ai_config": dump_connection(connection),
         }
+        if (hints := Assistant.of(project)).on:
+            places = {
+                item: {scheme: ["hint"] for scheme in schemes} for item, schemes in hints.places.items()
+            }
+            keys["ai_config"]["include"] = {"all": hints.everywhere, "special_include": places}
+            keys["holdout"] = {"fraction": hints.holdout, "salt": hints.salt}
         return {"ai_support": keys}

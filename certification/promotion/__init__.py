@@ -1,0 +1,1 @@
+"""One step from an aligned judge to a labeller under a contract."""

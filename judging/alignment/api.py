@@ -1,0 +1,212 @@
+"""Judges in the API. A judge is named by its scheme."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation import queue
+from judging import labellers, runs
+from judging.alignment import browser, comparing, improving, inquiries, judges, report, running, store
+from judging.alignment import serializers as shapes
+from judging.alignment.options import options_of, set_options
+from judging.connections import usable_by
+from judging.models import Connection, Version
+from judging.models.alignment import Inquiry, Judge
+from projects.api.base import ProjectView
+from projects.errors import Invalid
+from projects.jobs.views import JobSerializer
+from projects.models import Job
+
+
+def _described(judge: Judge) -> dict[str, Any]:
+    named = {
+        "scheme": judge.scheme.name,
+        "labeller": judge.labeller.name,
+        "version": judges.current(judge).digest,
+    }
+    return named | options_of(judge)
+
+
+def _started(version: Version, job: Job | None, **more: Any) -> Response:
+    body = {"version": version.digest, "job": job and JobSerializer(job).data, **more}
+    return Response(body, status=202 if job and not job.ended else 200)
+
+
+@extend_schema(tags=["judges"])
+class JudgeView(ProjectView):
+    @property
+    def judge(self) -> Judge:
+        return judges.judge_of(self.actor, self.kwargs["scheme"])
+
+    def query(self, serializer: Any) -> dict[str, Any]:
+        return self.checked(serializer, self.request.query_params)
+
+    def with_connection(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """Puts the connection in place of its name. The project's own comes before a shared one."""
+        if "connection" not in sent:
+            return sent
+        found: list[Connection] = list(usable_by(self.actor.project).filter(name=sent["connection"]))
+        if not found:
+            raise Invalid(f"connection: this project has no connection named {sent['connection']!r}.")
+        return sent | {"connection": min(found, key=lambda each: each.project_id is None)}
+
+    def entry(self, judge: Judge, version: Version) -> dict[str, Any]:
+        return next(each for each in report.history(store.latest(judge)) if each["version"] == version.digest)
+
+
+class Judges(JudgeView):
+    @extend_schema(responses=shapes.JudgesSerializer, operation_id="judges_list")
+    def get(self, request: Request, slug: str) -> Response:
+        return Response({"results": [_described(judge) for judge in judges.judges_of(self.actor.project)]})
+
+    @extend_schema(request=shapes.NewJudgeSerializer, responses={201: shapes.JudgeSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Give a scheme a judge."""
+        sent = self.with_connection(self.checked(shapes.NewJudgeSerializer))
+        judge = judges.create(self.actor, self.actor.scheme(sent.pop("scheme")), **sent)
+        return Response(_described(judge), status=201)
+
+
+class OneJudge(JudgeView):
+    @extend_schema(responses=shapes.JudgeSerializer)
+    def get(self, request: Request, **_: Any) -> Response:
+        return Response(_described(self.judge))
+
+    @extend_schema(request=shapes.JudgeOptionsSerializer, responses=shapes.JudgeSerializer)
+    def patch(self, request: Request, **_: Any) -> Response:
+        set_options(self.actor, self.judge, **self.checked(shapes.JudgeOptionsSerializer))
+        return Response(_described(self.judge))
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, **_: Any) -> Response:
+        """Retire it. Its versions and verdicts stay."""
+        judges.retire(self.actor, self.judge)
+        return Response(status=204)
+
+
+class Versions(JudgeView):
+    @extend_schema(responses=shapes.JudgeVersionsSerializer)
+    def get(self, request: Request, **_: Any) -> Response:
+        """Oldest first, each with its scores."""
+        return Response({"results": report.history(store.latest(self.judge))})
+
+    @extend_schema(request=shapes.JudgeChangeSerializer, responses=shapes.JudgeVersionSerializer)
+    def post(self, request: Request, **_: Any) -> Response:
+        """Revise the judge. What you leave out stays as in the current version."""
+        judge, sent = self.judge, self.with_connection(self.checked(shapes.JudgeChangeSerializer))
+        return Response(self.entry(judge, judges.revise(self.actor, judge, **sent)))
+
+
+class Choice(JudgeView):
+    @extend_schema(request=None, responses=shapes.JudgeVersionSerializer)
+    def post(self, request: Request, version: str, **_: Any) -> Response:
+        """Go back to this version, or take up a proposed one."""
+        judge = self.judge
+        return Response(
+            self.entry(judge, judges.go_to(self.actor, judge, judges.version_named(judge, version)))
+        )
+
+
+class Runs(JudgeView):
+    @extend_schema(
+        request=shapes.JudgeRunSerializer,
+        responses={200: shapes.JudgeStartedSerializer, 202: shapes.JudgeStartedSerializer},
+    )
+    def post(self, request: Request, **_: Any) -> Response:
+        """Run it over the labelled items, or over all. Items that have their verdict are not asked about again."""
+        judge, sent = self.judge, self.checked(shapes.JudgeRunSerializer)
+        version = judges.version_named(judge, sent["version"]) if "version" in sent else None
+        plan = running.plan(
+            self.actor, store.latest(judge, patience=running.PATIENCE), sent["items"], version
+        )
+        run = plan.start(retry_failed=sent["retry_failed"])
+        return _started(plan.version, run and run.job)
+
+
+class Report(JudgeView):
+    @extend_schema(parameters=[shapes.VersionQuerySerializer], responses=shapes.JudgeReportSerializer)
+    def get(self, request: Request, **_: Any) -> Response:
+        """How far a version agrees with people's blind answers."""
+        judge = self.judge
+        version = judges.version_named(judge, self.query(shapes.VersionQuerySerializer).get("version"))
+        return Response(report.report(store.latest(judge), version))
+
+
+class Comparison(JudgeView):
+    @extend_schema(parameters=[shapes.ComparisonQuerySerializer], responses=shapes.ComparisonSerializer)
+    def get(self, request: Request, **_: Any) -> Response:
+        """Two versions on the items that both answered, with a paired interval for the difference."""
+        judge, query = self.judge, self.query(shapes.ComparisonQuerySerializer)
+        before, after = (judges.version_named(judge, query.get(name)) for name in ("before", "after"))
+        return Response(comparing.compare(store.latest(judge), before, after))
+
+
+class Disagreements(JudgeView):
+    @extend_schema(parameters=[shapes.CaseQuerySerializer], responses=shapes.CasesSerializer)
+    def get(self, request: Request, **_: Any) -> Response:
+        """Items of the tuning part, with every answer. Your later labels on them are no longer blind."""
+        judge, query = self.judge, self.query(shapes.CaseQuerySerializer)
+        stored, version = store.latest(judge), judges.version_named(judge, query.get("version"))
+        found = browser.find(self.actor, stored, version, shapes.filter_from(judge, query))
+        cases = browser.cases(
+            self.actor, stored, version, found.item_ids[query["offset"] :][: query["limit"]]
+        )
+        results = [case.as_dict() for case in cases]
+        return Response({"count": len(found.item_ids), "unsearched": found.unsearched, "results": results})
+
+
+class Marks(JudgeView):
+    @extend_schema(request=shapes.MarkSerializer, responses={204: None})
+    def post(self, request: Request, **_: Any) -> Response:
+        """Act on one item of the tuning part."""
+        sent = self.checked(shapes.MarkSerializer)
+        browser.act(self.actor, store.latest(self.judge), sent.pop("id"), **sent)
+        return Response(status=204)
+
+
+class Improvements(JudgeView):
+    @extend_schema(request=shapes.ImprovementSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, **_: Any) -> Response:
+        """Have a model propose revisions. The job's result names the `best` version, or null if none is better."""
+        writer = self.with_connection(self.checked(shapes.ImprovementSerializer)).get("connection")
+        return Response(JobSerializer(improving.start(self.actor, self.judge, writer)).data, status=202)
+
+
+def _answer(inquiry: Inquiry) -> Response:
+    place = [inquiry.judge.project.slug, inquiry.judge.scheme.name, inquiry.pk]
+    url = reverse("api-judge-inquiry", args=place)
+    return _started(inquiry.version, inquiry.job, results=inquiry.results, url=url)
+
+
+class Verdicts(JudgeView):
+    @extend_schema(
+        request=shapes.InquirySerializer,
+        responses={200: shapes.VerdictsSerializer, 202: shapes.VerdictsSerializer},
+    )
+    def post(self, request: Request, **_: Any) -> Response:
+        """Verdicts on up to 200 items. After 202, send the same `ids` again, or for `items` follow the `url`."""
+        judge, sent = self.judge, self.checked(shapes.InquirySerializer)
+        queue.require_open(self.actor.project)
+        named = "version" in sent and judges.version_named(judge, sent["version"])
+        version = named or labellers.current_version(judge.labeller, judge.scheme)
+        if "items" in sent:
+            inquiry = inquiries.send(self.actor, judge, version, sent["items"])
+            running.wait_for([inquiry.job])
+            return _answer(judge.inquiries.get(pk=inquiry.pk))
+        items = inquiries.items_named(self.actor.project, sent["ids"])
+        run = runs.start(version, positions=[item.position for item in items])
+        if run:
+            running.wait_for([run.job])
+            run.job.refresh_from_db()
+        return _started(version, run and run.job, results=inquiries.on_items(self.actor, version, items))
+
+
+class InquiryResults(JudgeView):
+    @extend_schema(responses={200: shapes.VerdictsSerializer, 202: shapes.VerdictsSerializer})
+    def get(self, request: Request, inquiry_id: int, **_: Any) -> Response:
+        """The verdicts so far on items from outside the project."""
+        return _answer(get_object_or_404(self.judge.inquiries, pk=inquiry_id))

@@ -1,0 +1,107 @@
+"""Few-shot examples. They come from the tuning part, and the prompt leaves an item's own example out."""
+
+from collections import Counter
+
+import numpy as np
+from django.db import transaction
+
+from annotation import gate
+from judging import labellers
+from judging.alignment import gold, judges
+from judging.alignment.store import Stored
+from judging.labellers import StoredExample
+from judging.models import Version
+from judging.models.alignment import Judge
+from projects.access import Actor
+from projects.errors import Conflict
+from projects.models import Item
+from projects.schemes import Value
+
+LONGEST_PICKED = 4000  # characters: every example is sent with every item
+PICKED = "picked"  # marks an example that no person chose
+
+
+@transaction.atomic
+def set_few_shot(
+    actor: Actor, judge: Judge, *, few_shot: bool, max_examples: int, min_agreement: float
+) -> None:
+    """Examples picked under other settings go now, and the next run picks new ones. People's choices stay."""
+    if (few_shot, max_examples, min_agreement) == (judge.few_shot, judge.max_examples, judge.min_agreement):
+        return
+    judge.few_shot, judge.max_examples, judge.min_agreement = few_shot, max_examples, min_agreement
+    judge.examples_due = few_shot
+    judge.save(update_fields=["few_shot", "max_examples", "min_agreement", "examples_due"])
+    examples = judges.current(judge).examples
+    if any(each.get(PICKED) for each in examples):
+        judges.revise(actor, judge, examples=[each for each in examples if not each.get(PICKED)])
+
+
+def top_up(actor: Actor, stored: Stored) -> None:
+    """Pick the examples that are still due. Once there are enough they stay, so that a rerun makes no call."""
+    judge = stored.judge
+    if not judge.examples_due:
+        return
+    examples = judges.current(judge).examples
+    picked = _pick(stored, {each["item"] for each in examples}, judge.max_examples - len(examples))
+    if picked:
+        judges.revise(actor, judge, examples=[*examples, *picked])
+    if len(examples) + len(picked) >= judge.max_examples:
+        settle(judge)
+
+
+def _pick(stored: Stored, taken: set[int], wanted: int) -> list[StoredExample]:
+    """Labels take turns, and within a label the items that most people agree on come first."""
+    judge, rows = stored.judge, gold.with_gold(stored.labelled)
+    agreed = rows["share"] >= np.float32(judge.min_agreement)
+    barred = [*taken, *judge.project.seals.values_list("item", flat=True)]
+    rows = rows[
+        agreed & ~rows["reserved"] & (rows["length"] <= LONGEST_PICKED) & ~np.isin(rows["item"], barred)
+    ]
+    rows = rows[np.lexsort((-rows["votes"], -rows["share"]))]
+    served: Counter[int] = Counter()
+    turns = []
+    for group in rows["group"].tolist():
+        served[group] += 1
+        turns.append(served[group])
+    chosen = rows["item"][np.argsort(turns, kind="stable")][: max(wanted, 0)].tolist()
+    labels = {
+        item: gold.best_label(judge.scheme.question, answers)
+        for item, answers in gold.answers_to(judge.scheme, chosen).items()
+    }
+    return [
+        labellers.example(judge.scheme, item, label) | {PICKED: True}
+        for item, label in labels.items()
+        if label is not None
+    ]
+
+
+def settle(judge: Judge) -> None:
+    """Keep the examples as they are: no later run adds to them."""
+    judge.examples_due = False
+    judge.save(update_fields=["examples_due"])
+
+
+@transaction.atomic
+def add(actor: Actor, judge: Judge, item: Item, label: Value) -> Version:
+    """Callers make sure that the item is in the tuning part."""
+    judge.project.lock()
+    others = [each for each in judges.current(judge).examples if each["item"] != item.pk]
+    if len(others) >= judges.MAX_EXAMPLES:
+        raise Conflict(f"A judge can have at most {judges.MAX_EXAMPLES} examples. Remove one first.")
+    return judges.revise(actor, judge, examples=[*others, labellers.example(judge.scheme, item.pk, label)])
+
+
+@transaction.atomic
+def remove(actor: Actor, judge: Judge, item: Item) -> Version:
+    judge.project.lock()
+    settle(judge)  # or the next run would put it back
+    kept = [each for each in judges.current(judge).examples if each["item"] != item.pk]
+    return judges.revise(actor, judge, examples=kept)
+
+
+def shown_to(actor: Actor, version: Version) -> list[tuple[Item, Value]]:
+    """The version's examples that this reader may see. Their labels are colleagues' answers."""
+    items = Item.objects.in_bulk([each["item"] for each in version.examples])
+    shown = gate.reveal(actor, items.values(), "a judge's examples", machine=False)
+    read = version.scheme.question.read
+    return [(items[each["item"]], read(each["stored"])) for each in version.examples if each["item"] in shown]

@@ -1,0 +1,106 @@
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+
+from judging.alignment.judges import MAX_EXAMPLES, MAX_SAMPLE
+from judging.connections import usable_by
+from judging.labellers import MAX_RUBRIC
+from judging.models import Connection
+from judging.providers import PROVIDERS
+from projects.models import Project
+
+CONFIDENCE = [
+    ("auto", "The model states it"),
+    ("logprob", "From log-probabilities, where the server gives them"),
+    ("k_sample", "From several samples, at a call for each"),
+]
+
+
+def writers(project: Project) -> QuerySet[Connection]:
+    return usable_by(project).filter(provider__in=[name for name, each in PROVIDERS.items() if each.chats])
+
+
+class ChoosesModel(forms.Form):
+    def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, label_suffix="", **kwargs)
+        self.fields["connection"].queryset = writers(project)  # type: ignore[attr-defined]
+
+
+class RubricForm(ChoosesModel):
+    rubric = forms.CharField(
+        required=False,
+        max_length=MAX_RUBRIC,
+        widget=forms.Textarea({"rows": 12, "dir": "auto"}),
+        help_text="The model also gets the question, the labels and their tooltips, so say only how to decide.",
+    )
+    connection = forms.ModelChoiceField(Connection.objects.none(), label="Model", empty_label=None)
+    confidence = forms.ChoiceField(choices=CONFIDENCE, initial="auto")
+    reasoning = forms.BooleanField(label="Ask for its reasoning", required=False, initial=True)
+    swap_order = forms.BooleanField(
+        label="Ask in both orders of the labels",
+        required=False,
+        help_text="Two calls an item. A verdict that changes with the order is dropped.",
+    )
+    temperature = forms.FloatField(min_value=0, max_value=2, initial=0, required=False)
+    max_tokens = forms.IntegerField(
+        label="Longest reply, in tokens", min_value=1, max_value=200_000, required=False
+    )
+
+    SETTINGS = ("confidence", "reasoning", "swap_order", "temperature", "max_tokens")
+
+    def changes(self) -> dict[str, Any]:
+        """As `judges.create` and `judges.revise` take them."""
+        given = self.cleaned_data
+        touched = (name for name in self.SETTINGS if name in self.changed_data)
+        return {
+            "rubric": given["rubric"],
+            "connection": given["connection"],
+            "settings": {name: given[name] for name in touched},
+        }
+
+
+class OptionsForm(forms.Form):
+    inline = forms.BooleanField(
+        label="Show the verdict to annotators",
+        required=False,
+        help_text="With its confidence, its reasoning and the live kappa. Items of the blind sample get none.",
+    )
+    compute_on_demand = forms.BooleanField(
+        label="Ask the model as each item is served",
+        required=False,
+        help_text="The page never waits for it. Without this, only stored verdicts are shown.",
+    )
+    few_shot = forms.BooleanField(
+        label="Pick examples from the gold",
+        required=False,
+        help_text="The next run picks them, from the tuning part.",
+    )
+    max_examples = forms.IntegerField(label="Examples to pick", min_value=1, max_value=MAX_EXAMPLES)
+    min_agreement = forms.FloatField(
+        label="Least share of people who agree on an example",
+        min_value=0,
+        max_value=1,
+        help_text="From 0 to 1.",
+    )
+    sample_size = forms.IntegerField(
+        label="Labelled items in a run",
+        min_value=1,
+        max_value=MAX_SAMPLE,
+        help_text="Where more are labelled, a run takes this many at random, the same ones for every version.",
+    )
+
+
+class ImproveForm(ChoosesModel):
+    connection = forms.ModelChoiceField(
+        Connection.objects.none(), label="Model that proposes", empty_label=None
+    )
+
+
+class AssistantForm(ChoosesModel):
+    connection = forms.ModelChoiceField(
+        Connection.objects.none(), label="Model that gives hints", required=False, empty_label="No hints"
+    )
+    holdout = forms.FloatField(
+        label="Share of items on which a person gets none", min_value=0, max_value=1, help_text="From 0 to 1."
+    )

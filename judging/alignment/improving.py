@@ -1,0 +1,172 @@
+"""Having a model write the rubric. Proposals are made from the tuning part and chosen on it.
+
+Only the winner is run on the held-out part, and nothing becomes current until a manager takes it up.
+"""
+
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+
+from annotation import queue
+from judging import labellers, predictions, runs
+from judging.alignment import comparing, drafting, gold, judges, running, scoring, store
+from judging.alignment.gold import Table
+from judging.alignment.measures import measure_for
+from judging.alignment.store import Stored
+from judging.kinds.llm import shown_to_model
+from judging.models import Connection, Version
+from judging.models.alignment import Judge
+from projects import jobs
+from projects.access import Actor
+from projects.errors import Conflict
+from projects.jobs import Run, job
+from projects.models import Job
+
+APPROACHES = (
+    "Change as little as you can: add or mend only the rules that these cases call for.",
+    "Say exactly where the line runs between the answers that the model confuses.",
+    "Set it out as a few steps to follow in order.",
+)
+TUNING_ITEMS = 200
+MISTAKES_A_PROPOSAL = 8
+LEAST_COVERAGE = 0.95  # of the items that the present rubric answers; failing on hard ones is no gain
+
+
+def start(actor: Actor, judge: Judge, writer: Connection | None = None) -> Job:
+    """`writer` is the model that proposes, by default the judge's own."""
+    version = running.version_to_run(actor, store.latest(judge))
+    return _enqueue(actor, judge, improve, version=version.pk, writer=writer and writer.pk)
+
+
+def start_draft(actor: Actor, judge: Judge, description: str) -> Job:
+    """Have the judge's model write a rubric from a description of the task, and make it current."""
+    return _enqueue(actor, judge, draft, description=description)
+
+
+@transaction.atomic
+def _enqueue(actor: Actor, judge: Judge, kind: jobs.JobKind, **params: Any) -> Job:
+    queue.require_open(actor.project)
+    actor.project.lock()
+    judge.refresh_from_db(fields=["improvement"])
+    if judge.improvement and not judge.improvement.ended:
+        raise Conflict("A model is already working on this rubric.")
+    judge.improvement = started = kind.enqueue(actor.project, judge=judge.pk, **params)
+    judge.save(update_fields=["improvement"])
+    actor.log("judge.improving", f"Asked a model to work on the rubric of {judge}.")
+    return started
+
+
+def _fetch(run: Run, judge_id: int) -> Judge:
+    judge = judges.judges_of(run.project).filter(pk=judge_id).first()
+    if judge is None:
+        raise Conflict("Its judge is gone.")
+    return judge
+
+
+def _connection(version: Version, writer: int | None = None) -> Connection:
+    connection = Connection.objects.filter(pk=writer or version.connection_id or 0).first()
+    if connection is None:
+        raise Conflict("Its connection to a model was deleted.")
+    return connection
+
+
+@job("Draft a rubric")
+def draft(run: Run, judge: int, description: str) -> dict[str, str]:
+    found = _fetch(run, judge)
+    rubric = drafting.draft_rubric(found.scheme, _connection(judges.current(found)), description)
+    with run.step():
+        return {"drafted": judges.revise(Actor.host(run.project, "a model"), found, rubric=rubric).digest}
+
+
+@job("Improve a rubric")
+def improve(run: Run, judge: int, version: int, writer: int | None) -> dict[str, Any]:
+    found = _fetch(run, judge)
+    base, stored = found.labeller.versions.get(pk=version), store.up_to_date(found)
+    stored.open_tuning_part()
+    rows = gold.with_gold(stored.labelled)
+    held_out = rows["reserved"] & stored.split
+    tuning = rows[~held_out][: min(TUNING_ITEMS, found.sample_size)]
+    _run_on(run, base, tuning, 0)
+    proposals = _proposals(run, store.up_to_date(found), base, _connection(base, writer))
+    for step, proposal in enumerate(proposals, 2):
+        _run_on(run, proposal, tuning, step)
+    scores = _tuning_scores(store.up_to_date(found), [base, *proposals], tuning)
+    best = max([base, *proposals], key=lambda each: _rank(scores[each.digest]))
+    if best != base:
+        sampled = rows[np.isin(rows["position"], running.sample(stored))]
+        for each in (base, best):
+            _run_on(run, each, sampled, len(APPROACHES) + 2)
+        store.up_to_date(found)
+    return {"base": base.digest, "best": None if best == base else best.digest, "tuning": scores}
+
+
+def _run_on(run: Run, version: Version, rows: Table, step: int) -> None:
+    def report(_: Job) -> None:
+        run.progress(step, len(APPROACHES) + 3, f"Trying version {number}.")
+
+    number, started = judges.number_of(version), runs.start(version, positions=rows["position"])
+    ended = jobs.run_now(started.job, report) if started else None
+    if ended and ended.status == Job.Status.PAUSED:
+        run.pause(ended.message)
+    if ended and ended.status != Job.Status.DONE:
+        raise Conflict(f"The run of version {number} {ended.status}. {ended.message}".strip())
+
+
+def _proposals(run: Run, stored: Stored, base: Version, writer: Connection) -> list[Version]:
+    judge, found = stored.judge, mistakes(stored, base, MISTAKES_A_PROPOSAL * len(APPROACHES))
+    if not found:
+        raise Conflict("There is no disagreement in the tuning part to learn from.")
+    rubrics: list[str] = run.state.setdefault("rubrics", [])
+    for turn in range(len(rubrics), len(APPROACHES)):
+        run.progress(1, len(APPROACHES) + 3, "Writing proposals.")
+        # Each proposal learns from other cases, where there are enough.
+        cases = found if len(found) <= MISTAKES_A_PROPOSAL else found[turn :: len(APPROACHES)]
+        rubrics.append(drafting.revise_rubric(judge.scheme, writer, base.rubric, cases, APPROACHES[turn]))
+        with run.step():
+            pass  # saves the state, so that a restart does not pay for it again
+    kept: dict[str, Any] = {name: getattr(base, name) for name in ("examples", "settings", "connection")}
+    versions = (
+        labellers.revise(judge.labeller, judge.scheme, rubric=rubric, make_current=False, **kept)
+        for rubric in rubrics
+    )
+    return [version for version in dict.fromkeys(versions) if version != base]
+
+
+def mistakes(stored: Stored, version: Version, limit: int) -> list[drafting.Mistake]:
+    """Tuning disagreements to learn from, marked ones first. Gold that is in doubt or overturned is left out."""
+    judge, question = stored.judge, stored.judge.scheme.question
+    stored.open_tuning_part()
+    rows = scoring.answered(scoring.in_part(stored.outcomes(version), "tuning"))
+    marks = {mark.item_id: mark for mark in judge.marks.all()}
+    barred = {*judge.project.seals.values_list("item", flat=True)}
+    barred |= {*judge.scheme.disputes.filter(sent=True).values_list("item", flat=True)}
+    ids = [item for item in rows["item"][~rows["agrees"]].tolist() if item not in barred]
+    ids = sorted(ids, key=lambda item: item not in marks)[: 2 * limit]
+    items, verdicts = judge.project.items.in_bulk(ids), predictions.for_items(version, ids)
+    found = []
+    for pk, answers in gold.answers_to(judge.scheme, ids).items():
+        right, verdict = gold.best_label(question, answers), verdicts[pk]
+        if right is not None and not question.agrees(right, verdict.value):
+            fields, note = shown_to_model(version, items[pk].fields), marks[pk].note if pk in marks else ""
+            found.append(drafting.Mistake(fields, right, verdict.value, verdict.reasoning, note))
+    return found[:limit]
+
+
+def _tuning_scores(stored: Stored, versions: list[Version], tuning: Table) -> dict[str, Any]:
+    """Each version's score on the items that all answered. One that fails too often has none."""
+    tables = {each.digest: scoring.answered(stored.outcomes(each)) for each in versions}
+    tables = {name: rows[np.isin(rows["item"], tuning["item"])] for name, rows in tables.items()}
+    shared = tables[versions[0].digest]
+    sound = {name: rows for name, rows in tables.items() if len(rows) >= LEAST_COVERAGE * len(shared)}
+    for rows in sound.values():
+        shared = comparing.paired(rows, shared)[1]
+    measure = measure_for(stored.judge.scheme.question)
+    scores = {
+        name: measure.score(comparing.paired(rows, shared)[0]).as_dict() for name, rows in sound.items()
+    }
+    return dict.fromkeys(tables) | scores
+
+
+def _rank(score: dict[str, Any] | None) -> float:
+    return -np.inf if score is None or score["value"] is None else score["value"]

@@ -1,0 +1,115 @@
+"""A judge's verdicts for a script: on the project's items, or on items that are not added to it."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from annotation import gate
+from annotation.models import Request
+from judging import predictions, spending
+from judging.alignment.browser import verdict_of
+from judging.asking.caller import Caller
+from judging.asking.pace import Pace
+from judging.asking.verdict import Verdict
+from judging.connections import endpoint_of
+from judging.kinds.llm import asker_for, shown_to_model
+from judging.models import Version
+from judging.models.alignment import Inquiry, Judge
+from judging.options import Runtime
+from judging.prices import price_of
+from judging.providers.base import CallError
+from judging.providers.client import Client
+from projects.access import Actor
+from projects.errors import Conflict, Invalid
+from projects.jobs import Run, job
+from projects.models import Item, Project
+from projects.storage import KEPT_DAYS
+
+CHANNEL = "a judge's verdicts"
+MAX_ITEMS = 200
+IN_FLIGHT = 8
+
+
+def items_named(project: Project, names: Sequence[str]) -> list[Item]:
+    found = {item.external_id: item for item in project.corpus().filter(external_id__in=names)}
+    if unknown := [name for name in names if name not in found]:
+        raise Invalid(f"No item has the id {unknown[0]!r}.")
+    return [found[name] for name in names]
+
+
+def on_items(actor: Actor, version: Version, items: Sequence[Item]) -> list[dict[str, Any]]:
+    """The stored verdicts, through the gate."""
+    shown = gate.reveal(actor, items, CHANNEL)
+    verdicts = {pk: verdict_of(each) for pk, each in predictions.for_items(version, shown).items()}
+    return [
+        {"id": item.external_id}
+        | verdicts.get(item.pk, {"status": "pending" if item.pk in shown else "withheld"})
+        for item in items
+    ]
+
+
+@transaction.atomic
+def send(actor: Actor, judge: Judge, version: Version, items: Sequence[dict[str, Any]]) -> Inquiry:
+    """Queue items from outside the project. Each needs the fields that the judge reads."""
+    for place, fields in enumerate(items):
+        if missing := [key for key in version.pins["fields"] if key not in fields]:
+            raise Invalid(f"items.{place}: the judge reads the field {missing[0]!r}, which this item lacks.")
+    sent = [shown_to_model(version, fields) for fields in items]
+    held = (
+        actor.project.requests.filter(member=actor.member, status=Request.Status.OPEN) if actor.member else ()
+    )
+    if any(shown_to_model(version, request.item.fields) in sent for request in held):
+        raise Conflict("One of these is the item that you are labelling. Ask for it by its id.")
+    named = [{"id": fields.get("id", place), "fields": sent[place]} for place, fields in enumerate(items)]
+    return judge.inquiries.create(version=version, items=named, job=answer.enqueue(actor.project))
+
+
+@job("Judge items from outside the project")
+def answer(run: Run) -> dict[str, int]:
+    inquiry = Inquiry.objects.filter(job=run.job).first()
+    connection = inquiry and inquiry.version.connection
+    if not (inquiry and connection):
+        raise Conflict("Its judge or its connection is gone.")
+    asker, width = asker_for(inquiry.version), min(connection.concurrency or IN_FLIGHT, IN_FLIGHT)
+    with Client(endpoint_of(connection)) as client, ThreadPoolExecutor(width) as pool:
+        caller = Caller(client, Pace(width), Runtime.of(run.project).retries)
+        caller.pace.interval = 60 / connection.requests_per_minute if connection.requests_per_minute else 0
+        while batch := inquiry.items[len(inquiry.results) :][:width]:
+            spending.require_budget(run.project, connection)
+            try:
+                verdicts = list(pool.map(lambda item: asker.ask(caller.call, item["fields"]), batch))
+            except CallError as error:
+                pool.shutdown(cancel_futures=True)
+                raise Conflict(str(error)) from None
+            finally:
+                spending.log_calls(
+                    run.project, inquiry.judge.labeller.name, caller.records(), price_of(connection)
+                )
+            inquiry.results += [_plain(item["id"], each) for item, each in zip(batch, verdicts, strict=True)]
+            with run.step():
+                inquiry.save(update_fields=["results"])
+            run.progress(len(inquiry.results), len(inquiry.items))
+    return {"items": len(inquiry.results)}
+
+
+def _plain(name: Any, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "id": name,
+        "status": "error" if verdict.error else "abstain" if verdict.value is None else "ok",
+        "label": verdict.value,
+        "confidence": verdict.confidence,
+        "reasoning": verdict.reasoning,
+        "error": verdict.error or None,
+    }
+
+
+def forget_old(project: Project) -> None:
+    before = timezone.now() - timedelta(days=KEPT_DAYS)
+    if old := list(
+        Inquiry.objects.filter(judge__project=project, created_at__lt=before).values_list("pk", flat=True)
+    ):
+        Inquiry.objects.filter(pk__in=old[:1000]).delete()

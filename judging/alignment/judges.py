@@ -1,0 +1,147 @@
+"""Making a judge and changing it. Each change of rubric, examples, model or settings is a version."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import Http404
+
+from annotation import queue
+from judging import labellers
+from judging.alignment.measures import MEASURES
+from judging.inline.options import Inline
+from judging.models import Connection, Version
+from judging.models.alignment import Judge
+from projects.access import Actor
+from projects.errors import Conflict, Invalid
+from projects.models import Project, Scheme
+
+KIND = "judge"
+MAX_EXAMPLES = 50
+MAX_SAMPLE = 20_000
+
+
+def can_be_judged(scheme: Scheme) -> bool:
+    return scheme.question.shape in MEASURES
+
+
+def judges_of(project: Project) -> QuerySet[Judge]:
+    return project.judges.filter(active=True).select_related("scheme", "labeller")
+
+
+def judge_of(actor: Actor, scheme_name: str) -> Judge:
+    judge = judges_of(actor.project).filter(scheme=actor.scheme(scheme_name)).first()
+    if judge is None:
+        raise Http404("This scheme has no judge.")
+    return judge
+
+
+@transaction.atomic
+def create(
+    actor: Actor,
+    scheme: Scheme,
+    connection: Connection,
+    rubric: str = "",
+    settings: Mapping[str, Any] | None = None,
+) -> Judge:
+    """With no rubric, the model is told the scheme's description alone. One that was retired comes back."""
+    project = actor.project
+    queue.require_open(project)
+    if not can_be_judged(scheme):
+        raise Invalid(
+            f"{scheme.name!r} takes free text, and a judge's text cannot be scored against people's."
+        )
+    project.lock()
+    judge = project.judges.filter(scheme=scheme).first()
+    if judge and judge.active:
+        raise Conflict(f"{scheme.name!r} already has a judge. Revise that one.")
+    given: dict[str, Any] = {"rubric": rubric, "connection": connection, "settings": settings}
+    if judge:
+        judge.active = True
+        judge.save(update_fields=["active"])
+        labellers.revise(judge.labeller, scheme, **given)
+    else:
+        labeller = labellers.define(project, _free_name(scheme), KIND, schemes=[scheme], **given)
+        judge = project.judges.create(scheme=scheme, labeller=labeller)
+    actor.log("judge.created", f"Set up {judge}.")
+    return judge
+
+
+def _free_name(scheme: Scheme) -> str:
+    taken, name = set(scheme.project.labellers.values_list("name", flat=True)), f"judge-{scheme.name[:80]}"
+    numbered = (f"{name}-{number}" for number in range(2, len(taken) + 3))
+    return next(each for each in (name, *numbered) if each not in taken)
+
+
+@transaction.atomic
+def retire(actor: Actor, judge: Judge) -> None:
+    """Stop using it. Its versions, its verdicts and the count of held-out reads stay."""
+    judge.active = False
+    judge.save(update_fields=["active"])
+    show_inline(actor, judge, shown=False)
+    actor.log("judge.retired", f"Retired {judge}.")
+
+
+def current(judge: Judge) -> Version:
+    """A plain read, for pages."""
+    version = labellers.last_chosen(judge.labeller, judge.scheme)
+    assert version is not None, "a judge is made with its first version"
+    return version
+
+
+def versions_of(judge: Judge) -> list[Version]:
+    """Oldest first. A version's number is its place here, from 1."""
+    versions = list(judge.labeller.versions.filter(scheme=judge.scheme))
+    for version in versions:
+        version.scheme = judge.scheme
+    return versions
+
+
+def version_named(judge: Judge, digest: str | None) -> Version:
+    """The current version, where none is named."""
+    if not digest:
+        return current(judge)
+    for version in versions_of(judge):
+        if version.digest == digest:
+            return version
+    raise Http404("This judge has no such version.")
+
+
+def number_of(version: Version) -> int:
+    return version.labeller.versions.filter(scheme=version.scheme_id, pk__lte=version.pk).count()
+
+
+@transaction.atomic
+def revise(
+    actor: Actor, judge: Judge, *, settings: Mapping[str, Any] | None = None, **changes: Any
+) -> Version:
+    """Make current the version that differs in this `rubric`, `examples`, `connection` or these settings."""
+    queue.require_open(judge.project)
+    judge.project.lock()
+    before = current(judge)
+    merged = before.settings | dict(settings or {})
+    version = labellers.revise(judge.labeller, judge.scheme, settings=merged, **changes)
+    if version != before:
+        actor.log("judge.revised", f"Made {version} the current version of {judge}.")
+    return version
+
+
+@transaction.atomic
+def go_to(actor: Actor, judge: Judge, version: Version) -> Version:
+    """Go back to an earlier version, or take up a proposed one, exactly as it is."""
+    queue.require_open(judge.project)
+    Judge.objects.filter(pk=judge.pk).update(examples_due=False)
+    chosen = labellers.choose(version)
+    actor.log("judge.revised", f"Made {chosen} the current version of {judge}.")
+    return chosen
+
+
+@transaction.atomic
+def show_inline(actor: Actor, judge: Judge, *, shown: bool, on_demand: bool | None = None) -> None:
+    actor.project.lock()
+    before = Inline.of(actor.project)
+    schemes = {*before.schemes, judge.scheme_id} if shown else {*before.schemes} - {judge.scheme_id}
+    on_demand = before.compute_on_demand if on_demand is None else on_demand
+    if Inline(schemes=tuple(sorted(schemes)), compute_on_demand=on_demand).save(actor.project):
+        actor.log("judge.inline", f"Changed how annotators see {judge}.")

@@ -1,0 +1,199 @@
+"""How a judge is scored against gold, for each shape of answer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import numpy as np
+
+from judging.alignment.gold import Table
+from labelstats.agreement.confusion import confusion
+from labelstats.agreement.distances import distance_for
+from labelstats.agreement.intervals import clustered_share
+from labelstats.agreement.kappa import Weights, coded_kappa, cohen_kappa, kappa_difference
+from labelstats.agreement.paired import Shares, share_difference
+from labelstats.estimate import Estimate
+from labelstats.span_matching import EXACT, OVERLAP, MatchRule, match_spans
+from projects.schemes import Question, Value
+
+LEVEL = 0.95
+MAX_MATRIX_LABELS = 30
+
+# One gold item that a version was asked about. `gold`, `judge` and `hits` are what `Measure.code` gives.
+OUTCOME = np.dtype(
+    [
+        ("item", "<i8"),
+        ("held_out", "?"),
+        ("status", "i1"),
+        ("agrees", "?"),
+        ("confidence", "<f8"),
+        ("gold", "<f8"),
+        ("judge", "<f8"),
+        ("hits", "<f4"),
+        ("length", "<i4"),
+    ]
+)
+
+Pair = tuple[Value, Value]  # gold and verdict
+Figures = dict[str, Any]
+
+
+class Measure:
+    title: ClassVar[str]
+    meaning: ClassVar[str]
+    agreement: ClassVar[str] = "How often the judge gives the very same answer as the gold."
+    compared_by: ClassVar[str]
+    is_kappa: ClassVar[bool] = True
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+    def code(self, gold: Value, verdict: Value) -> tuple[float, float, float]:
+        """All that `score` and `difference` need to know of one item."""
+        raise NotImplementedError
+
+    def score(self, rows: Table) -> Estimate:
+        raise NotImplementedError
+
+    def difference(self, before: Table, after: Table) -> Estimate:
+        """After minus before, given rows for the same items in the same order."""
+        method = f"paired difference of {self.compared_by}"
+        return share_difference(self.shares(before), self.shares(after), method=method)
+
+    def shares(self, rows: Table) -> Shares:
+        return rows["agrees"].astype(float), np.ones(len(rows))
+
+    def details(self, rows: Table, pairs: Sequence[Pair]) -> Figures:
+        return {}
+
+
+class OneLabel(Measure):
+    title = "Kappa"
+    meaning = "Agreement with people beyond chance: 1 is perfect, 0 is no better than guessing."
+    compared_by = "kappa"
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(question)
+        self.names = question.categories or []
+        self.weights: Weights = "quadratic" if question.level == "ordinal" else None
+
+    def code(self, gold: Value, verdict: Value) -> tuple[float, float, float]:
+        rank = self.question.label_set.rank
+        return rank[gold], rank[verdict], gold == verdict
+
+    def score(self, rows: Table) -> Estimate:
+        return cohen_kappa(*_codes(rows), labels=range(len(self.names)), weights=self.weights)
+
+    def difference(self, before: Table, after: Table) -> Estimate:
+        labels = range(len(self.names))
+        return kappa_difference(*_codes(before), _codes(after)[1], labels=labels, weights=self.weights)
+
+    def details(self, rows: Table, pairs: Sequence[Pair]) -> Figures:
+        gold, judge = _codes(rows)
+        few = len(self.question.labels) <= MAX_MATRIX_LABELS
+        live = [self.question.label_set.rank[label.name] for label in self.question.labels if few]
+        codes = sorted({*live, *gold, *judge})
+        found, names = confusion(gold, judge, labels=codes), [self.names[code] for code in codes]
+        cells = zip(names, found.counts, strict=True)
+        return {
+            "labels": names,
+            "confusion": {
+                name: {said: count for said, count in zip(names, row, strict=True) if count}
+                for name, row in cells
+                if any(row)
+            },
+            "classes": [asdict(each) | {"label": self.names[each.label]} for each in found.classes],
+            "unweighted_kappa": cohen_kappa(gold, judge).as_dict() if self.weights else None,
+        }
+
+
+def _codes(rows: Table) -> tuple[list[int], list[int]]:
+    return rows["gold"].astype(int).tolist(), rows["judge"].astype(int).tolist()
+
+
+class Number(Measure):
+    title = "Kappa"
+    meaning = "Agreement beyond chance, with each miss weighted by its square: 1 is perfect, 0 is guessing."
+    agreement = "How often the judge comes within 5% of the gold."
+    compared_by = "agreement"
+
+    def code(self, gold: Value, verdict: Value) -> tuple[float, float, float]:
+        return gold, verdict, 0
+
+    def score(self, rows: Table) -> Estimate:
+        values, codes = np.unique(np.concatenate([rows["gold"], rows["judge"]]), return_inverse=True)
+        gold, judge = np.split(codes, 2)
+        distance = distance_for("interval", values.tolist())
+        return coded_kappa(gold, judge, distance, level=LEVEL, method="Cohen's kappa, quadratic weights")
+
+    def details(self, rows: Table, pairs: Sequence[Pair]) -> Figures:
+        above = (rows["judge"] > rows["gold"])[~rows["agrees"]].astype(float)
+        share = clustered_share(above, np.ones(len(above)), level=LEVEL, method="Wilson")
+        return {"too_high": share.as_dict()}
+
+
+class ManyLabels(Measure):
+    title = "F1"
+    meaning = "How far the judge and people pick the same labels: 1 is all of them, 0 is none."
+    compared_by = "F1"
+    is_kappa = False
+
+    def code(self, gold: Value, verdict: Value) -> tuple[float, float, float]:
+        return len(gold), len(verdict), self.hits(gold, verdict)
+
+    def hits(self, gold: Value, verdict: Value) -> int:
+        return len({*gold} & {*verdict})
+
+    def only(self, label: str, value: Value) -> Value:
+        return [label] if label in value else []
+
+    def shares(self, rows: Table) -> Shares:
+        return 2.0 * rows["hits"].astype(float), rows["gold"] + rows["judge"]
+
+    def score(self, rows: Table) -> Estimate:
+        return _pooled(*self.shares(rows), "pooled F1")
+
+    def details(self, rows: Table, pairs: Sequence[Pair]) -> Figures:
+        counts, labels_in = defaultdict(list), self.question.labels_in
+        for gold, verdict in pairs:
+            for label in {*labels_in(gold), *labels_in(verdict)}:
+                counts[label].append(self.code(self.only(label, gold), self.only(label, verdict)))
+        classes = []
+        for label in sorted(counts, key=self.question.label_set.rank.__getitem__):
+            present, said, hits = np.array(counts[label], dtype=float).T
+            precision, recall = _pooled(hits, said, "precision"), _pooled(hits, present, "recall")
+            classes.append({"label": label, "precision": precision.as_dict(), "recall": recall.as_dict()})
+        return {"classes": classes}
+
+
+class Spans(ManyLabels):
+    meaning = "How far the judge and people mark the very same spans: 1 is all of them, 0 is none."
+
+    def hits(self, gold: Value, verdict: Value, rule: MatchRule = EXACT) -> int:
+        a, b = ([(span["start"], span["end"], span["label"]) for span in side] for side in (gold, verdict))
+        return len(match_spans(a, b, rule))
+
+    def only(self, label: str, value: Value) -> Value:
+        return [span for span in value if span["label"] == label]
+
+    def details(self, rows: Table, pairs: Sequence[Pair]) -> Figures:
+        near = np.array([2 * self.hits(*pair, OVERLAP) for pair in pairs], dtype=float)
+        overlap = _pooled(near, self.shares(rows)[1], "pooled F1 by overlap")
+        return super().details(rows, pairs) | {"overlap_f1": overlap.as_dict()}
+
+
+def _pooled(hits: Table, totals: Table, method: str) -> Estimate:
+    return clustered_share(hits, totals, level=LEVEL, method=method)
+
+
+MEASURES: dict[str, type[Measure]] = {
+    "choice": OneLabel,
+    "number": Number,
+    "choices": ManyLabels,
+    "spans": Spans,
+}
+
+
+def measure_for(question: Question) -> Measure:
+    return MEASURES[question.shape](question)

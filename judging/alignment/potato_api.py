@@ -1,0 +1,226 @@
+"""Potato's two addresses for judge alignment, with its replies and its errors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.http import Http404
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions
+from rest_framework.renderers import JSONRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from judging import spending
+from judging.alignment import browser, gold, judges, potato_report, report, running, store
+from judging.alignment import serializers as shapes
+from judging.alignment.presenting import figures_for
+from judging.alignment.running import Plan
+from judging.models import ModelRun, Version
+from judging.models.alignment import Judge
+from judging.options import ModelBudget
+from judging.prices import LIST_PRICES_AS_OF
+from judging.providers import provider_named
+from judging.runs.estimate import Estimate
+from judging.runs.selection import Selection
+from judging.runs.starting import failures_to_retry
+from projects.api.base import ProjectView
+from projects.errors import Conflict, Invalid
+from projects.jobs import Run, job
+from projects.jobs.views import JobSerializer
+from projects.models import Job, Project
+
+NO_KEY = "Admin API key required"
+NO_JUDGE = "This project has no judge. Enable judge_alignment in its file, or set one up on the Judge tab."
+ROWS_ON_PAGE = 100
+GOLD_PATIENCE = 10
+
+
+class PotatoView(ProjectView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> tuple[Any, str]:
+        return JSONRenderer(), JSONRenderer.media_type  # `format` and Accept are the view's to read
+
+    def handle_exception(self, exc: Exception) -> Response:
+        at_the_door = isinstance(exc, Http404) and not hasattr(self, "actor")
+        if at_the_door or isinstance(
+            exc, exceptions.NotAuthenticated | exceptions.AuthenticationFailed | PermissionDenied
+        ):
+            return Response({"error": NO_KEY}, status=403)
+        reply = super().handle_exception(exc)
+        reply.data = {"error": reply.data["error"]["message"]}
+        return reply
+
+
+class PotatoRun(PotatoView):
+    @extend_schema(
+        tags=["judges"],
+        request=shapes.PotatoRunSerializer,
+        responses={200: shapes.PotatoRanSerializer, 202: shapes.PotatoRanSerializer},
+    )
+    def post(self, request: Request) -> Response:
+        """Run every judge over the labelled items. A run of over 20 seconds answers 202, with a `job` to follow."""
+        project, sent = self.actor.project, self.checked(shapes.PotatoRunSerializer)
+        rubrics = sent.get("rubrics") or {}
+        stored = [store.latest(judge, patience=GOLD_PATIENCE) for judge in _judges(project, list(rubrics))]
+        with transaction.atomic():
+            plans = [self._plan(each, rubrics, sent.get("max_per_schema")) for each in stored]
+            estimates = [plan.estimate() for plan in plans]
+            reply = {"prompt_version": plans[-1].version.digest, "estimated_cost": _cost(plans, estimates)}
+            if refusal := _over_budget(project, estimates, reply["estimated_cost"]):
+                transaction.set_rollback(True)
+                return Response(refusal, status=402)
+        started = [plan.start() for plan in plans]
+        runs = [run for run in started if run]
+        cached = [_selection(plan) for plan, run in zip(plans, started, strict=True) if not run]
+        reply |= {"cached": sum(each.already_answered for each in estimates)} | _counts(cached)
+        if not running.wait_for([run.job for run in runs]):
+            follower = follow.enqueue(project, runs=[run.pk for run in runs], reply=reply)
+            url = reverse("api-job", args=[project.slug, follower.pk])
+            body = reply | {"job": JobSerializer(follower).data, "job_url": url}
+            return Response(body, status=202, headers={"Location": url})
+        try:
+            return Response(_outcome([run.pk for run in runs], reply))
+        except Conflict as fault:
+            return Response({"error": str(fault)}, status=500)
+
+    def _plan(self, stored: store.Stored, rubrics: dict[str, str], limit: int | None) -> Plan:
+        if (name := stored.judge.scheme.name) in rubrics:
+            judges.revise(self.actor, stored.judge, rubric=rubrics[name])
+        table = stored.labelled
+        gold_first = np.lexsort((table["position"], table["basis"] != gold.Basis.GOLD))
+        return Plan(running.version_to_run(self.actor, stored), table["position"][gold_first[:limit]])
+
+
+def _judges(project: Project, named: Sequence[str]) -> list[Judge]:
+    found = list(judges.judges_of(project))
+    if not found:
+        raise Invalid(NO_JUDGE)
+    names = [judge.scheme.name for judge in found]
+    if unknown := [name for name in named if name not in names]:
+        raise Invalid(f"rubrics: {unknown[0]!r} has no judge. These have: {', '.join(names)}.")
+    return found
+
+
+def _cost(plans: Sequence[Plan], estimates: Sequence[Estimate]) -> dict[str, Any]:
+    costs, version = [each.cost_usd for each in estimates], plans[-1].version
+    sent, received = (
+        sum(each.input_tokens for each in estimates),
+        sum(each.output_tokens for each in estimates),
+    )
+    return {
+        "as_of": str(LIST_PRICES_AS_OF),
+        "cost_usd": None if None in costs else sum(cost or 0.0 for cost in costs),
+        "input_tokens": sent,
+        "output_tokens": received,
+        "total_tokens": sent + received,
+        "n_items": sum(each.items for each in estimates),
+        "model": version.model,
+        "local": provider_named(version.provider).self_hosted,
+        "priced": None not in costs,
+        "notes": list(dict.fromkeys(note for each in estimates for note in each.notes)),
+    }
+
+
+def _over_budget(project: Project, estimates: Sequence[Estimate], cost: Any) -> dict[str, Any] | None:
+    left = spending.left_usd(project)
+    if (
+        left is None
+        or not any(each.calls for each in estimates)
+        or (cost["priced"] and cost["cost_usd"] <= left)
+    ):
+        return None
+    cause = (
+        "would cost more than is left of" if cost["priced"] else "has no known price, so it cannot be kept to"
+    )
+    return {
+        "error": f"The run {cause} the project's budget for models.",
+        "cap_usd": ModelBudget.of(project).model_usd,
+        "spent_usd": spending.spent_usd(project),
+        "estimate": cost,
+        "ran": False,
+    }
+
+
+def _selection(plan: Plan) -> Selection:
+    return Selection.at(plan.version, plan.positions, plan.version.labeller.project.item_count)
+
+
+def _counts(selections: Sequence[Selection]) -> dict[str, int]:
+    failed = sum(len(failures_to_retry(each, "all")) for each in selections)
+    return {"judged": sum(map(len, selections)) - failed, "failed": failed}
+
+
+def _outcome(run_ids: Sequence[int], reply: dict[str, Any]) -> dict[str, Any]:
+    runs = list(ModelRun.objects.filter(pk__in=run_ids).select_related("job"))
+    for run in runs:
+        if run.job.status != Job.Status.DONE:
+            raise Conflict(f'"{run.job.title}" is {run.job.status}. {run.job.message}'.strip())
+    return reply | {name: reply[name] + n for name, n in _counts([Selection.of(run) for run in runs]).items()}
+
+
+@job("Run the judges")
+def follow(run: Run, runs: list[int], reply: dict[str, Any]) -> dict[str, Any]:
+    """One job for a script to follow. Its result is the reply that a small run gives at once."""
+    followed = list(run.project.jobs.filter(model_run__in=runs))
+    run.progress(sum(each.done for each in followed), sum(each.total or 0 for each in followed))
+    if waiting := [each for each in followed if not each.ended]:
+        run.later(1, waiting[0].message)
+    return _outcome(runs, reply)
+
+
+class PotatoReport(PotatoView):
+    def handle_exception(self, exc: Exception) -> Any:
+        if isinstance(exc, exceptions.NotAuthenticated) and "text/html" in self.request.headers.get(
+            "Accept", ""
+        ):
+            return redirect_to_login(self.request.get_full_path())
+        return super().handle_exception(exc)
+
+    @extend_schema(
+        tags=["judges"],
+        parameters=[shapes.PotatoReportQuerySerializer],
+        responses=shapes.PotatoReportSerializer,
+    )
+    def get(self, request: Request) -> HttpResponseBase:
+        """Every judge's report. `kappa` is over all blind gold, with `held_out` beside it."""
+        query = self.checked(shapes.PotatoReportQuerySerializer, request.query_params)
+        chosen = self._chosen(query.get("prompt_version"))
+        in_browser = "text/html" in request.headers.get("Accept", "")
+        if query.get("format", "html" if in_browser else "json") == "json":
+            named = {"prompt_version": query["prompt_version"]} if "prompt_version" in query else {}
+            return Response(potato_report.whole_report(self.actor, chosen) | named)
+        context = {"project": self.actor.project, "sections": [self._section(*each) for each in chosen]}
+        return render(request._request, "judging/alignment/all.html", context)
+
+    def _chosen(self, digest: str | None) -> list[tuple[store.Stored, Version]]:
+        """Each judge at the version named, or else at its current one."""
+        chosen = []
+        for judge in judges.judges_of(self.actor.project):
+            named = (version for version in judges.versions_of(judge) if version.digest == digest)
+            chosen.append(
+                (store.latest(judge, patience=GOLD_PATIENCE), next(named, None) or judges.current(judge))
+            )
+        if digest and digest not in (version.digest for _, version in chosen):
+            raise Http404("No judge of this project has that version.")
+        return chosen
+
+    def _section(self, stored: store.Stored, version: Version) -> str:
+        shown = figures_for(stored, version, "all") | {
+            "project": self.actor.project,
+            "history": report.history(stored),
+            "cases": [],
+        }
+        if shown["figures"]:
+            found = browser.find(self.actor, stored, version, browser.Filter()).item_ids
+            shown |= {
+                "cases": browser.cases(self.actor, stored, version, found[:ROWS_ON_PAGE]),
+                "count": len(found),
+            }
+        return render_to_string("judging/alignment/parts/section.html", shown)

@@ -1,0 +1,94 @@
+"""A report's figures as the pages lay them out."""
+
+from typing import Any
+
+from judging.alignment import judges, report, scoring
+from judging.alignment.measures import MAX_MATRIX_LABELS, Figures, measure_for
+from judging.alignment.store import Stored
+from judging.models import Version
+from projects import charts
+from projects.charts import Figure
+
+TONES = {"trustworthy": "good", "unreliable": "bad", "uncertain": "warn", "insufficient_data": "info"}
+COLOURS = {"held_out": charts.BRAND, "tuning": charts.MUTED, "all": charts.BRAND}
+
+
+def figures_for(stored: Stored, version: Version, part: str = "") -> dict[str, Any]:
+    """The leading figures, and the details of one part: by default the one that can be browsed."""
+    judge, found = stored.judge, report.report(stored, version)
+    parts, browsable = found["parts"], "tuning" if stored.split else "all"
+    part = part if part in parts else browsable
+    figures = parts.get(part) if parts.get("all", {}).get("asked") else None
+    shown = {
+        "judge": judge,
+        "scheme": judge.scheme,
+        "version": version,
+        "number": judges.number_of(version),
+        "report": found,
+        "measure": measure_for(judge.scheme.question),
+        "figures": figures,
+    }
+    if not figures:
+        return shown
+    return shown | {
+        "lead": parts[found["lead"]],
+        "lead_title": f"{'Held-out ' * (found['lead'] == 'held_out')}{shown['measure'].title}".replace(
+            " K", " k"
+        ),
+        "verdict": report.VERDICTS[found["verdict"]],
+        "tone": TONES[found["verdict"]],
+        "part": part,
+        "part_titles": {name: title for name, title in scoring.PARTS.items() if name in parts},
+        "part_rows": [(title, parts[name]) for name, title in scoring.PARTS.items() if name in parts],
+        "browsable": part == browsable,
+        "matrix": matrix(figures),
+        "calibration_chart": calibration_chart(figures),
+    }
+
+
+def matrix(figures: Figures) -> dict[str, Any] | None:
+    """Rows are people's labels. Past a readable size, only the commonest confusions are listed."""
+    if "confusion" not in figures:
+        return None
+    labels, counts = figures["labels"], figures["confusion"]
+    cells = [(count, human, said) for human, row in counts.items() for said, count in row.items()]
+    if len(labels) > MAX_MATRIX_LABELS:
+        return {
+            "confusions": sorted((each for each in cells if each[1] != each[2]), reverse=True)[
+                :MAX_MATRIX_LABELS
+            ]
+        }
+    rows = [(human, [(said, counts.get(human, {}).get(said, 0)) for said in labels]) for human in labels]
+    return {"labels": labels, "rows": rows, "most": max(cells, default=(1,))[0]}
+
+
+def _with_intervals(name: str, x: list[Any], estimates: list[dict[str, Any]], **options: Any) -> charts.Trace:
+    values, lo, hi = ([each[key] for each in estimates] for key in ("value", "lo", "hi"))
+    return charts.points(name, x, values, error_y=charts.error_bars(values, lo, hi), **options)
+
+
+def calibration_chart(figures: Figures) -> Figure | None:
+    if not (buckets := figures["calibration"]["buckets"]):
+        return None
+    stated, right = [each["confidence"] for each in buckets], [each["accuracy"] for each in buckets]
+    return charts.figure(
+        [
+            charts.line("Calibrated", [0, 1], [0, 1], colour=charts.MUTED),
+            _with_intervals("Judge", stated, right),
+        ],
+        xaxis=charts.axis("Confidence", percent=True, range=[0, 1.03]),
+        yaxis=charts.axis("Agrees with gold", percent=True, range=[0, 1.03]),
+    )
+
+
+def history_chart(stored: Stored, history: list[dict[str, Any]]) -> Figure | None:
+    traces = []
+    for part, shift in (("tuning", -0.06), ("held_out", 0.06)) if stored.split else (("all", 0),):
+        scored = [each for each in history if each["scores"].get(part, {}).get("value") is not None]
+        if scored:
+            x, scores = [each["number"] + shift for each in scored], [each["scores"][part] for each in scored]
+            style: dict[str, Any] = {"colour": COLOURS[part], "mode": "lines+markers"}
+            traces.append(_with_intervals(scoring.PARTS[part], x, scores, hovertemplate="%{y:.2f}", **style))
+    x_axis = charts.axis("Version", dtick=1 + len(history) // 15, range=[0.5, len(history) + 0.5])
+    y_axis = charts.axis(measure_for(stored.judge.scheme.question).title)
+    return charts.figure(traces, xaxis=x_axis, yaxis=y_axis) if traces else None

@@ -1,0 +1,106 @@
+"""A judge's report and history, as plain data for pages and the API. They name no item."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from annotation.agreement.figures import human_ceiling
+from judging.alignment import judges, scoring, store
+from judging.alignment.measures import Figures, measure_for
+from judging.alignment.store import Stored
+from judging.models import Version
+from judging.models.alignment import Judge
+
+ENOUGH_TO_TRUST = 50
+TRUSTED = 0.6  # where Landis and Koch's "substantial" begins
+USELESS = 0.4
+MISCALIBRATED = 0.1
+MANY_READS = 10
+VERDICTS = {
+    "trustworthy": "The whole interval lies above 0.6, so this judge agrees well with people.",
+    "uncertain": "This judge is not yet shown to agree well with people: that takes an interval above 0.6.",
+    "unreliable": "The whole interval lies below 0.4, so this judge agrees poorly with people.",
+    "insufficient_data": f"It takes {ENOUGH_TO_TRUST} compared items to say whether a judge can be trusted.",
+}
+
+
+def report(stored: Stored, version: Version) -> dict[str, Any]:
+    """Counts as a read of the version's held-out result."""
+    judge, figures = stored.judge, stored.figures(version)
+    measure, revised = measure_for(judge.scheme.question), store.was_revised(version)
+    lead = scoring.leading_part(figures, revised=revised)
+    in_sample = lead == "all" and (revised or not stored.split)
+    ceiling = human_ceiling(judge.scheme)
+    note_read(judge, [version])
+    found = {
+        "scheme": judge.scheme.name,
+        "version": version.digest,
+        "current": stored.current,
+        "computed_at": stored.computed_at,
+        "measure": measure.title,
+        "gold": stored.counts,
+        "parts": figures,
+        "lead": lead,
+        "in_sample": in_sample,
+        "held_out_reads": judge.scores.filter(held_out_read=True).count(),
+        "held_out_listings": judge.listings,
+        "ceiling": {"agreement": ceiling.agreement.as_dict(), "coefficient": ceiling.coefficient.as_dict()},
+        "verdict": _verdict(figures.get(lead), tuned=in_sample and revised),
+    }
+    return found | {"concerns": list(_concerns(found)) if figures else []}
+
+
+def note_read(judge: Judge, versions: Iterable[Version]) -> None:
+    """Each version whose held-out result is seen is one more chance to fit it. Seeing one again adds nothing."""
+    unread = judge.scores.filter(pk__in=[each.pk for each in versions], held_out_read=False)
+    if found := list(unread.filter(headlines__held_out__n__gt=0).values_list("pk", flat=True)):
+        judge.scores.filter(pk__in=found).update(held_out_read=True)
+
+
+def _verdict(lead: Figures | None, *, tuned: bool) -> str:
+    if not lead or lead["score"]["lo"] is None or lead["n"] < ENOUGH_TO_TRUST:
+        return "insufficient_data"
+    if lead["score"]["hi"] < USELESS:
+        return "unreliable"
+    return "trustworthy" if lead["score"]["lo"] > TRUSTED and not tuned else "uncertain"
+
+
+def _concerns(found: dict[str, Any]) -> Iterable[str]:
+    whole = found["parts"]["all"]
+    if found["in_sample"]:
+        yield "There is too little gold to hold some out, so the figure is in-sample and may flatter the rubric."
+    if missing := whole["failed"] + whole["abstained"]:
+        yield f"{missing:,} of {whole['asked']:,} items got no verdict. The figures leave them out."
+    if (whole["calibration"]["ece"]["lo"] or 0) > MISCALIBRATED:
+        yield "The judge's confidence is not the chance that it is right. Use it only to rank items."
+    shorter, longer = whole["by_length"]["shorter"], whole["by_length"]["longer"]
+    if longer["n"] and (longer["hi"] < shorter["lo"] or shorter["hi"] < longer["lo"]):
+        yield f"The judge agrees less often on {'longer' if longer['hi'] < shorter['lo'] else 'shorter'} items."
+    if found["held_out_reads"] >= MANY_READS:
+        yield "So many versions have been tried on the held-out part that the best of them is flattered."
+    if found["held_out_listings"]:
+        yield "A script has listed held-out disagreements. A rubric that was revised from them is in-sample."
+
+
+def history(stored: Stored) -> list[dict[str, Any]]:
+    """Every version, oldest first, with each part's score. Counts as a read of their held-out results."""
+    judge = stored.judge
+    versions, current = judges.versions_of(judge), judges.current(judge)
+    headlines = dict(judge.scores.values_list("version", "headlines"))
+    note_read(judge, versions)
+    return [
+        {
+            "number": number,
+            "version": version.digest,
+            "current": version == current,
+            "proposed": version.chosen_at is None,
+            "created_at": version.created_at,
+            "rubric": version.rubric,
+            "examples": len(version.examples),
+            "model": version.model,
+            "confidence_method": version.method,
+            "settings": version.settings,
+            "verdicts": version.answered,
+            "scores": headlines.get(version.pk, {}),
+        }
+        for number, version in enumerate(versions, 1)
+    ]

@@ -1,0 +1,238 @@
+"""The Judge tab. Every page is about the judge of one scheme, named by `?scheme=`."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+from rest_framework.serializers import Serializer
+
+from annotation.options import Suggestions
+from judging import labellers
+from judging.alignment import (
+    browser,
+    comparing,
+    examples,
+    improving,
+    judges,
+    presenting,
+    report,
+    running,
+    store,
+)
+from judging.alignment.forms import AssistantForm, ImproveForm, OptionsForm, RubricForm, writers
+from judging.alignment.options import options_of, set_options
+from judging.alignment.scoring import PARTS
+from judging.alignment.serializers import CaseFilterSerializer, filter_from
+from judging.alignment.store import Stored
+from judging.inline.options import Assistant
+from judging.models import Version
+from judging.models.alignment import Judge
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.models import Job, Scheme
+from projects.pages import View, project_page
+
+CASES_A_PAGE = 20
+
+
+def judge_page(view: Callable[..., HttpResponse]) -> View:
+    """Turn `view(request, actor, judge)` into a manager's page. A scheme with no judge is offered one."""
+
+    @project_page()
+    @wraps(view)
+    def page(request: HttpRequest, actor: Actor) -> HttpResponse:
+        name, known = request.GET.get("scheme"), judges.judges_of(actor.project)
+        judge = known.filter(scheme=actor.scheme(name)).first() if name else known.first()
+        if judge:
+            return view(request, actor, judge)
+        return _new_judge(request, actor, actor.scheme(name) if name else next(iter(_judgeable(actor)), None))
+
+    return page
+
+
+def checked(serializer: type[Serializer], data: Any) -> dict[str, Any]:
+    form = serializer(data=data.dict())
+    if not form.is_valid():
+        raise Invalid(" ".join(f"{name}: {' '.join(faults)}" for name, faults in form.errors.items()))
+    return form.validated_data
+
+
+def _judgeable(actor: Actor) -> list[Scheme]:
+    return [scheme for scheme in actor.schemes if judges.can_be_judged(scheme)]
+
+
+def _show(request: HttpRequest, actor: Actor, name: str, context: dict[str, Any]) -> HttpResponse:
+    scheme = {"scheme": context["judge"].scheme} if "judge" in context else {}
+    return render(
+        request, f"judging/alignment/{name}.html", {"schemes": _judgeable(actor), **scheme, **context}
+    )
+
+
+def _new_judge(request: HttpRequest, actor: Actor, scheme: Scheme | None) -> HttpResponse:
+    form = RubricForm(actor.project, request.POST if "connection" in request.POST else None)
+    if "draft" in request.POST and form.is_valid() and not form.cleaned_data["rubric"]:
+        form.add_error("rubric", "Describe the task here first, for the model to write a rubric from.")
+    if scheme and form.is_valid():
+        judge = judges.create(actor, scheme, **form.changes())
+        if "draft" in request.POST:
+            improving.start_draft(actor, judge, form.cleaned_data["rubric"])
+            return redirect(judge.url("judge-rubric"))
+        return redirect(judge)
+    return _show(
+        request, actor, "new", {"scheme": scheme, "form": form, "connected": writers(actor.project).exists()}
+    )
+
+
+@judge_page
+@require_safe
+def overview(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
+    version = judges.version_named(judge, request.GET.get("version"))
+    run = running.last_run(version)  # before the figures, so that those of a finished run are whole
+    stored = store.latest(judge)
+    context = presenting.figures_for(stored, version, request.GET.get("part", ""))
+    runnable = (
+        stored.computed_at and len(stored.labelled) and version.connection and not (run and not run.job.ended)
+    )
+    context |= {
+        "stored": stored,
+        "run": run,
+        "is_current": version == judges.current(judge),
+        "outdated": labellers.outdated(version),
+        "estimate": running.Plan(version, running.sample(stored)).estimate() if runnable else None,
+        "previous": _last_scored(judge, before=version),
+    }
+    return _show(request, actor, "report", context)
+
+
+def _last_scored(judge: Judge, before: Version) -> Version | None:
+    scored = (each for each in reversed(judges.versions_of(judge)) if each.answered and each.chosen_at)
+    return next((each for each in scored if each.pk < before.pk), None)
+
+
+@judge_page
+@require_safe
+def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
+    query, stored = checked(CaseFilterSerializer, request.GET), store.latest(judge)
+    version = current = judges.version_named(judge, query.get("version"))
+    if "version" not in query and not current.covered:
+        version = _last_scored(judge, before=current) or current
+    context = {"judge": judge, "stored": stored, "version": version, "number": judges.number_of(version)}
+    if stored.computed_at:
+        found = browser.find(actor, stored, version, filter_from(judge, query))
+        page = Paginator(found.item_ids, CASES_A_PAGE).get_page(request.GET.get("page"))
+        context |= {
+            "query": query,
+            "lists": {
+                name: title
+                for name, title in browser.LISTS.items()
+                if query["since"] or name not in ("fixed", "broken")
+            },
+            "marks": browser.MARKS,
+            "page": page,
+            "unsearched": found.unsearched,
+            "cases": browser.cases(actor, stored, version, page),
+            "is_current": version == judges.current(judge),
+        }
+    return _show(request, actor, "items", context)
+
+
+@judge_page
+def rubric(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
+    version = judges.current(judge)
+    initial = version.settings | {"rubric": version.rubric, "connection": version.connection_id}
+    initial["confidence"] = initial["confidence"].replace("verbalized", "auto")
+    form = RubricForm(actor.project, request.POST or None, initial=initial)
+    if form.is_valid():
+        revised = judges.revise(actor, judge, **form.changes())
+        if "run" in request.POST:
+            running.plan(actor, store.latest(judge)).start()
+            return redirect(judge)
+        said = "Nothing changed." if revised == version else f"Saved as version {judges.number_of(revised)}."
+        messages.success(request, said)
+        return redirect(judge.url("judge-rubric"))
+    context = {
+        "judge": judge,
+        "version": version,
+        "number": judges.number_of(version),
+        "form": form,
+        "improve_form": ImproveForm(actor.project, initial=initial, auto_id="improve_%s"),
+        "examples": examples.shown_to(actor, version),
+        "job": judge.improvement,
+    }
+    return _show(request, actor, "rubric", context | _proposal(judge))
+
+
+def _proposal(judge: Judge) -> dict[str, Any]:
+    """What the last "Improve this rubric" found, while the version that it started from is current."""
+    job = judge.improvement
+    if not job or job.status != Job.Status.DONE or job.result.get("base") != judges.current(judge).digest:
+        return {}
+    versions = {digest: judges.version_named(judge, digest) for digest in job.result["tuning"]}
+    tried = [
+        (judges.number_of(each), digest, job.result["tuning"][digest]) for digest, each in versions.items()
+    ]
+    best = job.result["best"]
+    compared = _comparison(store.latest(judge), versions[job.result["base"]], versions[best]) if best else {}
+    return {"tried": tried, **compared}
+
+
+def _comparison(stored: Stored, before: Version, after: Version) -> dict[str, Any]:
+    found = comparing.compare(stored, before, after)
+    return {
+        "before": before,
+        "after": after,
+        "before_number": judges.number_of(before),
+        "after_number": judges.number_of(after),
+        "comparison": found,
+        "compared": [(name, PARTS[name], part) for name, part in found["parts"].items()],
+        "reads": stored.judge.scores.filter(held_out_read=True).count(),
+    }
+
+
+@judge_page
+@require_safe
+def versions(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
+    stored = store.latest(judge)
+    history = report.history(stored)
+    context = {
+        "judge": judge,
+        "stored": stored,
+        "history": history,
+        "chart": presenting.history_chart(stored, history),
+    }
+    if "before" in request.GET or len(history) > 1:
+        after = judges.version_named(judge, request.GET.get("after"))
+        others = [each for each in judges.versions_of(judge) if each != after]
+        before = (
+            judges.version_named(judge, request.GET["before"])
+            if "before" in request.GET
+            else _last_scored(judge, before=after) or others[0]
+        )
+        context |= _comparison(stored, before, after)
+    return _show(request, actor, "versions", context)
+
+
+@judge_page
+def settings(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
+    form = OptionsForm(request.POST or None, initial=options_of(judge), label_suffix="")
+    if form.is_valid():
+        set_options(actor, judge, **form.cleaned_data)
+        messages.success(request, "Saved.")
+        return redirect(judge.url("judge-settings"))
+    version, assistant = judges.current(judge), Assistant.of(actor.project)
+    hints = {"connection": assistant.connection if assistant.on else None, "holdout": assistant.holdout}
+    context = {
+        "judge": judge,
+        "form": form,
+        "assistant_form": AssistantForm(actor.project, initial=hints),
+        "sample_call": json.dumps({"items": [dict.fromkeys(version.pins["fields"], "...")]}),
+        "suggestions": Suggestions.of(actor.project),
+        "estimate": running.Plan(version, None).estimate() if version.connection else None,
+    }
+    return _show(request, actor, "settings", context)

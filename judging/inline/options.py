@@ -1,0 +1,37 @@
+from hashlib import blake2b
+
+from pydantic import Field, NonNegativeInt
+
+from annotation.models import Request
+from projects.models import Project
+from projects.sections import Section
+
+
+class Inline(Section):
+    section = "inline_judge"
+
+    schemes: tuple[int, ...] = ()  # the ids of those whose judge is shown
+    compute_on_demand: bool = False
+
+
+class Assistant(Section):
+    section = "assistant"
+
+    connection: int | None = None
+    everywhere: bool = False
+    # Otherwise: for the item at each position, the positions of the schemes to help with.
+    places: dict[NonNegativeInt, tuple[NonNegativeInt, ...]] = {}
+    holdout: float = Field(default=0, ge=0, le=1)  # the share of pairs of person and item that get no hint
+    salt: str = ""
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+    @property
+    def on(self) -> bool:
+        return self.connection is not None and (self.everywhere or bool(self.places))
+
+    def helps(self, project: Project, request: Request) -> bool:
+        if not self.on or not (self.everywhere or request.item.position in self.places):
+            return False
+        pair = f"hint:{self.salt or project.seed}:{request.member_id}:{request.item.external_id}"
+        return int.from_bytes(blake2b(pair.encode(), digest_size=8).digest()) >= self.holdout * 2**64

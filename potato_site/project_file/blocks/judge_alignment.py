@@ -1,0 +1,173 @@
+"""Judges, their examples, and whether annotators see their verdicts."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from judging.alignment import judges
+from judging.alignment.measures import MEASURES
+from judging.alignment.options import options_of, set_options
+from judging.inline.options import Inline
+from judging.labellers import MAX_RUBRIC
+from judging.models import Connection
+from judging.models.alignment import DEFAULT_SAMPLE, Judge
+from potato_site.project_file.block import Block, Keys
+from potato_site.project_file.blocks import ai_support
+from potato_site.project_file.changes import Load
+from potato_site.project_file.file import ProjectFile
+from potato_site.project_file.model_keys import AiSupportKeys, dump_connection
+from potato_site.project_file.values import SchemeName
+from projects.models import Project, Scheme
+
+AT = "judge_alignment"
+OWN_CONNECTION = "judge"
+
+
+class JudgedScheme(Keys):
+    rubric: str = Field("", max_length=MAX_RUBRIC)
+
+
+class FewShot(Keys):
+    enabled: bool = False
+    max_examples: int = Field(5, ge=1, le=judges.MAX_EXAMPLES)
+    min_agreement: float = Field(0.8, ge=0, le=1)
+
+
+class InlineKeys(Keys):
+    enabled: bool = False
+    schemas: list[SchemeName] = []
+    compute_on_demand: bool = False
+
+
+class JudgeAlignmentKeys(Keys):
+    enabled: bool = False
+    ai_support: AiSupportKeys | None = None
+    schemas: dict[str, Annotated[JudgedScheme, BeforeValidator(lambda keys: keys or {})]] = {}
+    sample_size: int = Field(DEFAULT_SAMPLE, ge=1, le=judges.MAX_SAMPLE)
+    few_shot: FewShot = FewShot()
+    inline: InlineKeys = InlineKeys()
+
+    def rubrics(self, file: ProjectFile) -> dict[str, str]:
+        """By the name of each scheme to judge."""
+        if not self.enabled:
+            return {}
+        every = {name: "" for name, question in file.questions.items() if question.shape == "choice"}
+        return {name: keys.rubric for name, keys in self.schemas.items()} or every
+
+    def options(self, name: str) -> dict[str, Any]:
+        return {
+            "few_shot": self.few_shot.enabled,
+            "max_examples": self.few_shot.max_examples,
+            "min_agreement": self.few_shot.min_agreement,
+            "sample_size": self.sample_size,
+            "inline": self.inline.enabled and name in (self.inline.schemas or [name]),
+            "compute_on_demand": self.inline.compute_on_demand,
+        }
+
+
+class JudgeAlignment(Block):
+    order = 60
+
+    judge_alignment: JudgeAlignmentKeys = JudgeAlignmentKeys()
+
+    def check(self, file: ProjectFile) -> None:
+        given, shared = self.judge_alignment, file.block(ai_support.AiSupport)
+        if not given.enabled:
+            if given.model_fields_set and "enabled" not in given.model_fields_set:
+                file.warn(AT, "This block has no effect without `enabled: true`.")
+            return
+        if given.ai_support:
+            given.ai_support.check(file, f"{AT}.ai_support")
+        elif shared and not (shared.ai_support.enabled or shared.ai_support.names_model):
+            file.error(AT, "A judge needs a model. Name one under `ai_support`.")
+        self._check_schemes(file)
+
+    def _check_schemes(self, file: ProjectFile) -> None:
+        given = self.judge_alignment
+        for name in given.schemas:
+            if name not in file.scheme_names:
+                file.error(
+                    f"{AT}.schemas.{name}", f"No scheme has this name. Known: {', '.join(file.scheme_names)}."
+                )
+            elif name in file.questions and file.questions[name].shape not in MEASURES:
+                file.error(f"{AT}.schemas.{name}", "Free text cannot be scored, so it cannot have a judge.")
+        if file.questions and not given.rubrics(file):
+            file.warn(
+                AT, "There is no radio, select or likert scheme. List the ones to judge under `schemas`."
+            )
+        for place, name in enumerate(given.inline.schemas):
+            if name in file.questions and name not in given.rubrics(file):
+                file.error(
+                    f"{AT}.inline.schemas[{place}]", f"{name!r} has no judge. List it under `{AT}.schemas`."
+                )
+
+    def apply(self, load: Load) -> None:
+        given, rubrics = self.judge_alignment, self.judge_alignment.rubrics(load.file)
+        for judge in judges.judges_of(load.project).filter(scheme__name__in=load.removed(AT, list(rubrics))):
+            judges.retire(load.actor, judge)
+            load.changed(f"{AT}.{judge.scheme_id}", None)
+        if not rubrics:
+            return
+        model = given.ai_support or load.block(ai_support.AiSupport).ai_support
+        connection = (
+            model.connection(load, OWN_CONNECTION)
+            if given.ai_support
+            else load.project.connections.get(name=ai_support.CONNECTION)
+        )
+        for scheme in load.project.schemes.filter(name__in=rubrics):
+            self._apply_to(load, scheme, connection, rubrics[scheme.name], model.settings())
+
+    def _apply_to(
+        self, load: Load, scheme: Scheme, connection: Connection, rubric: str, settings: Any
+    ) -> None:
+        """Only what changed in the file is written, so that a rubric revised on the pages survives a restart."""
+        key, options = f"{AT}.{scheme.pk}", self.judge_alignment.options(scheme.name)
+        listed_anew = load.changed(key, True)
+        defaults = {"temperature": 0.0, "max_tokens": None, "think": None}
+        asked = load.changes(f"{key}.settings", defaults | settings)
+        changed = load.changes(key, {"rubric": rubric, "connection": connection.pk})
+        changed_options = load.changes(f"{key}.options", options)
+        judge = load.project.judges.filter(scheme=scheme).first()
+        if judge is None or (listed_anew and not judge.active):
+            set_options(
+                load.actor, judges.create(load.actor, scheme, connection, rubric, settings), **options
+            )
+        elif judge.active:
+            if changed or asked:
+                given = {"rubric": rubric, "connection": connection}
+                judges.revise(load.actor, judge, settings=asked, **{name: given[name] for name in changed})
+            if changed_options:
+                set_options(load.actor, judge, **changed_options)
+
+    @classmethod
+    def dump(cls, project: Project) -> dict[str, Any]:
+        found = [judge for judge in judges.judges_of(project) if not _made_by_solo_mode(judge)]
+        connection = judges.current(found[0]).connection if found else None
+        if connection is None:
+            return {}
+        options, inline = options_of(found[0]), Inline.of(project)
+        shown = [judge.scheme.name for judge in found if judge.scheme_id in inline.schemes]
+        keys = {
+            "enabled": True,
+            "schemas": {judge.scheme.name: {"rubric": judges.current(judge).rubric} for judge in found},
+            "sample_size": options["sample_size"],
+            "few_shot": {"enabled": options["few_shot"]}
+            | {name: options[name] for name in ("max_examples", "min_agreement")},
+            "inline": {
+                "enabled": bool(shown),
+                "schemas": shown,
+                "compute_on_demand": inline.compute_on_demand,
+            },
+        }
+        if (connection.name, connection.project_id) != (ai_support.CONNECTION, project.pk):
+            keys["ai_support"] = {
+                "endpoint_type": connection.provider,
+                "ai_config": dump_connection(connection),
+            }
+        return {AT: keys}
+
+
+def _made_by_solo_mode(judge: Judge) -> bool:
+    """Its own block writes such a judge."""
+    connection = judges.current(judge).connection
+    return connection is not None and connection.name.startswith("solo-")
