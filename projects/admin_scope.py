@@ -31,14 +31,14 @@ def managed(request: HttpRequest, rows: models.QuerySet[Any]) -> models.QuerySet
 
 
 class ManagedFilter(admin.RelatedFieldListFilter):
-    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[tuple[Any, str]]:
+    def field_choices(self, field: Any, request: HttpRequest, model_admin: Any) -> list[Any]:
         return [(row.pk, str(row)) for row in managed(request, field.related_model._default_manager.all())]
 
     def has_output(self) -> bool:
         return True  # Django ignores the value of a filter that it does not show
 
 
-class BoundedPaginator(Paginator):  # type: ignore[type-arg]
+class BoundedPaginator(Paginator):
     """Pages through the first rows only, so that no list counts a big table."""
 
     @cached_property
@@ -46,7 +46,7 @@ class BoundedPaginator(Paginator):  # type: ignore[type-arg]
         return cast(Any, self.object_list).order_by()[:COUNTED].count()
 
 
-class ScopedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class ScopedAdmin(admin.ModelAdmin):
     paginator = BoundedPaginator
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER

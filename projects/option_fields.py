@@ -125,6 +125,7 @@ class RowsWidget(forms.Widget):
         return [row for row in rows if row[first]]
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        records: list[dict[str, Any]] = [*(value or ()), *({} for _ in range(SPARE_ROWS))]
         rows = [
             [
                 cell.widget.render(
@@ -132,7 +133,7 @@ class RowsWidget(forms.Widget):
                 )
                 for key, cell in self.columns.items()
             ]
-            for number, row in enumerate([*(value or ()), *[{}] * SPARE_ROWS])
+            for number, row in enumerate(records)
         ]
         context = {"columns": self.columns.values(), "rows": rows}
         return mark_safe(render_to_string("admin/managed/rows.html", context))

@@ -1,6 +1,5 @@
 """Every row leads to one project."""
 
-from functools import cache
 from typing import Any
 
 from django.db import models
@@ -8,7 +7,6 @@ from django.db import models
 from projects.models import Project
 
 
-@cache
 def path_to_project(model: type[models.Model]) -> tuple[str, ...] | None:
     """The shortest chain of foreign keys from this model to its project."""
     paths: list[tuple[Any, tuple[str, ...]]] = [(model, ())]

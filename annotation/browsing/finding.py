@@ -100,7 +100,7 @@ def _landmarks(project: Project, state: str, start: int) -> list[int] | None:
 
 def _matching(project: Project, search: Search, start: int, stop: int) -> list[int]:
     stretch = [project.pk, start, stop]
-    where = [_STRETCH, STATES.get(search.state), search.person and _BY_PERSON]
+    where = [_STRETCH, STATES.get(search.state), _BY_PERSON if search.person else None]
     rows = bulk.fetch(
         f"""SELECT id {", external_id, fields" if search.words else ""} FROM projects_item item
         WHERE {" AND ".join(filter(None, where))} ORDER BY position""",

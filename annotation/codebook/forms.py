@@ -58,7 +58,7 @@ class NewLabelsField(LinesField):
         return [{key: text for key, text in pairs if text or key == "name"} for pairs in named]
 
 
-class SchemeForm(forms.ModelForm):  # type: ignore[type-arg]
+class SchemeForm(forms.ModelForm):
     """`scheme_form` adds the fields of one type."""
 
     kind: type[Question]

@@ -15,7 +15,14 @@ from projects.access import Actor
 from projects.models import Member
 
 WEEK = 7
-NO_WORK = {"labels": 0, "skips": 0, "last": None, "days": {}, "timed": 0, "median_seconds": None}
+NO_WORK: dict[str, Any] = {
+    "labels": 0,
+    "skips": 0,
+    "last": None,
+    "days": {},
+    "timed": 0,
+    "median_seconds": None,
+}
 
 
 def progress(actor: Actor) -> dict[str, Any] | None:

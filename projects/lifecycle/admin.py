@@ -14,7 +14,7 @@ from projects.option_fields import shown_on
 from projects.preferences import panels
 
 
-class ProjectForm(forms.ModelForm):  # type: ignore[type-arg]
+class ProjectForm(forms.ModelForm):
     class Meta:
         widgets = {
             "name": forms.TextInput({"dir": "auto", "size": 50}),
@@ -71,7 +71,7 @@ class ProjectAdmin(ManagedAdmin):
         messages.success(request, "The project is created. Now add the items to label.")
         return redirect("import", obj.slug)
 
-    def response_post_save_change(self, request: HttpRequest, obj: Project) -> HttpResponse:
+    def response_post_save_change(self, request: HttpRequest, obj: Project) -> Any:
         return redirect("settings", obj.slug)
 
     def delete_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:

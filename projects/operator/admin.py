@@ -30,7 +30,7 @@ class OperatorAdmin(ManagedAdmin):
         return request.user.is_active and cast(User, request.user).is_superuser
 
 
-class AccountForm(forms.ModelForm):  # type: ignore[type-arg]
+class AccountForm(forms.ModelForm):
     class Meta:
         labels = {
             "is_active": "May sign in",

@@ -43,7 +43,7 @@ offer(
 )
 
 
-class MemberForm(forms.ModelForm):  # type: ignore[type-arg]
+class MemberForm(forms.ModelForm):
     details = RowsField(
         {
             "name": forms.CharField(label="Attribute", max_length=100),
