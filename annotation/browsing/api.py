@@ -20,6 +20,7 @@ from projects.layout import Layout
 from projects.models import Item
 
 MAX_ITEMS = 1000
+MAX_WITH_ANSWERS = 200
 
 
 class StoredAnswerSerializer(serializers.ModelSerializer):
@@ -118,7 +119,8 @@ class Items(ItemView):
         if asked["id"]:
             found = finding.Found(finding.by_ids(self.actor.project, asked["id"]), None)
         else:
-            found = finding.find(self.actor, self._search(asked), asked["cursor"], asked["limit"])
+            limit = min(asked["limit"], MAX_WITH_ANSWERS if asked["answers"] else MAX_ITEMS)
+            found = finding.find(self.actor, self._search(asked), asked["cursor"], limit)
         onward = found.next_start and replace_query_param(
             request.build_absolute_uri(), "cursor", found.next_start
         )

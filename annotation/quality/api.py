@@ -14,7 +14,7 @@ from projects.api.base import ProjectView
 from projects.jobs.views import JobSerializer
 from projects.models import Member
 
-MAX_ITEMS = 100
+MAX_ITEMS = 50  # they are written in one transaction
 
 
 class RightAnswerSerializer(serializers.Serializer):

@@ -53,7 +53,7 @@ def _decide(actor: Actor, item: Item, values: Mapping[str, Any]) -> None:
         Layout.of(actor.project).visible(item.fields),
     )
     standing = {
-        answer.scheme.name: answer.value for answer in item.answers.decisions().select_related("scheme")
+        answer.scheme.name: answer.value for answer in item.answers.decisions().prefetch_related("scheme")
     }
     if not values and not standing:
         raise Invalid("it needs a right answer before it can be a gold question.")

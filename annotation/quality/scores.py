@@ -1,5 +1,6 @@
 """Each annotator's score on the gold questions."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -57,7 +58,9 @@ def questions(project: Project) -> QuerySet[Gold]:
 def with_answers(actor: Actor, page: Sequence[Gold]) -> list[dict[str, Any]]:
     """Gold questions with their right answers and how people did, where the gate allows."""
     shown = gate.reveal(actor, [each.item for each in page], "gold questions", machine=False)
-    decisions = list(Answer.objects.decisions().filter(item__in=shown).select_related("scheme"))
+    decisions = defaultdict(list)
+    for decision in Answer.objects.decisions().filter(item__in=shown).prefetch_related("scheme"):
+        decisions[decision.item_id].append(decision)
     counts = {
         pk: rest for pk, *rest in Gold.objects.filter(item__in=shown).values_list("item").annotate(**COUNTS)
     }
@@ -65,7 +68,7 @@ def with_answers(actor: Actor, page: Sequence[Gold]) -> list[dict[str, Any]]:
         {
             "item": each.item,
             "withheld": each.pk not in shown,
-            "decisions": [decision for decision in decisions if decision.item_id == each.pk],
+            "decisions": decisions[each.pk],
             **dict(zip(COUNTS, counts.get(each.pk, (None, None)), strict=True)),
         }
         for each in page

@@ -6,5 +6,7 @@ SAMPLED = 50
 def columns_of(project: Project) -> list[str]:
     """The columns of the first items, and of the first of each recent import."""
     starts = project.batches.order_by("-start").values_list("start", flat=True)[:SAMPLED]
-    sample = project.corpus().filter(position__in={*range(SAMPLED), *starts}).order_by("position")
+    sample = project.items.filter(position__in={*range(min(SAMPLED, project.item_count)), *starts}).order_by(
+        "position"
+    )
     return list(dict.fromkeys(key for fields in sample.values_list("fields", flat=True) for key in fields))

@@ -15,6 +15,10 @@ class GoldKeys(Keys, GoldQuestions):
 
 class Testing(Block):
     order = 46
+    unused = {
+        "gold_standards": "Take gold questions from a column, under Items, and set their share in gold_questions.",
+        "training": "Set gold_questions.qualifying_items for a qualifying round.",
+    }
 
     gold_questions: GoldKeys = GoldKeys()
 

@@ -1,4 +1,5 @@
 import pytest
+import yaml
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -10,6 +11,8 @@ from annotation.models import Answer, Request
 from annotation.options import Assignment
 from annotation.quality import gold
 from annotation.quality.options import GoldQuestions
+from potato_site.project_file.download import as_yaml
+from potato_site.project_file.loading import load
 from projects import jobs
 from projects.accounts import keys
 from projects.errors import Conflict
@@ -140,3 +143,13 @@ def test_gold_in_the_api(manager, project):
     assert [row["values"] for row in manager.browser().get(f"{API}/gold").json()["results"]] == [{}, NEG]
     script.post(f"{API}/gold", {"remove": ["0", "1"]})
     assert not project.gold.exists()
+
+
+def test_the_settings_survive_a_download_and_potatos_blocks_get_a_warning(project, tmp_path):
+    GoldQuestions(share=0.1, tolerance=0.25).save(project)
+    (tmp_path / "items.jsonl").write_text('{"id": "1", "text": "a"}')
+    file = yaml.safe_load(as_yaml(project)) | {"annotation_task_name": "Copy", "data_files": ["items.jsonl"]}
+    (path := tmp_path / "config.yaml").write_text(yaml.safe_dump(file | {"training": {"enabled": True}}))
+    told = []
+    assert GoldQuestions.of(load(path, tell=told.append)) == GoldQuestions.of(project)
+    assert any("qualifying_items" in line for line in told)
