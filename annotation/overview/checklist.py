@@ -18,12 +18,7 @@ class Step:
 
 def steps(actor: Actor) -> list[Step]:
     project, within = actor.project, {"project": actor.project.pk}
-    each = Assignment.of(project).labels_per_item
-    sharing = (
-        f"Each item goes to {'one person' if each == 1 else f'{each} people'}."
-        if each
-        else "Everyone labels every item."
-    )
+    sharing = _sharing(Assignment.of(project))
     start = ("Start labelling", reverse("annotate", args=[project.slug]))
     preview = ("Preview the page", reverse("preview", args=[project.slug]))
     assignment = (
@@ -65,3 +60,14 @@ def steps(actor: Actor) -> list[Step]:
             ],
         ),
     ]
+
+
+def _sharing(options: Assignment) -> str:
+    if options.order == "engine":
+        return "People get only the items that contracts ask for."
+    if options.labels_per_item == 1:
+        return "Each item goes to one person."
+    which = "Each item" if options.overlap_share == 1 else "A share of the items"
+    return (
+        f"{which} goes to {f'{options.labels_per_item} people' if options.labels_per_item else 'everyone'}."
+    )

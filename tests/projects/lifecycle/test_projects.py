@@ -16,6 +16,7 @@ from projects.lifecycle import actions, erasing
 from projects.models import Project, User
 from projects.ownership import path_to_project
 from tests.cast import join, make_project, with_key
+from tests.certification.studies import Lab, reviews
 from tests.forms import submit, text
 
 pytestmark = pytest.mark.django_db
@@ -123,3 +124,12 @@ def test_a_project_being_deleted_frees_its_slug_and_cannot_be_reopened(manager, 
     assert "being deleted." in text(
         client.post(f"/admin/projects/project/{project.pk}/change/", {"name": "Back"})
     )
+
+
+def test_a_certified_project_is_erased_whole():
+    before, lab = census(), Lab.of(reviews(120, error=0))
+    lab.contract(error=0.3)
+    assert lab.finish()["certified"]
+    jobs.run_now(actions.delete(lab.host, typed_slug="reviews"))
+    connection.check_constraints()
+    assert census() == before
