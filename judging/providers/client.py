@@ -3,9 +3,11 @@
 import ssl
 import threading
 import time
+from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
+from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 import orjson
@@ -15,6 +17,7 @@ from judging.providers.base import CallError, Endpoint, Json, Query, Remedy, Rep
 from judging.providers.errors import MAX_MESSAGE, classify
 from judging.providers.systemone import Laya
 
+HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "potato-site"}
 CONNECT_SECONDS = 10
 MAX_REPLY_BYTES = 16 * 2**20
 HIDDEN_KEY = b"[key]"
@@ -35,7 +38,7 @@ class Client:
         self.provider = provider_named(endpoint.provider)
         self.base_url = (endpoint.base_url or self.provider.default_url).rstrip("/")
         self.tls = tls()
-        self.pools: dict[int, httpx2.Client] = {}
+        self.pools: dict[int, httpx2.HTTPTransport] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -74,8 +77,7 @@ class Client:
 
     def post(self, body: Json) -> Any:
         try:
-            url = self.provider.url(self.base_url)
-            with self.pool().stream("POST", url, content=orjson.dumps(body)) as response:
+            with closing(self.pool().handle_request(self.request(body))) as response:
                 content = self.receive(response)
         except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError, UnicodeError):
             # The library's own message could quote the header that holds the key.
@@ -106,13 +108,26 @@ class Client:
     def timed_out(self) -> CallError:
         return CallError(Remedy.RETRY, f"No reply within {self.endpoint.timeout:g} seconds (`timeout`).")
 
-    def pool(self) -> httpx2.Client:
+    def pool(self) -> httpx2.HTTPTransport:
+        """A bare transport costs half the CPU of a client, and never follows a redirect with our key."""
         thread = threading.get_ident()
         if thread not in self.pools:
-            self.pools[thread] = httpx2.Client(
-                headers={"Content-Type": "application/json", **self.provider.headers(self.endpoint)},
-                timeout=httpx2.Timeout(self.endpoint.timeout, connect=CONNECT_SECONDS),
-                verify=self.tls,
-                follow_redirects=False,  # the key goes only where the operator said
-            )
+            self.pools[thread] = httpx2.HTTPTransport(verify=self.tls, proxy=self.proxy)
         return self.pools[thread]
+
+    @cached_property
+    def url(self) -> httpx2.URL:
+        return httpx2.URL(self.provider.url(self.base_url))
+
+    @cached_property
+    def proxy(self) -> str | None:
+        proxies = {} if proxy_bypass(self.url.netloc.decode()) else getproxies()
+        address = proxies.get(self.url.scheme) or proxies.get("all")
+        return address if not address or "://" in address else f"http://{address}"
+
+    def request(self, body: Json) -> httpx2.Request:
+        headers = {**HEADERS, **self.provider.headers(self.endpoint)}
+        timeout = {"connect": CONNECT_SECONDS, "read": self.endpoint.timeout, "write": self.endpoint.timeout}
+        return httpx2.Request(
+            "POST", self.url, headers=headers, content=orjson.dumps(body), extensions={"timeout": timeout}
+        )

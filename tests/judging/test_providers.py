@@ -116,6 +116,20 @@ def test_a_recorded_connection_calls_nobody():
     assert not model.calls
 
 
+def test_the_environments_proxy_is_used_unless_the_host_is_exempt(monkeypatch):
+    with FakeModel() as proxy, FakeModel() as model:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        assert send(model, "vllm").text == "A"
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(CallError):  # the stand-in is no real proxy
+            send(model, "vllm")
+    assert ([call.path for call in proxy.calls], len(model.calls)) == (
+        [f"{model.url}/v1/chat/completions"],
+        1,
+    )
+
+
 def test_a_slow_server_times_out():
     with FakeModel(latency=0.2) as model, pytest.raises(CallError, match="No reply within"):
         send(model, "vllm", timeout=0.02)
