@@ -7,8 +7,8 @@ import numpy as np
 from labelstats.selective.riskmodel import RiskModel, Signals, doubt, sigmoid
 from labelstats.selective.study import Contract, Study
 
-_CHEAPNESS = 0.04
-"""The share of the error allowance that a cheap tier may use up to save calls to the next."""
+_CHEAPNESS = 0.08
+"""To save calls, errors that a later tier would mend may use up this share of the allowance."""
 _COMFORT = 0.6
 """Using up to this share of the allowance costs no accepted labels."""
 
@@ -102,14 +102,15 @@ def _safest_first(study: Study, items: np.ndarray, logit: np.ndarray) -> np.ndar
 def _settled(
     study: Study, contract: Contract, tier: int, items: np.ndarray, signals: Signals, logit: np.ndarray
 ) -> np.ndarray:
-    """The safest of this tier's items, as far as the best later tier would hardly do better on them."""
+    """The safest of this tier's items, as far as the best later tier would mend few errors among them."""
     dev = study.dev[items]
-    later = slice(tier + 1, None)
-    failures = study.wrong[later, items[dev]].astype(bool) | ~np.isfinite(study.confidence[later, items[dev]])
-    rival = RiskModel.fit(signals[dev], failures[failures.sum(axis=1).argmin()].astype(float))
+    failed = study.wrong[tier:, items[dev]].astype(bool) | ~np.isfinite(study.confidence[tier:, items[dev]])
+    best = failed[failed.sum(axis=1).argmin()]
     order = np.flatnonzero(~dev)[np.argsort(logit[~dev], kind="stable")]
-    own, theirs = np.cumsum(sigmoid(logit[order])), np.cumsum(sigmoid(rival.logit(signals[order])))
+    errors = np.cumsum(sigmoid(logit[order]))
+    mendable = RiskModel.fit(signals[dev], (failed[0] & ~best).astype(float))
+    mended = np.cumsum(sigmoid(mendable.logit(signals[order])))
     allowance = contract.error * len(order)
-    spare = max(_CHEAPNESS * allowance, _COMFORT * allowance - theirs.max(initial=0))
-    fine = (own - theirs <= spare) & (own <= contract.error * np.arange(1, len(order) + 1))
+    spare = max(_CHEAPNESS * allowance, _COMFORT * allowance - (errors - mended).max(initial=0))
+    fine = (mended <= spare) & (errors <= contract.error * np.arange(1, len(order) + 1))
     return items[order[np.logical_and.accumulate(fine)]]
