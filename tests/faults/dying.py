@@ -1,12 +1,11 @@
-"""`potato`, with workers that are killed at an exact place: python dying.py TITLE STEP ARGUMENTS...
+"""`potato`, with a worker that is killed at an exact place: python dying.py TABLE STEP ARGUMENTS...
 
-Each job whose title holds TITLE gets kill -9, with the rest of its worker, just before its STEPth commit.
+It gets kill -9, with all its processes, just before it commits the STEPth transaction that added rows to TABLE.
 """
 
 import os
 import signal
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 if __name__ == "__main__":
@@ -15,20 +14,24 @@ if __name__ == "__main__":
     import django
 
     django.setup()
+    from django.db.backends.base.base import BaseDatabaseWrapper
+
     from potato_site.cli import main
-    from projects.jobs import Run
+    from projects import bulk
 
-    title, fatal, step, steps = sys.argv.pop(1), int(sys.argv.pop(1)), Run.step, []
+    rows, fatal, commit = (
+        f"SELECT COUNT(*) FROM {sys.argv.pop(1)}",
+        int(sys.argv.pop(1)),
+        BaseDatabaseWrapper.commit,
+    )
+    sizes = set(bulk.fetch(rows))
 
-    @contextmanager
-    def dying_step(run):
-        with step(run):
-            yield
-            if title in run.job.title:
-                steps.append(run)
-                if len(steps) == fatal:
-                    os.killpg(0, signal.SIGKILL)
+    def dying_commit(connection):
+        sizes.update(bulk.fetch(rows))
+        if len(sizes) > fatal:
+            os.killpg(0, signal.SIGKILL)
+        commit(connection)
 
-    Run.step = dying_step
+    BaseDatabaseWrapper.commit = dying_commit
     os.setsid()  # a group of its own, so that the kill reaches nothing else
     main()

@@ -28,7 +28,7 @@ def truth(item_id):
 def rows(start, stop):
     rng = random.Random(start)
     for number in range(start, stop):
-        confidence = rng.uniform(0.9, 1)
+        confidence = rng.uniform(0.97, 1) if number % 3 else rng.uniform(0.2, 0.4)
         guess = {"label": truth(number + (rng.random() > confidence)), "confidence": confidence}
         yield json.dumps({"id": number, "text": f"Text {number}", "guess": guess}) + "\n"
 
@@ -92,6 +92,42 @@ def crowd(site, size=3):
             people.stop.set()
         for person in working:
             person.result()
+
+
+def label_the_samples(site, key):
+    """Answer what the engine asks for until the contract is met, and leave the items to verify."""
+    client, owner = site.api("study", key), site.api("study", OWNER)
+
+    def met():
+        status = owner.get("engine/status").json()["schemes"].get("tone", {})
+        if status.get("contracts", {}).get("risk", {}).get("status") == "met":
+            return True
+        task = next_task(client)
+        while task and not task["suggestions"]:
+            task = answer(client, task)
+        return False
+
+    wait_until(met, pause=0.2)
+
+
+def outcome(site):
+    """All that must not depend on how the site was run: who was asked what, and which labels were kept."""
+    site.run("label", "export", "study", "--out", "bundle")
+    site.run("label", "verify", "bundle")
+    answers, labels = (
+        map(json.loads, (site.folder / "bundle" / name).read_text().splitlines())
+        for name in ("answers.jsonl", "labels.jsonl")
+    )
+    contract = json.loads((site.folder / "bundle/certificate.json").read_text())["schemes"]["tone"][
+        "contracts"
+    ]["risk"]
+    return {
+        "asked": sorted((row["id"], row["purpose"], row["inclusion_probability"]) for row in answers),
+        "kept": [(row["id"], row["label"]) for row in labels if row["label_origin"] == "auto"],
+        "certificate": {
+            name: contract[name] for name in ("status", "statement", "look", "alpha", "n_cert", "n_dev")
+        },
+    }
 
 
 def exported(site, per="answer"):
