@@ -15,7 +15,7 @@ from annotation.anchoring.timing import pace_parts
 from annotation.models import Purpose, Visibility
 from annotation.options import Suggestions
 from labelstats.agreement.ratings import groups
-from labelstats.anchoring import anchoring_gap, answer_share
+from labelstats.anchoring import Anchoring, anchoring_gap, answer_share
 from labelstats.estimate import Estimate
 from labelstats.proportions import wilson
 from projects.models import Project, Scheme
@@ -35,6 +35,7 @@ class Kind(IntEnum):
     ASSIGNED = 1  # any other ordinary answer
     REVISED = 2  # given again after the person's first
     VERIFY = 3
+    EARLY = 4  # to an item of the blind sample, before the model had answered
 
 
 def build(scheme: Scheme) -> Parts:
@@ -95,6 +96,8 @@ def _kind(answer: Any, *, again: bool) -> Kind | None:
         return Kind.VERIFY if answer.current and shown else None
     if answer.randomised:
         return Kind.RANDOMISED
+    if answer.blind_rate and answer.evidence:
+        return Kind.EARLY
     if not (answer.current if shown else answer.evidence):
         return None
     return Kind.REVISED if again and shown else Kind.ASSIGNED
@@ -107,19 +110,27 @@ def _figures(rows: Any) -> dict[str, Any]:
     drawn, verify = rows[rows["kind"] == Kind.RANDOMISED], rows[rows["kind"] == Kind.VERIFY]
     others = rows[np.isin(rows["kind"], [Kind.ASSIGNED, Kind.REVISED])]
     offered = rows[(rows["shown"] == 1) & np.isin(rows["kind"], [Kind.RANDOMISED, Kind.ASSIGNED])]
-    found = anchoring_gap(
-        drawn["score"], drawn["shown"], drawn["person"], drawn["item"], blind_chance=drawn["chance"]
-    )
+    sample, found = rows[np.isin(rows["kind"], [Kind.RANDOMISED, Kind.EARLY])], _gap(drawn)
+    if len(sample) > len(drawn):
+        # They complete the blind sample. But an early answer is never a shown one, so the gap has none.
+        found = replace(found, blind=_gap(sample).blind)
     blind, shown = (_share(others[others["shown"] == side], "score") for side in (0, 1))
-    if len(others) and not len(drawn):
+    if len(others) and not len(sample):
         found = replace(found, blind=blind, shown=shown, gap=replace(found.gap, reason=NOT_RANDOMISED))
     return asdict(found) | {
         "outside_sample": {"blind": blind.as_dict(), "shown": shown.as_dict()}
-        if len(drawn) and len(others)
+        if len(sample) and len(others)
         else None,
+        "early": len(sample) - len(drawn),
         "accept_rate": _share(offered, "accepted").as_dict(),
         "verify_kept": _share(verify, "kept").as_dict(),
     }
+
+
+def _gap(rows: Any) -> Anchoring:
+    return anchoring_gap(
+        rows["score"], rows["shown"], rows["person"], rows["item"], blind_chance=rows["chance"]
+    )
 
 
 def _share(rows: Any, column: str) -> Estimate:

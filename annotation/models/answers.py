@@ -28,7 +28,10 @@ class Answers(models.QuerySet["Answer"]):
 
 
 class Answer(models.Model):
-    """One person's answer to one scheme. A revision is a new row: only `current` and `evidence` ever change."""
+    """One person's answer to one scheme. A revision is a new row.
+
+    Only `current` and `evidence` ever change. `machine` and `blind_rate` are filled in late if the model was.
+    """
 
     item = models.ForeignKey(Item, models.CASCADE, related_name="answers", db_index=False)
     scheme = models.ForeignKey(Scheme, models.RESTRICT, related_name="answers")

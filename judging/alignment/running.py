@@ -12,6 +12,7 @@ from annotation import queue
 from judging import labellers, runs
 from judging.alignment import examples, gold
 from judging.alignment.store import Stored
+from judging.late_verdicts import filling
 from judging.models import ModelRun, Version
 from judging.models.alignment import Judge
 from judging.runs.estimate import Estimate, estimate
@@ -67,6 +68,7 @@ def ask_now(version: Version, positions: Sequence[int]) -> str:
         Job.objects.filter(pk=ended.pk, routine=True).delete()  # nobody waits for it any longer
         return ended.message or f"Its run was {ended.status}."
     asked = version.labeller.project.items.filter(position__in=positions)
+    filling.fill(version.labeller.project, version.scheme_id, asked.values_list("pk", flat=True))
     outcomes = list(version.predictions.filter(item__in=asked).values_list("passing", "error"))
     return outcomes[0][1] if outcomes and all(passing for passing, _ in outcomes) else ""
 
