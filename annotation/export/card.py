@@ -8,7 +8,15 @@ from dataclasses import dataclass, field
 from django.utils import timezone
 
 from annotation.anchoring.figures import anchoring_summary, dataset_card_lines
-from annotation.export.walk import Final, Labelled, final, walk
+from annotation.export.walk import (
+    CERTIFIED,
+    UNCERTIFIED,
+    Final,
+    Labelled,
+    label_of,
+    walk,
+    with_machine_labels,
+)
 from projects.models import Project, Scheme
 
 MARKUP = re.compile(r"([\\`*_\[\]<>|#&!~])")
@@ -17,6 +25,8 @@ ORIGINS = {
     "review": "A reviewer's decision",
     "consensus": "The consensus of several annotators",
     "single": "One annotator",
+    CERTIFIED: "A model, under a certificate",
+    UNCERTIFIED: "A model, uncertified: nothing was tested",
     "tie": "No label: the annotators are tied",
     None: "No label: no person has answered",
 }
@@ -42,10 +52,10 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
     schemes = list(project.schemes.all())
     tallies = {scheme.name: Tally() for scheme in schemes}
     count = 0
-    for item in walk(project) if items is None else items:
+    for item in with_machine_labels(project, walk(project)) if items is None else items:
         count += 1
         for scheme in schemes:
-            tallies[scheme.name].add(scheme.question.shape, final(scheme.question, item.answers))
+            tallies[scheme.name].add(scheme.question.shape, label_of(scheme.question, item))
     people = {name for tally in tallies.values() for name in tally.annotators}
     parts = [
         f"# {plain(project.name)}",
@@ -78,7 +88,7 @@ def _scheme_parts(scheme: Scheme, tally: Tally) -> Iterator[str]:
     yield f"## {plain(scheme.name)}"
     yield f"{plain(scheme.description)} ({scheme.type})"
     origins = [(words, tally.origins[origin]) for origin, words in ORIGINS.items() if tally.origins[origin]]
-    yield _table(("People's label comes from", "Items"), origins)
+    yield _table(("The label comes from", "Items"), origins)
     if tally.labels:
         unit = "Spans" if scheme.question.shape == "spans" else "Items"
         yield _table(

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from annotation.export import rows, writers
 from annotation.export.card import dataset_card
 from annotation.export.conll import Tagged, write_conll
-from annotation.export.walk import Labelled, Progress, final, walk
+from annotation.export.walk import Labelled, Progress, label_of, walk, with_machine_labels
 from projects.errors import Invalid
 from projects.layout import Layout
 from projects.models import Project
@@ -43,7 +43,9 @@ class Export(BaseModel, frozen=True):
 
     def write(self, project: Project, file: BinaryIO, progress: Progress | None = None) -> Written:
         items = walk(project, history=self.history and self.per == "answer", progress=progress)
-        wanted = (item for item in items if item.answers) if self.labelled_only else items
+        if self.per == "item" or self.format == "card":
+            items = with_machine_labels(project, items)
+        wanted = (item for item in items if item.answers or item.machine) if self.labelled_only else items
         return FORMATS[self.format].write(self, project, wanted, file)
 
 
@@ -78,14 +80,15 @@ def _conll(export: Export, project: Project, items: Items, file: BinaryIO) -> Wr
     def texts() -> Iterator[Tagged]:
         nonlocal ties
         for item in items:
-            text, label = question.text_of(layout.visible(item.fields)), final(question, item.answers)
+            text, label = question.text_of(layout.visible(item.fields)), label_of(question, item)
             if export.per == "answer":
                 yield from (
                     Tagged({"id": item.id, "annotator": vote.annotator}, text, vote.value)
                     for vote in label.answers
                 )
             elif label.value is not None:
-                yield Tagged({"id": item.id}, text, label.value)
+                origin = {"origin": str(label.origin)} if label is item.machine.get(question.name) else {}
+                yield Tagged({"id": item.id} | origin, text, label.value)
             else:
                 ties += label.origin == "tie"
 

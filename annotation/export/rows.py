@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from annotation.export.walk import Labelled, final, stretches
+from annotation.export.walk import Labelled, label_of, stretches
 from annotation.export.writers import Columns, Kind
 from projects.errors import Invalid
 from projects.layout import Layout
@@ -73,7 +73,7 @@ def item_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
         labels, origins, answers = {}, {}, {}
         for question in questions:
             name = question.name
-            value, origins[name], votes = final(question, item.answers)
+            value, origins[name], votes = label_of(question, item)
             labels[name] = None if value is None else question.export(value, shown)
             answers[name] = [
                 {

@@ -1,7 +1,7 @@
 """Every item with its answers, a stretch of the corpus at a time, so that memory stays flat."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -42,6 +42,7 @@ class Labelled(NamedTuple):
     id: str
     fields: dict[str, Any]
     answers: Sequence[Given]
+    machine: Mapping[str, "Final"] = {}  # by scheme name, the machine's labels that a contract delivers
 
 
 class Final(NamedTuple):
@@ -50,6 +51,23 @@ class Final(NamedTuple):
     value: Value | None
     origin: str | None
     answers: list[Given]  # the annotators', without the decision
+
+
+CERTIFIED, UNCERTIFIED = "machine_certified", "machine_uncertified"
+# Each passes on the items of a walk with their `machine` filled in, under one of these origins.
+DELIVERERS: list[Callable[[Project, Iterator[Labelled]], Iterator[Labelled]]] = []
+
+
+def with_machine_labels(project: Project, items: Iterator[Labelled]) -> Iterator[Labelled]:
+    for deliver in DELIVERERS:
+        items = deliver(project, items)
+    return items
+
+
+def label_of(question: Question, item: Labelled) -> Final:
+    """People's label, or where nobody has answered, the machine's if it is delivered."""
+    people = final(question, item.answers)
+    return people if people.origin else item.machine.get(question.name, people)
 
 
 def walk(project: Project, *, history: bool = False, progress: Progress | None = None) -> Iterator[Labelled]:

@@ -1,0 +1,1 @@
+"""Delivered machine labels in ordinary exports and the dataset card."""
