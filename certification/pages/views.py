@@ -186,10 +186,10 @@ def ledger(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 @login_required
-def potato_address(request: HttpRequest) -> HttpResponse:
+def potato_address(request: HttpRequest, name: str = "contracts") -> HttpResponse:
     """Potato's page for its one project. With several projects, the home page lets the person choose."""
     managed = projects_of(cast(User, request.user), Role.MANAGER)
     if slug := request.GET.get("project"):
         managed = managed.filter(slug=slug.replace("\0", ""))
     slugs = list(managed.values_list("slug", flat=True)[:2])
-    return redirect("contracts", slugs[0]) if len(slugs) == 1 else redirect("/")
+    return redirect(name, slugs[0]) if len(slugs) == 1 else redirect("/")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from annotation.options import Suggestions
-from potato_site.moving_in import verdicts
+from potato_site.moving_in import prompts, verdicts
 from potato_site.moving_in.accounts import Newcomers, read_passwords
 from potato_site.moving_in.answers import Bringer
 from potato_site.moving_in.folder import PotatoFolder
@@ -20,7 +20,7 @@ def move_in(actor: Actor, folder: PotatoFolder) -> list[str]:
     bringer = Bringer(project, folder, people.member_of, left_out)
     users = {*people.passwords, *(path.parent.name for path in folder.user_states)}
     records = read_records(folder, bringer.schemes, users.pop() if len(users) == 1 else "", left_out)
-    by_labeller = verdicts.read_verdicts(folder)
+    by_labeller, rubrics = verdicts.read_verdicts(folder), prompts.read_prompts(folder)
 
     for name in people.passwords:
         people.member_of(name)
@@ -42,9 +42,7 @@ def move_in(actor: Actor, folder: PotatoFolder) -> list[str]:
     if unfit := sum(map(len, by_labeller.values())) - stored:
         lines.append(f"{unfit:,} model verdict(s) fit no item, scheme or label of the project.")
     if folder.solo.is_file():
-        lines.append(
-            f"Solo mode's prompts are not brought along. They are under `prompt_versions` in {folder.solo}."
-        )
+        lines += prompts.bring(actor, rubrics)
     actor.log("project.moved_in", lines[0])
     return lines
 

@@ -268,3 +268,19 @@ def test_solo_answers_keep_their_visibility_and_the_study_its_blind_items(study)
     for item in project.corpus():
         digest = hashlib.blake2b(f"Notes:{item.external_id}".encode(), digest_size=8).digest()
         assert Suggestions.of(project).hides(project, item) == (int.from_bytes(digest) / 2**64 < 0.5)
+
+
+def test_a_solo_studys_prompts_become_the_versions_of_its_rubric(study):
+    from certification.solo.export import history
+    from certification.solo.study import study_of
+
+    prompts = [{"version": 1, "prompt_text": "Say the tone."}, {"version": 2, "prompt_text": "Mind irony."}]
+    study.put("annotation_output/.solo_mode/solo_mode_state.json", {"prompt_versions": prompts})
+    solo = {"enabled": True, "labeling_models": [{"endpoint_type": "vllm", "model": "m"}]}
+    study.load(solo_mode=solo)
+    versions = history(study_of(study.load(solo_mode=solo)))
+    assert [(each["prompt_text"], each["current"]) for each in versions[1:]] == [
+        ("Say the tone.", False),
+        ("Mind irony.", True),
+    ]
+    assert "2 solo prompt(s) are now versions of the rubric." in study.told

@@ -1,0 +1,105 @@
+"""Where the expert and the current version differ, and settling it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.http import Http404
+
+from annotation import gate
+from annotation.review import cases as review
+from certification.solo.comparing import Comparison, Comparisons, compare
+from certification.solo.study import SoloStudy
+from judging import predictions
+from judging.alignment import browser, gold, store
+from judging.models import Prediction
+from projects.access import Actor
+from projects.layout import Layout
+from projects.models import Item
+from projects.schemes import Fields, Value
+
+CHANNEL = "solo disagreements"
+MAX_NOTE = 1000
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    item: Item
+    fields: Fields
+    text: str  # that spans count into
+    label: Value
+    decision: Value | None
+    verdict: Prediction
+    note: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.item.external_id,
+            "fields": self.fields,
+            "label": self.label,
+            "decision": self.decision,
+            "note": self.note,
+            "verdict": browser.verdict_of(self.verdict),
+        }
+
+
+def among(study: SoloStudy, found: Comparisons, *, settled: bool) -> list[Comparison]:
+    differing = (
+        row for row in found.rows if row.label is not None and not study.agrees(row.label, row.verdict)
+    )
+    return [row for row in differing if (row.decision is not None) == settled]
+
+
+def listed(actor: Actor, study: SoloStudy, *, settled: bool) -> list[Comparison]:
+    """Those that this reader may see, since a place in the list tells."""
+    hidden = browser.withheld(actor)
+    return [row for row in among(study, compare(study), settled=settled) if row.item not in hidden]
+
+
+def learn_from_all(study: SoloStudy) -> None:
+    """The expert reads every disagreement, so the judge may hold out only labels that are given later."""
+    gold.keep_for_tuning(study.judge, store.latest(study.judge).labelled)
+
+
+def opened(actor: Actor, study: SoloStudy, rows: Sequence[Comparison]) -> list[Disagreement]:
+    """A page of what `listed` gave. Records that the reader has seen them."""
+    items = actor.project.items.in_bulk([row.item for row in rows])
+    shown = gate.reveal(actor, items.values(), CHANNEL)
+    return described(study, [row for row in rows if row.item in shown])
+
+
+def described(study: SoloStudy, rows: Sequence[Comparison]) -> list[Disagreement]:
+    if rows:
+        learn_from_all(study)
+    ids, layout = [row.item for row in rows], Layout.of(study.project)
+    items, verdicts = study.project.items.in_bulk(ids), predictions.for_items(study.version, ids)
+    notes = dict(study.judge.marks.filter(item__in=ids).values_list("item", "note"))
+
+    def describe(row: Comparison) -> Disagreement:
+        item = items[row.item]
+        fields = layout.visible(item.fields)
+        text = study.scheme.question.text_of(fields)
+        return Disagreement(
+            item, fields, text, row.label, row.decision, verdicts[item.pk], notes.get(item.pk, "")
+        )
+
+    return list(map(describe, rows))
+
+
+@transaction.atomic
+def settle(actor: Actor, study: SoloStudy, external_id: str, value: Any, note: str = "") -> Value:
+    """Make `value` the item's label, as a decision. The blind answer stays the evidence."""
+    item = actor.project.corpus().filter(external_id=external_id).first()
+    verdict = item and study.version.predictions.filter(item=item, status=predictions.OK).first()
+    if (
+        item is None
+        or verdict is None
+        or not item.answers.exists()
+        or not gate.reveal(actor, [item], CHANNEL)
+    ):
+        raise Http404("No item with this id has both a label and a verdict that are open to you.")
+    decided = review.decide(actor, item, study.scheme, value, note).value
+    wrong = not study.agrees(decided, verdict.value)
+    study.judge.marks.update_or_create(item=item, defaults={"wrong": wrong, "note": note})
+    return decided

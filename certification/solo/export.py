@@ -1,0 +1,99 @@
+"""The study in the shape of Potato's `/solo/api/export`, a stretch of the corpus at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from annotation import gate
+from annotation.models import Answer, Purpose
+from certification import delivered
+from certification.solo import disagreements
+from certification.solo.status import Standing
+from certification.solo.study import SoloStudy
+from judging import predictions
+from judging.alignment import gold, judges
+from judging.models import Prediction
+from projects.access import Actor
+from projects.schemes import Value
+
+ITEMS_A_PAGE = 2000
+SUGGESTION = "suggestion"  # a verdict that no contract delivers
+
+
+def export(actor: Actor, study: SoloStudy, start: int, *, confirmed: bool) -> dict[str, Any]:
+    gate.reveal_all(actor, "solo export", confirmed=confirmed)
+    disagreements.learn_from_all(study)
+    project, name, stop = study.project, study.scheme.name, start + ITEMS_A_PAGE
+    stretch = project.corpus().filter(position__gte=start, position__lt=stop).order_by("position")
+    items = list(stretch.only("project", "position", "external_id"))
+    ids = {item.pk: item.external_id for item in items}
+    verdicts = {pk: each for pk, each in predictions.for_items(study.version, ids).items() if each.ok}
+    answers = {pk: each for pk, each in gold.answers_to(study.scheme, ids).items() if each}
+    kept = delivered.machine_labels(delivered.holdings(study.scheme), items)
+    kept = {
+        pk: label for pk, label in kept.items() if pk not in answers and label.status in delivered.DELIVERED
+    }
+    rows = {pk: _prediction(study, verdict, answers.get(pk, ())) for pk, verdict in verdicts.items()}
+    for pk, row in rows.items():
+        row["status"] = kept[pk].status if pk in kept and kept[pk].version == study.version else SUGGESTION
+    standing = Standing(study).as_dict()
+    return {
+        "phase": standing["phase"],
+        "annotations": {
+            "human_labels": [ids[pk] for pk in answers],
+            "human_answers": {ids[pk]: {name: list(map(_answer, given))} for pk, given in answers.items()},
+            "llm_labels": {
+                ids[pk]: {name: {"label": label.value, "status": label.status}} for pk, label in kept.items()
+            },
+        },
+        "llm_predictions": {ids[pk]: {name: row} for pk, row in rows.items()},
+        "disagreements": [
+            {"instance_id": ids[pk], "schema_name": name, **row}
+            for pk, row in rows.items()
+            if row["agrees"] is False
+        ],
+        "agreement_metrics": standing["agreement_metrics"],
+        "prompt_history": history(study),
+        "next": stop if stop < project.item_count else None,
+    }
+
+
+def _answer(answer: Answer) -> dict[str, Any]:
+    facts = ("visibility", "purpose", "evidence", "current")
+    return {"value": answer.value, **{name: getattr(answer, name) for name in facts}}
+
+
+def _prediction(study: SoloStudy, verdict: Prediction, answers: Sequence[Answer]) -> dict[str, Any]:
+    """The human label is the blind one where there is one. What came of it afterwards is the resolution."""
+    question = study.scheme.question
+    blind, decision = gold.gold_in(question, answers), gold.decision_in(answers)
+    given = [each for each in answers if each.current and each.purpose != Purpose.REVIEW]
+    latest: Value | None = question.consensus([each.value for each in given])
+    label = latest if blind is None else blind
+    visibility = "blind" if blind is not None else next((each.visibility for each in given), None)
+    return {
+        "predicted_label": verdict.value,
+        "confidence_score": verdict.confidence,
+        "reasoning": verdict.reasoning,
+        "model_name": study.version.model,
+        "prompt_version": study.version.digest,
+        "human_label": label,
+        "visibility": visibility,
+        "agrees": None if label is None else study.agrees(label, verdict.value),
+        "resolution_label": latest if decision is None and latest != label else decision,
+    }
+
+
+def history(study: SoloStudy) -> list[dict[str, Any]]:
+    """The versions that have been in use, oldest first."""
+    return [
+        {
+            "version": number,
+            "id": version.digest,
+            "prompt_text": version.rubric,
+            "model": version.model,
+            "created_at": version.created_at,
+            "current": version == study.version,
+        }
+        for number, version in enumerate(judges.versions_of(study.judge), 1)
+        if version.chosen_at
+    ]

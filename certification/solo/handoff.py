@@ -1,0 +1,93 @@
+"""Handing the rest of the items to the model, with a test or without, and taking them back."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.db import transaction
+
+from annotation import queue
+from annotation.options import Assignment, Suggestions
+from certification import contracts
+from certification.kinds.selective_risk import SelectiveRisk
+from certification.kinds.threshold import Threshold
+from certification.models import Contract
+from certification.solo import offer
+from certification.solo.comparing import Comparisons, compare
+from certification.solo.study import RANDOM_ORDERS, SoloStudy, serve_at_random, study_of
+from projects.access import Actor
+from projects.errors import Conflict, NeedsConfirmation
+
+NAMES = {SelectiveRisk.name: "Solo handoff", Threshold.name: "Solo handoff, uncertified"}
+UNCERTIFIED = (
+    "The model will label every remaining item, and nothing will be tested. Its labels will be marked "
+    "uncertified on these pages, in exports, in the bundle and on the dataset card."
+)
+
+
+def offer_for(study: SoloStudy, found: Comparisons) -> offer.Offer:
+    options, display = study.options, Suggestions.of(study.project)
+    hits = [study.agrees(row.blind, row.verdict) for row in found.rows if row.blind is not None]
+    weighed = offer.weigh(sum(hits), len(hits), target=options.target, minimum=display.minimum_blind_sample)
+    if display.display == "before_label":
+        obstacle = "Every suggestion is shown before the label, so there is no blind agreement to go by."
+    elif Assignment.of(study.project).order not in RANDOM_ORDERS and not study.handed_over:
+        obstacle = "Items are not handed out at random, so the blind ones are no random sample."
+    elif weighed.made and len(found.rows) < options.minimum_compared:
+        obstacle = (
+            f"It takes {options.minimum_compared:,} comparisons in all, and there are {len(found.rows):,}."
+        )
+    else:
+        return weighed
+    return replace(weighed, obstacle=obstacle)
+
+
+@transaction.atomic
+def hand_over(actor: Actor, *, certified: bool, confirmed: bool = False) -> Contract:
+    """The labels so far only plan the test, as the engine does with any that it did not draw for a look."""
+    project = actor.project
+    queue.require_open(project)
+    project.lock()
+    study, kind = study_of(project), SelectiveRisk.name if certified else Threshold.name
+    if study.handed_over and study.contracts[0].kind == kind:
+        return study.contracts[0]
+    if certified and (obstacle := offer_for(study, compare(study)).obstacle):
+        raise Conflict(f"A certified handoff is not on offer yet. {obstacle}")
+    if not (certified or confirmed):
+        raise NeedsConfirmation(UNCERTIFIED)
+    for other in study.contracts:
+        contracts.remove(actor, other)
+    _require_no_rival(study)
+    terms = _terms(study) if certified else {"threshold": 0}
+    contract = contracts.save(
+        actor, study.scheme, kind, terms, name=_free_name(study, kind), cascade=[study.judge.labeller.name]
+    )
+    Assignment.of(project).model_copy(update={"order": "engine"}).save(project)
+    if contracts.studies_of([contract]).exists():  # an earlier handoff may have left a stale certificate
+        contracts.retest(actor, [contract])
+    return contract
+
+
+def _require_no_rival(study: SoloStudy) -> None:
+    if rival := study.scheme.contracts.filter(kind__in=NAMES).first():
+        raise Conflict(f"The contract {rival.name!r} already gives this scheme to another labeller.")
+
+
+def _free_name(study: SoloStudy, kind: str) -> str:
+    taken = study.project.contracts.filter(name=NAMES[kind]).exists()
+    return f"{NAMES[kind]}: {study.scheme.name}" if taken else NAMES[kind]
+
+
+def _terms(study: SoloStudy) -> dict[str, Any]:
+    options = study.options
+    close = {} if options.distance is None else {"tolerance": options.distance}
+    return {"error": offer.allowed_error(options.target), "confidence": offer.CONFIDENCE, **close}
+
+
+@transaction.atomic
+def take_back(actor: Actor) -> None:
+    """The model's labels are withdrawn. A look that was drawn stays counted, so trying again gains nothing."""
+    queue.require_open(actor.project)
+    actor.project.lock()
+    for contract in study_of(actor.project).contracts:
+        contracts.remove(actor, contract)
+    serve_at_random(actor.project)

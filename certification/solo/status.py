@@ -1,0 +1,177 @@
+"""Where a solo study stands, for its page and the API. It holds figures only, and no item's answer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+
+from annotation.anchoring.figures import anchoring_card
+from annotation.models import Request
+from annotation.options import Suggestions
+from certification import delivered
+from certification import status as engine_status
+from certification.kinds import KINDS
+from certification.solo import disagreements, handoff
+from certification.solo.comparing import Comparisons, compare
+from certification.solo.offer import Offer
+from certification.solo.study import SoloStudy
+from judging.alignment import judges
+from labelstats.anchoring import MIN_FOR_GAP
+
+COUNTED_EXACTLY = 10_000  # items; in a larger corpus the blind ones left are worked out from the rate
+
+
+@dataclass(frozen=True)
+class Standing:
+    study: SoloStudy
+
+    @cached_property
+    def comparisons(self) -> Comparisons:
+        return compare(self.study)
+
+    @cached_property
+    def offer(self) -> Offer:
+        return handoff.offer_for(self.study, self.comparisons)
+
+    @cached_property
+    def display(self) -> Suggestions:
+        return Suggestions.of(self.study.project)
+
+    @cached_property
+    def card(self) -> dict[str, Any]:
+        return anchoring_card(self.study.scheme)
+
+    @cached_property
+    def labelled(self) -> int:
+        return self.study.project.requests.filter(status=Request.Status.DONE).count()
+
+    @property
+    def version_number(self) -> int:
+        return judges.number_of(self.study.version)
+
+    @property
+    def open_disagreements(self) -> int:
+        return len(disagreements.among(self.study, self.comparisons, settled=False))
+
+    @cached_property
+    def contract(self) -> dict[str, Any] | None:
+        if not self.study.handed_over:
+            return None
+        contract = self.study.contracts[0]
+        found = engine_status.of_contract(contract, engine_status.state_of(self.study.project))
+        return {"id": contract.pk, "name": contract.name} | found
+
+    @cached_property
+    def phase(self) -> str:
+        if self.contract is None:
+            return "labelling" if self.study.version.rubric or self.labelled else "rubric"
+        if not KINDS[self.contract["kind"]].certifies:
+            return "uncertified"
+        return {"met": "certified", "insufficient": "testing"}.get(self.contract["status"], "not_certified")
+
+    @cached_property
+    def labels(self) -> dict[str, int]:
+        """How the items stood at the engine's last count."""
+        state = engine_status.state_of(self.study.project)
+        counts = engine_status.scheme_tally(state, self.study.scheme)["delivered"]
+        kept = {
+            "human": counts.get(f"human:{delivered.ACCEPTED}", 0),
+            "certified": counts.get(f"auto:{delivered.ACCEPTED}", 0),
+            "uncertified": counts.get(f"auto:{delivered.UNCERTIFIED}", 0),
+        }
+        return kept | {"none": self.study.project.item_count - sum(kept.values())}
+
+    @cached_property
+    def blind_items_left(self) -> int:
+        project, display = self.study.project, self.display
+        if project.item_count > COUNTED_EXACTLY:
+            share = {"blind_sample": display.blind_rate, "after_label": 1}.get(display.display, 0)
+            return round(share * max(project.item_count - self.labelled, 0))
+        closed = Request.objects.filter(
+            item=OuterRef("pk"), status__in=[Request.Status.DONE, Request.Status.SKIPPED]
+        )
+        left = project.corpus().filter(~Exists(closed)).values_list("external_id", named=True)
+        return sum(display.hides(project, item) for item in left)
+
+    @property
+    def basis(self) -> str:
+        """What the offer rests on. It is only ever made on `blind`."""
+        missing = self.display.minimum_blind_sample - self.offer.agreement.n
+        if self.display.display == "before_label":
+            return "none"
+        if missing <= 0:
+            return "blind"
+        return "waiting" if self.blind_items_left + self.comparisons.waiting >= missing else "blind_short"
+
+    def as_dict(self) -> dict[str, Any]:
+        study, found = self.study, self.comparisons
+        return {
+            "phase": self.phase,
+            "schema": study.scheme.name,
+            "task_description": study.options.description,
+            "version": {
+                "id": study.version.digest,
+                "number": self.version_number,
+                "model": study.version.model,
+            },
+            "trouble": study.judge.trouble or None,
+            "items": study.project.item_count,
+            "labelled": self.labelled,
+            "open_disagreements": self.open_disagreements,
+            "agreement_metrics": {
+                "total_compared": len(found.rows),
+                "awaiting_model": found.waiting,
+                "model_failed": found.failed,
+                "blind": self.offer.agreement.as_dict(),
+                "agreement_rate": self.offer.agreement.value,
+            },
+            "handoff": {
+                "target": study.options.target,
+                "offered": self.offer.made,
+                "obstacle": self.offer.obstacle,
+                "contract": self.contract,
+                "labels": self.labels if self.contract else None,
+            },
+            "anchoring": self._anchoring(),
+        }
+
+    def _anchoring(self) -> dict[str, Any]:
+        """Under Potato's names, with the intervals that it lacks."""
+        blind, shown, gap, accepts = (
+            self.card.get(name) or {} for name in ("blind", "shown", "gap", "accept_rate")
+        )
+        return {
+            "display": self.display.display,
+            "blind_rate_configured": self.display.blind_rate,
+            "minimum_blind_sample": self.display.minimum_blind_sample,
+            "blind": _side(blind),
+            "shown": _side(shown),
+            "gap": gap.get("value"),
+            "gap_interval": _interval(gap),
+            "min_for_gap": MIN_FOR_GAP,
+            "accepted_with_button": _hits(accepts),
+            "accept_rate": accepts.get("value"),
+            "accept_rate_interval": _interval(accepts),
+            "handoff_basis": self.basis,
+            "blind_items_left": self.blind_items_left,
+            "warnings": self.card.get("warnings", []),
+            "current": self.card["current"],
+        }
+
+
+def _side(share: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "compared": share.get("n", 0),
+        "agreements": _hits(share),
+        "agreement_rate": share.get("value"),
+        "interval": _interval(share),
+    }
+
+
+def _hits(share: dict[str, Any]) -> int:
+    return round((share.get("value") or 0) * share.get("n", 0))
+
+
+def _interval(found: dict[str, Any]) -> dict[str, Any]:
+    return {name: found.get(name) for name in ("lo", "hi", "level", "n", "reason")}

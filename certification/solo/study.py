@@ -1,0 +1,124 @@
+"""Starting and ending a solo study. Its model is the scheme's judge, and its handoff is a contract."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db import transaction
+from django.http import Http404
+
+from annotation import queue, vacancies
+from annotation.options import Assignment
+from certification import contracts
+from certification.kinds import KINDS
+from certification.models import Contract
+from certification.solo.options import Solo
+from judging.alignment import judges
+from judging.connections import usable_by
+from judging.models import Connection, Version
+from judging.models.alignment import Judge
+from projects.access import Actor
+from projects.errors import Conflict, Invalid
+from projects.models import Project, Scheme
+from projects.schemes import Value
+
+RANDOM_ORDERS = ("random", "least_annotated")
+
+
+@dataclass(frozen=True)
+class SoloStudy:
+    project: Project
+    options: Solo
+    judge: Judge
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.judge.scheme
+
+    @cached_property
+    def version(self) -> Version:
+        return judges.current(self.judge)
+
+    @cached_property
+    def contracts(self) -> list[Contract]:
+        """Those that keep this judge's labels, wherever they were made. One that certifies comes first."""
+        accepting = (each for each in self.scheme.contracts.all() if KINDS[each.kind].accepts)
+        own = (each for each in accepting if self.judge.labeller.name in contracts.cascade_of(each))
+        return sorted(own, key=lambda each: KINDS[each.kind].order)
+
+    @property
+    def handed_over(self) -> bool:
+        return bool(self.contracts)
+
+    def agrees(self, a: Value, b: Value) -> bool:
+        return self.scheme.question.agrees(a, b, self.options.distance)
+
+    def require_labelling(self) -> None:
+        queue.require_open(self.project)
+        if self.handed_over:
+            raise Conflict("The work is handed over to the model as it is now. Take it back first.")
+
+
+def find(project: Project) -> SoloStudy | None:
+    """None where solo mode is off, or its scheme or judge is gone."""
+    options = Solo.of(project)
+    judge = options.scheme and judges.judges_of(project).filter(scheme=options.scheme).first()
+    return SoloStudy(project, options, judge) if judge else None
+
+
+def study_of(project: Project) -> SoloStudy:
+    if study := find(project):
+        return study
+    raise Http404("Solo mode is not set up in this project.")
+
+
+def connection_named(project: Project, name: str) -> Connection:
+    """The project's own, before a shared one of the same name."""
+    found = usable_by(project).filter(name=name)
+    if connection := found.filter(project=project).first() or found.first():
+        return connection
+    raise Invalid(f"There is no connection {name!r} that this project may use.")
+
+
+@transaction.atomic
+def start(
+    actor: Actor, scheme: Scheme, connection: Connection, settings: Mapping[str, Any] | None = None
+) -> SoloStudy:
+    """A judge that the scheme already has is kept, with its rubric, and moved to this model."""
+    project = actor.project
+    queue.require_open(project)
+    project.lock()
+    if (before := find(project)) and before.scheme != scheme:
+        judges.show_inline(actor, before.judge, shown=False)
+    if judge := judges.judges_of(project).filter(scheme=scheme).first():
+        judges.revise(actor, judge, connection=connection, settings=settings)
+    else:
+        judge = judges.create(actor, scheme, connection, settings=settings)
+    judges.show_inline(actor, judge, shown=True)
+    if Solo.of(project).model_copy(update={"scheme": scheme.pk}).save(project):
+        actor.log("solo.started", f"Started solo mode on {scheme.name}.")
+    study = study_of(project)
+    if not study.handed_over:
+        serve_at_random(project)
+    return study
+
+
+def serve_at_random(project: Project) -> None:
+    """Blind items are a random sample only if the items come in a random order."""
+    assignment = Assignment.of(project)
+    if assignment.order not in RANDOM_ORDERS:
+        assignment.model_copy(update={"order": "random"}).save(project)
+        vacancies.reset(project)
+
+
+@transaction.atomic
+def stop(actor: Actor) -> None:
+    """Suggestions end. The answers, the judge and any contract stay."""
+    project = actor.project
+    queue.require_open(project)
+    project.lock()
+    if study := find(project):
+        judges.show_inline(actor, study.judge, shown=False)
+    if Solo.of(project).model_copy(update={"scheme": None}).save(project):
+        actor.log("solo.stopped", "Turned solo mode off.")

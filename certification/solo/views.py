@@ -1,0 +1,158 @@
+"""The Solo tab."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from certification.pages.views import cards
+from certification.solo import disagreements, export, handoff, rubric, study
+from certification.solo.beginning import begin
+from certification.solo.forms import DescriptionForm, RubricForm, SettleForm, SetupForm
+from certification.solo.status import Standing
+from judging.alignment import judges
+from judging.inline.options import Inline
+from projects.access import Actor
+from projects.errors import Invalid
+from projects.pages import confirmed, project_page
+
+CASES_A_PAGE = 20
+STEPS = ("Describe the task", "Get a rubric", "Label beside the model", "Hand over")
+STEP_OF = {"rubric": 1, "labelling": 2, "certified": len(STEPS), "uncertified": len(STEPS)}
+
+
+def _page(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
+    return render(request, f"certification/solo/{name}.html", {"part": name, "steps": STEPS, **context})
+
+
+def _checked(form: forms.Form) -> dict[str, Any]:
+    if not form.is_valid():
+        raise Invalid(" ".join(f"{form[name].label}: {faults[0]}" for name, faults in form.errors.items()))
+    return form.cleaned_data
+
+
+@project_page()
+def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
+    found = study.find(actor.project)
+    if found is None or request.method == "POST":
+        return _setup(request, actor)
+    standing = Standing(found)
+    return _page(
+        request,
+        "overview",
+        study=found,
+        now=standing,
+        step=STEP_OF.get(standing.phase, len(STEPS) - 1),
+        writing=rubric.last_writing(found),
+        suggesting=found.scheme.pk in Inline.of(actor.project).schemes,
+        contracts=[card for card in cards(actor.project) if card["contract"] in found.contracts],
+        unasked=actor.project.item_count - found.version.covered,
+    )
+
+
+def _setup(request: HttpRequest, actor: Actor) -> HttpResponse:
+    form = SetupForm(actor.project, request.POST or None)
+    if not form.is_valid():
+        return _page(request, "setup", form=form, step=0)
+    given = form.cleaned_data
+    begin(actor, **given | {"target": round(given["target"] / 100, 12)})
+    return redirect("solo-rubric", actor.project.slug)
+
+
+@project_page()
+def rubric_page(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if (found := study.find(actor.project)) is None:
+        return redirect("solo", actor.project.slug)
+    writing = rubric.last_writing(found)
+    proposal = rubric.proposal_of(found, writing)
+    now = {"rubric": proposal or found.version.rubric, "connection": found.version.connection_id}
+    form = RubricForm(actor.project, request.POST or None, **now)
+    if form.is_valid():
+        version = rubric.save(actor, **form.cleaned_data)
+        messages.success(request, f"The model follows version {judges.number_of(version)} of the rubric.")
+        return redirect("solo", actor.project.slug)
+    return _page(
+        request,
+        "rubric",
+        study=found,
+        form=form,
+        writing=writing,
+        proposal=proposal,
+        describing=DescriptionForm(initial={"description": found.options.description}),
+        history=export.history(found)[::-1],
+    )
+
+
+@project_page()
+@require_POST
+def draft(request: HttpRequest, actor: Actor) -> HttpResponse:
+    rubric.ask_for_draft(actor, _checked(DescriptionForm(request.POST))["description"])
+    return redirect("solo-rubric", actor.project.slug)
+
+
+@project_page()
+@require_POST
+def propose(request: HttpRequest, actor: Actor) -> HttpResponse:
+    rubric.ask_for_revision(actor)
+    return redirect("solo-rubric", actor.project.slug)
+
+
+@project_page()
+@require_POST
+def go_back(request: HttpRequest, actor: Actor) -> HttpResponse:
+    found = study.study_of(actor.project)
+    rubric.save(actor, judges.version_named(found.judge, request.POST.get("version")).rubric)
+    return redirect("solo-rubric", actor.project.slug)
+
+
+@project_page()
+def disagreement_list(request: HttpRequest, actor: Actor) -> HttpResponse:
+    if (found := study.find(actor.project)) is None:
+        return redirect("solo", actor.project.slug)
+    if request.method == "POST":
+        return _settle(request, actor, found)
+    settled = request.GET.get("show") == "settled"
+    page = Paginator(disagreements.listed(actor, found, settled=settled), CASES_A_PAGE).get_page(
+        request.GET.get("page")
+    )
+    cases = [
+        (case, json.dumps(case.label), json.dumps(case.verdict.value))
+        for case in disagreements.opened(actor, found, list(page))
+    ]
+    question = found.scheme.question
+    return _page(
+        request, "disagreements", study=found, question=question, page_obj=page, cases=cases, settled=settled
+    )
+
+
+def _settle(request: HttpRequest, actor: Actor, found: study.SoloStudy) -> HttpResponse:
+    sent = _checked(SettleForm(request.POST))
+    decided = disagreements.settle(actor, found, sent["item"], sent["value"], sent["note"])
+    messages.success(request, f"Item {sent['item']} is settled: {found.scheme.question.summary(decided)}.")
+    return redirect(request.get_full_path())
+
+
+@project_page()
+@require_POST
+def hand_over(request: HttpRequest, actor: Actor) -> HttpResponse:
+    handoff.hand_over(actor, certified="at_once" not in request.POST, confirmed=confirmed(request))
+    return redirect("solo", actor.project.slug)
+
+
+@project_page()
+@require_POST
+def take_back(request: HttpRequest, actor: Actor) -> HttpResponse:
+    handoff.take_back(actor)
+    return redirect("solo", actor.project.slug)
+
+
+@project_page()
+@require_POST
+def stop(request: HttpRequest, actor: Actor) -> HttpResponse:
+    study.stop(actor)
+    return redirect("solo", actor.project.slug)

@@ -1,0 +1,210 @@
+"""Before the handoff: the rubric, suggestions ahead of the expert, disagreements, and models that fail."""
+
+import pytest
+
+from annotation.anchoring.figures import anchoring_card
+from annotation.models import Answer, Exposure
+from annotation.options import Assignment
+from certification.solo import rubric
+from certification.solo.options import Model, Solo
+from judging.alignment import store
+from judging.models.alignment import Judge
+from judging.options import Runtime
+from projects import jobs, signals
+from tests.cast import join, make_project
+from tests.certification.solo.helpers import API, OTHER, WRITTEN, reply, said, text_of, texts, truth
+from tests.fake_model import Fail, FakeModel
+from tests.judging.helpers import connect
+
+PAGE = "/p/reviews/solo"
+
+
+def test_the_tab_leads_from_nothing_to_a_first_rubric(db, model):
+    project = make_project(items=texts(30))
+    client = join(project, "eve", "manager").browser()
+    assert b"Connect a model first" in client.get(PAGE).content
+    form = {
+        "scheme": project.schemes.get().pk,
+        "connection": connect(project, model).pk,
+        "display": "after_label",
+    }
+    assert b"required" in client.post(PAGE, form | {"target": 85}, format="multipart").content
+    page = client.post(
+        PAGE, form | {"target": 85, "description": "Find <praise>."}, follow=True, format="multipart"
+    )
+    assert b"is writing a rubric" in page.content
+    jobs.drain(project)
+    assert "Find <praise>." in model.calls[0].prompt
+    assert client.get(f"{API}/rubric").json()["rubric"] == WRITTEN
+    assert (Assignment.of(project).order, Solo.of(project).target) == ("random", 0.85)
+    assert len(model.calls) == 1 + Solo().ahead, "nothing is labelled under the empty rubric"
+
+
+def test_suggestions_are_ready_before_the_expert_gets_there(bench, model):
+    solo = bench(60, blind_rate=0.3)
+    tasks = solo.label(35)
+    shown = [task for task in tasks if task["suggestions"]]
+    assert 15 < len(shown) < 33 and not any(task["awaiting_suggestions"] for task in tasks)
+    assert solo.now.offer.agreement.n == len(tasks) - len(shown)
+    assert len(model.calls) == len({call.item for call in model.calls}) == 35 + 1 + Solo().ahead
+
+
+def test_answers_that_beat_the_model_count_once_it_answers_but_not_in_the_gap(bench):
+    solo = bench(40, accuracy=0.8, with_rubric=False, blind_rate=0.5)
+    solo.expert.label(truth)
+    assert not Answer.objects.exclude(machine=None).exists()
+    solo.work()
+    card, now = anchoring_card(solo.study.scheme), solo.now
+    hidden = [
+        item.fields["text"] for item in solo.project.items.all() if now.display.hides(solo.project, item)
+    ]
+    right = sum("easy" in text for text in hidden) / len(hidden)
+    for found in (card["blind"], now.offer.agreement.as_dict()):
+        assert (found["n"], found["value"]) == (len(hidden), pytest.approx(right))
+    assert card["outside_sample"]["blind"]["n"] == 40 - len(hidden)
+    assert (card["gap"]["value"], card["early"]) == (None, len(hidden))
+
+
+def test_a_rubric_written_after_an_answer_is_not_held_against_it_on_the_card(bench):
+    solo = bench(10, with_rubric=False, display="after_label")
+    solo.expert.label(truth)
+    rubric.save(solo.expert.actor, "Written with those ten in mind.")
+    solo.work()
+    assert solo.study.version.answered == 10 and anchoring_card(solo.study.scheme)["blind"]["n"] == 0
+
+
+def test_a_verdict_that_lands_between_serving_and_saving_is_compared(bench):
+    solo = bench(3, with_rubric=False, display="before_label")
+    task = solo.expert.next()
+    assert task["awaiting_suggestions"]
+    solo.work()
+    solo.expert.answer(task, truth(task))
+    assert Answer.objects.values_list("visibility", "randomised").get(machine__isnull=False) == (
+        "blind",
+        False,
+    )
+
+
+def test_disagreements_are_settled_and_teach_the_next_version(bench, model):
+    solo = bench(20, accuracy=0.8, display="after_label")
+    solo.label()
+    first, second, *_ = listed = solo.client.get(f"{API}/disagreements").json()["results"]
+    assert len(listed) == 4 and first["verdict"]["reasoning"] == f"Reason {first['id']}."
+    assert first["verdict"]["reasoning"].encode() in solo.client.get(f"{PAGE}/disagreements").content
+    kept = {"item": first["id"], "value": f'"{first["label"]}"', "note": "Sarcasm."}
+    assert solo.client.post(f"{PAGE}/disagreements", kept, format="multipart").status_code == 302
+    yielded = {"id": second["id"], "value": second["verdict"]["label"]}
+    assert solo.client.post(f"{API}/disagreements", yielded, format="json").status_code == 200
+    assert (solo.now.open_disagreements, solo.now.offer.agreement.value) == (2, 0.8)
+
+    solo.client.post(f"{PAGE}/rubric/propose")
+    solo.work()
+    asked = model.calls[-1].prompt
+    assert "Sarcasm." in asked and second["fields"]["text"] not in asked
+    proposed = solo.client.get(f"{API}/rubric").json()
+    assert (
+        proposed["rubric"] == "Judge the tone." and b"proposes" in solo.client.get(f"{PAGE}/rubric").content
+    )
+    saved = solo.client.put(f"{API}/rubric", {"rubric": proposed["proposal"]}, format="json").json()
+    assert saved["proposal"] is None and len(saved["history"]) == 3
+    solo.work()
+    assert (solo.now.open_disagreements, solo.now.offer.agreement.value) == (0, 1)
+    calls = len(model.calls)
+    solo.client.post(f"{PAGE}/rubric/back", {"version": saved["history"][1]["id"]}, format="multipart")
+    solo.work()
+    assert (solo.now.offer.agreement.value, len(model.calls)) == (0.8, calls)
+
+
+def test_the_judge_holds_out_nothing_that_the_expert_has_read(bench):
+    solo = bench(50, accuracy=0.8, display="after_label")
+    solo.label()
+    assert store.latest(solo.study.judge).counts["held_out"] > 10
+    solo.client.get(f"{PAGE}/disagreements")
+    assert store.latest(solo.study.judge).counts["held_out"] == 0
+
+
+def test_a_disagreement_on_the_readers_own_blind_item_is_withheld(bench):
+    solo = bench(2, accuracy=0, display="after_label")
+    colleague = join(solo.project, "max", "manager")
+    held = colleague.next()["item"]["id"]
+    solo.label()
+    listed = colleague.browser().get(f"{API}/disagreements").json()
+    assert listed["count"] == 1 and listed["results"][0]["id"] != held
+    assert Exposure.objects.filter(member=colleague.member).count() == 1
+    settling = colleague.browser().post(f"{API}/disagreements", {"id": held, "value": "pos"}, format="json")
+    assert settling.status_code == 404
+
+
+def with_stand_in(solo, server):
+    Runtime(retries=0).save(solo.project)
+    connections = (solo.study.version.connection, connect(solo.project, server, name="spare", model="spare"))
+    models = tuple(Model(connection=each.pk, asking={"max_tokens": 77}) for each in connections)
+    solo.study.options.model_copy(update={"models": models}).save(solo.project)
+
+
+@pytest.mark.parametrize("status", [401, 500])
+def test_the_next_model_takes_over_when_the_first_fails(db, bench, status):
+    with FakeModel(lambda call: Fail(status)) as broken, FakeModel(reply) as spare:
+        solo = bench.func(broken, 12, with_rubric=False, display="before_label")
+        with_stand_in(solo, spare)
+        rubric.ask_for_draft(solo.expert.actor, "Find praise.")
+        solo.work()
+        task = solo.expert.next()
+        assert task["suggestions"]["sentiment"]["label"] == said(text_of(task))
+        assert (solo.study.version.model, solo.study.version.rubric) == ("spare", WRITTEN)
+        assert spare.calls[-1].body["max_tokens"] == 77 and not solo.study.judge.trouble
+
+
+def test_one_item_that_breaks_the_server_changes_no_model(bench):
+    with (
+        FakeModel(lambda call: Fail(500) if call.item.endswith(" 21") else reply(call)) as first,
+        FakeModel(reply) as spare,
+    ):
+        solo = bench.func(first, 40)
+        with_stand_in(solo, spare)
+        solo.label(1)
+        assert solo.study.version.failed == 1 and not spare.calls and not solo.study.judge.trouble
+
+
+def test_labels_are_kept_while_the_only_model_is_down_and_compared_when_it_is_back(bench):
+    down = [True]
+    with FakeModel(lambda call: Fail(401, "bad key") if down else reply(call)) as server:
+        solo = bench.func(server, 10, display="after_label")
+        solo.label(5)
+        assert b"bad key" in solo.client.get(PAGE).content and len(server.calls) <= 16
+        down.clear()
+        Judge.objects.update(trouble_at="2020-01-01T00:00Z")
+        signals.upkeep.send(None, project=solo.project)
+        solo.work()
+        assert (solo.now.offer.agreement.n, solo.now.card["blind"]["n"], solo.study.judge.trouble) == (
+            5,
+            5,
+            "",
+        )
+
+
+def test_bad_input_is_refused_with_its_cause(bench):
+    solo = bench(3)
+    for body, cause in (
+        ({"connection": "none"}, "no connection"),
+        ({"connection": "fake", "schema": "x"}, "no scheme"),
+        ({"connection": "fake", "target": 90}, "target"),
+        ({"connection": "fake", "display": "never"}, "display"),
+    ):
+        refusal = solo.client.put(API, body, format="json")
+        assert refusal.status_code == 400 and cause in refusal.content.decode()
+    assert solo.client.post(f"{API}/proposals", {}, format="json").status_code == 409
+    (task,) = solo.label(1, lambda task: {"sentiment": OTHER[truth(task)["sentiment"]]})
+    settling = {"id": task["item"]["id"], "value": "maybe"}
+    assert solo.client.post(f"{API}/disagreements", settling, format="json").status_code == 400
+    annotator = join(solo.project, "ana").browser()
+    for path in (PAGE, API, f"{API}/disagreements", "/solo/api/export?project=reviews"):
+        assert annotator.get(path).status_code == 403
+
+
+def test_turning_it_off_ends_the_suggestions_and_the_calls(bench, model):
+    solo = bench(40, display="before_label")
+    assert solo.client.delete(API).status_code == 204
+    calls = len(model.calls)
+    assert not any(task["suggestions"] for task in solo.label(3)) and len(model.calls) == calls
+    assert solo.client.get(API).status_code == 404
