@@ -15,6 +15,9 @@ _BINS, _ITEMS_A_BIN = 40, 8
 _COUNTS = np.exp(-0.06 * np.arange(50))[::-1]
 """The counts of sampled errors that are simulated, as shares of the most that can pass."""
 _WIDTHS = (0.0, 0.1, 0.2, 0.35, 0.6)
+_POOL_QUANTILES = (0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
+_ROUGH, _CLOSE = 0.62, np.array([0.7, 0.85, 1, 1.2, 1.45])
+"""Ratios between the sample sizes that are tried."""
 _LABEL_COST = 0.03
 """People label rejected items anyway, so a sampled one costs only the wait for the certificate."""
 
@@ -76,42 +79,40 @@ class Forecaster:
     level: float
 
     def best(self, most_labels: int | None, pinned: int | None = None) -> Design:
-        """Search the sample size and the pool in turn."""
+        """Search roughly for a sample size, then for a pool, then closely for the size again."""
         items = self.worlds.items
         cap = min(items - 1, items if most_labels is None else most_labels)
-        reach = np.quantile(self.worlds.reach(self.allowance), [0.15, 0.3, 0.5, 0.7, 0.85, 0.95])
-        pools = np.unique(np.clip([*reach, 1.25 * reach[-1], items], 2, items).astype(int)).tolist()
+        *reaches, likely, hopeful = np.quantile(self.worlds.reach(self.allowance), _POOL_QUANTILES)
+        pools = np.unique(np.clip([*reaches, likely, hopeful, 1.25 * hopeful, items], 2, items).astype(int))
         if pinned:
             size = min(pinned, cap)
-            return self._best_of([(pool, size) for pool in pools if pool > size])
-        pool = pools[-1] if reach[-2] < items / 10 else int(reach[-2])
-        rough = self._best_of([(pool, size) for size in self._sizes(pool, 0.62 ** np.arange(14), cap)])
-        sizes = [min(cap, rough.sampling.size * other // pool) for other in pools]
-        if rough.sampling.size > 0.62 * cap:
-            sizes = [cap] * len(pools)
-        pairs = [
-            (other, min(size, int(MOST_OF_POOL * other))) for other, size in zip(pools, sizes, strict=True)
-        ]
-        placed = self._best_of(pairs, rough)
+            return self._best_of([(pool, size) for pool in pools.tolist() if pool > size])
+        pool = int(likely) if likely >= items / 10 else items
+        rough = self._best_of([(pool, size) for size in self._sizes(pool, _ROUGH ** np.arange(14), cap)])
+
+        # Other pools are sampled at the same rate, or with the whole budget where that binds.
+        binds = rough.sampling.size > _ROUGH * cap
+        sizes = np.minimum(cap if binds else rough.sampling.size * pools // pool, cap)
+        sizes = np.minimum(sizes, (MOST_OF_POOL * pools).astype(int))
+        placed = self._best_of(list(zip(pools.tolist(), sizes.tolist(), strict=True)), rough)
+
         pool, share = placed.sampling.pool, placed.sampling.size / placed.sampling.pool / MOST_OF_POOL
-        near = self._sizes(pool, share * np.array([0.7, 0.85, 1, 1.2, 1.45]), cap)
-        return self._best_of([(pool, size) for size in near], placed)
+        return self._best_of([(pool, size) for size in self._sizes(pool, share * _CLOSE, cap)], placed)
 
     def _sampling(self, pool: int, size: int) -> Sampling:
         return Sampling(pool, size, min(pool - size, int(self.allowance.errors(pool - size))), self.level)
 
     def _sizes(self, pool: int, shares: np.ndarray, cap: int) -> list[int]:
-        """Sample sizes, each cut to the least that lets the whole pool pass with as many errors."""
-        sizes = set()
-        for size in np.unique(
-            np.minimum(np.minimum(shares, 1) * MOST_OF_POOL * pool, cap).astype(int)
-        ).tolist():
-            if size and (seen := self._sampling(pool, size).most_seen()) >= 0:
-                least = bisect_left(
-                    range(size), True, size // 2, key=lambda n: self._sampling(pool, n).passes(seen)
-                )
-                sizes |= {least, size} if size == cap else {least}
-        return sorted(sizes - {0})
+        """These shares of the largest sample, each cut to the least size that tolerates as many errors."""
+        sizes = np.minimum(np.minimum(shares, 1) * MOST_OF_POOL * pool, cap).astype(int).tolist()
+        least = {self._least_size(pool, size) for size in set(sizes) if size} - {0}
+        return sorted(least | {cap} if least and cap in sizes else least)
+
+    def _least_size(self, pool: int, size: int) -> int:
+        seen = self._sampling(pool, size).most_seen()
+        if seen < 0:
+            return 0
+        return bisect_left(range(size), True, size // 2, key=lambda n: self._sampling(pool, n).passes(seen))
 
     def _best_of(self, pairs: list[tuple[int, int]], so_far: Design | None = None) -> Design:
         designs = [self._simulate(self._sampling(pool, size)) for pool, size in pairs if size]

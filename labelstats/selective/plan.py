@@ -79,7 +79,7 @@ class Part:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Part":
-        typed = {
+        typed: dict[str, Any] = {
             "pool": np.array(data["pool"], dtype=int),
             "tiers": np.array(data["tiers"], dtype=int),
             "limits": tuple(tuple(limit) for limit in data["limits"]),

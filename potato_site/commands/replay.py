@@ -120,12 +120,7 @@ def _certified_report(table: Labelled, contract: Contract, runs: list[Run]) -> l
         f"{'accepted' if contract.scope == 'accepted' else 'all delivered'} labels.",
         "",
         f"{'':{width}} {'Mean':>9}   Middle 80% of runs",
-        *(
-            "{:{}} {:9,.0f}   {:,.0f} to {:,.0f}".format(
-                name, width, np.mean(row), *np.quantile(row, [0.1, 0.9])
-            )
-            for name, row in rows.items()
-        ),
+        *(f"{name:{width}} {_spread(row)}" for name, row in rows.items()),
         "",
         f"The contract was met in {len(runs) - stops.total():,} runs. People label the items not accepted.",
         f"There were more errors than promised in {sum(not run.kept_promise for run in runs):,} runs. "
@@ -133,6 +128,11 @@ def _certified_report(table: Labelled, contract: Contract, runs: list[Run]) -> l
         "are expected.",
         *(f"{count:,} runs ended {status}. One said: {reasons[status]}" for status, count in stops.items()),
     ]
+
+
+def _spread(counts: list[int]) -> str:
+    lo, hi = np.quantile(counts, [0.1, 0.9])
+    return f"{np.mean(counts):9,.0f}   {lo:,.0f} to {hi:,.0f}"
 
 
 def _estimate(
