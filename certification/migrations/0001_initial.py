@@ -6,7 +6,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("judging", "0002_initial"),
+        ("judging", "0001_initial"),
         ("projects", "0001_initial"),
     ]
 
