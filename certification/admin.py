@@ -108,7 +108,7 @@ class ContractAdmin(ManagedAdmin):
     list_display = ["name", "scheme", "promise", "project"]
     list_filter = ["project"]
     logs_changes = False
-    menu_order = 50
+    menu_order = 46
     delete_words = (
         "Delete",
         "Its machine labels are revoked. Its looks stay counted, and stay in the ledger.",
@@ -192,7 +192,7 @@ offer(
         Engine,
         "Engine",
         "Whether contracts advance, and which labellers they use.",
-        order=52,
+        order=47,
         options={
             "enabled": (
                 "The engine is on",
@@ -213,7 +213,7 @@ offer(
         Humans,
         "Samples",
         "How people are asked for evidence: sizes, audits and overlap. A sample that is drawn stays as it is.",
-        order=54,
+        order=48,
         options=_described(Humans),
         words=WORDS,
         then=_wake,
@@ -224,7 +224,7 @@ offer(
         LabelBudget,
         "Budget of labels",
         "The most that the engine may ask of people. Evidence is paid for first.",
-        order=56,
+        order=49,
         options=_described(LabelBudget),
         check=_check_budget,
         then=_wake,

@@ -8,6 +8,7 @@ from django.db.models import F, QuerySet
 from annotation import gate
 from annotation.models import Request
 from certification.engine.budget import PURPOSES
+from certification.kinds import KINDS
 from certification.models import Draw, Look
 from projects.access import Actor
 from projects.models import Project
@@ -55,6 +56,7 @@ def look_row(look: Look) -> dict[str, Any]:
         "schema": look.scheme.name,
         "batch": look.batch.name,
         "kind": look.kind,
+        "title": KINDS[look.kind].title,
         "look": look.number,
         "alpha": look.alpha,
         "terms": look.terms,

@@ -5,6 +5,7 @@ from typing import Any
 
 from annotation.models import Request
 from certification import contracts, delivered, pins
+from certification.kinds import KINDS
 from certification.models import Contract, EngineState, Status, Study
 from certification.options import Engine, LabelBudget
 from judging import labellers, runs, spending
@@ -68,7 +69,22 @@ def of_study(study: Study, tally: dict[str, Any]) -> dict[str, Any]:
         "accepted": tally["accepted_by_study"].get(str(study.pk), 0),
         "audits_breached": bool(audit.get("breached")),
         "contract_version_id": report["certificate_id"],
+        **_since_then(study, tally),
     }
+
+
+def _since_then(study: Study, tally: dict[str, Any]) -> dict[str, Any]:
+    """What people have done to a finished contract's labels, which only the tally knows."""
+    found: dict[str, Any] = {}
+    if not KINDS[study.kind].accepts or study.status not in (Status.MET, Status.INFEASIBLE):
+        return found
+    kept = tally["accepted_by_study"].get(str(study.pk))
+    if kept is not None and (replaced := study.figures["result"]["accepted"] - kept) > 0:
+        note = f"People have since labelled {replaced:,} of those, in audits or otherwise, and their labels are used."
+        found["notes"] = [note, *study.report["notes"]]
+    if f"none:{delivered.PENDING}" not in tally["delivered"] and not study.report["sample"]:
+        found["next_step"] = "Every item has a label. Export them."
+    return found
 
 
 def of_contract(contract: Contract, state: EngineState) -> dict[str, Any]:

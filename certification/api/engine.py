@@ -120,7 +120,7 @@ class Requests(EngineView):
         `item` is null while naming it could spoil blind work.
         """
         given = {
-            name: POTATO_WORDS.get(value, value) for name, value in request.query_params.items() if value
+            name: POTATO_WORDS.get(str(value), value) for name, value in request.query_params.items() if value
         }
         wanted = self.checked(RequestFilterSerializer, given)
         if "purpose" in wanted:

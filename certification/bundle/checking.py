@@ -160,7 +160,7 @@ def _rework(scheme: str, entry: Json, evidence: Json, reworked: list[Reworked]) 
     if not _alike(again, [issued["status"], issued["result"], issued["audit_target"]]):
         yield "its draws and answers give another result."
     audit = audits.judge(
-        evidence | {"truth": issued["truth"]}, record.terms, finding.audit_target, evidence["audits"]
+        {**evidence, "truth": issued["truth"]}, record.terms, finding.audit_target, evidence["audits"]
     )
     if not _alike(plain(audit), entry["audit"]):
         yield "its audits give another result."

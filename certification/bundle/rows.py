@@ -8,6 +8,7 @@ from certification import delivered
 from certification.delivered import Holding, MachineLabel
 from certification.engine import audits
 from certification.models import Certificate, Draw
+from judging.predictions import IDS_A_QUERY
 from projects.layout import Layout
 from projects.models import Project, Scheme
 from projects.schemes import Fields, Question
@@ -17,7 +18,6 @@ LABEL_COLUMNS = (
     *("id", "schema", "label", "label_origin", "status", "visibility", "source", "model", "source_version"),
     *("confidence", "contract_version", "withheld_label", "request_ids"),
 )
-IDS_A_QUERY = 5000
 
 
 def label_rows(
@@ -72,7 +72,7 @@ def _by_machine(question: Question, label: MachineLabel, shown: Fields) -> Row:
 
 
 def _item_ids(project: Project, draw: Draw) -> list[str]:
-    items, names = draw.arrays["items"].tolist(), {}
+    items, names = draw.arrays["items"].tolist(), dict[int, str]()
     for start in range(0, len(items), IDS_A_QUERY):
         names |= dict(
             project.items.filter(pk__in=items[start : start + IDS_A_QUERY]).values_list("pk", "external_id")

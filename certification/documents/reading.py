@@ -23,6 +23,7 @@ DELIVERED = {
     "auto:revoked": "Machine labels revoked",
     "none:pending": "No label yet",
 }
+TONES: dict[str, str] = {Status.MET: "good", Status.VIOLATED: "bad", Status.INSUFFICIENT: "info"}
 STAGES = {"calibrate": "Pilot", "certify": "Look", "audit": "Audit"}
 
 
@@ -48,6 +49,13 @@ def blocks(whole: Document) -> list[Block]:
         for contract_name, contract in sorted(scheme["contracts"].items()):
             found += _contract(contract_name, contract)
     return [*found, {"h2": "Record"}, {"facts": _record(whole)}]
+
+
+def badge(kind: str, status: str) -> tuple[str, str]:
+    """A status as a word and a tone. What promises nothing never looks like a certificate."""
+    if status == Status.MET and not KINDS[kind].certifies:
+        return "Uncertified" if KINDS[kind].accepts else "Forecast", "warn"
+    return Status(status).label, TONES.get(status, "warn")
 
 
 def delivered_table(counts: Mapping[str, int]) -> list[Block]:
@@ -84,14 +92,14 @@ def _contract(name: str, contract: Document) -> Iterator[Block]:
     for batch in contract["batches"]:
         if len(contract["batches"]) > 1:
             yield {"h4": f"Items {batch['batch']['start'] + 1:,} to {batch['batch']['stop']:,}"}
-        issued, met = batch["certificate"], batch["status"] == Status.MET
-        word = "Uncertified" if met and not issued["certified"] else Status(batch["status"]).label
-        yield {"text": batch["statement"], "lead": f"{word}.", "status": batch["status"]}
+        issued = batch["certificate"]
+        word, tone = badge(contract["kind"], batch["status"])
+        yield {"text": batch["statement"], "lead": f"{word}.", "tone": tone}
         if issued is None:
             yield {"text": f"Nothing is certified. The contract asks: {contract['promise']}"}
             continue
         if issued["warning"]:
-            yield {"text": issued["warning"], "lead": "Warning.", "status": Status.STALE.value}
+            yield {"text": issued["warning"], "lead": "Warning.", "tone": "warn"}
         if issued["statement"] != batch["statement"]:
             yield {"text": f"What follows is no longer in force. It said: {issued['statement']}"}
         if batch["audit"]:

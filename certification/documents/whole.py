@@ -79,7 +79,7 @@ def _scheme(scheme: Scheme, state: EngineState) -> dict[str, Any]:
     tally = status.scheme_tally(state, scheme)
     found = {contract.name: _contract(contract, state) for contract in scheme.contracts.all()}
     batches = [batch for contract in found.values() for batch in contract["batches"]]
-    cascade = max((batch["cascade"] for batch in batches), key=len, default=[])
+    cascade: list[Any] = max((batch["cascade"] for batch in batches), key=len, default=[])
     issued = {batch["certificate_id"]: batch["certificate"] for batch in batches if batch["certificate"]}
     return {
         "annotation_type": scheme.type,

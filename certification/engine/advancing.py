@@ -14,7 +14,7 @@ from certification.words import count, listed
 from judging import predictions
 from judging.labellers import meaning_of
 
-RETEST = "Choose “Certify again” on this page, or run `potato label certify --retest`."
+RETEST = "Choose “Certify again” on the contract's page (or run: potato label certify --retest)."
 
 
 @dataclass
@@ -43,9 +43,7 @@ def advance(case: Case, *, drawing: bool) -> Standing:
             if progress.settled:
                 _conclude(case, draw, progress)
                 continue
-            if progress.unasked.any():
-                with case.run.step():
-                    draws.ask_missing(case, draw, progress)
+            draws.ask_missing(case, draw, progress)
             standing = standing if standing and draw.certificate_id else _collecting(draw, progress)
             standing.draw, standing.progress = draw, progress
             return standing
@@ -156,7 +154,9 @@ def _only_corrected(case: Case, certificate: Certificate) -> bool:
 
 def _collecting(draw: Draw, progress: draws.Progress) -> Standing:
     missing = int(progress.missing.sum())
-    stage = f"Look {draw.look.number}" if draw.look else "The pilot"
+    rounds = draw.study.draws.filter(purpose=draw.purpose, abandoned=False).count()
+    pilot = "The pilot" if rounds == 1 else f"Round {rounds} of the pilot"
+    stage = f"Look {draw.look.number}" if draw.look else pilot
     headline = f"{stage} needs {count(missing, 'more label')}, of {draw.labels:,}."
     if progress.short_of_people:
         people = "somebody" if draw.team == 1 else f"{draw.team} people"
@@ -204,9 +204,7 @@ def _require_ready(case: Case, drawing: bool) -> None:
         )
     tiers.await_run(case)
     if not drawing:
-        raise Wait(
-            "The engine has not taken its next step yet.", "Start the site, or run `potato label run`."
-        )
+        raise Wait("The engine has not taken its next step yet.", "Start the site, or run: potato label run.")
 
 
 def _circumstances(case: Case, status: str) -> str:

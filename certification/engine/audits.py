@@ -50,8 +50,9 @@ def draw_next(case: Case, certificate: Certificate) -> bool:
     machine = looks.stored_answers(
         case, certificate.look.versions, certificate.arrays["tier"], sample.positions
     )
+    instalment = draws.prepare(case, Purpose.AUDIT, sample, certificate=certificate, machine=machine)
     with case.run.step():
-        draws.record(case, Purpose.AUDIT, sample, certificate=certificate, machine=machine)
+        draws.record(case.project, instalment)
     return True
 
 
@@ -69,7 +70,8 @@ def conclude(case: Case, draw: Draw, answers: list[Any]) -> None:
 
 
 def instalments(certificate: Certificate) -> list[dict[str, Any]]:
-    return list(certificate.audits.filter(answers__isnull=False).values("frame_size", "machine", "answers"))
+    settled = certificate.audits.filter(answers__isnull=False)
+    return [dict(each) for each in settled.values("frame_size", "machine", "answers")]
 
 
 def read(certificate: Certificate) -> dict[str, Any] | None:

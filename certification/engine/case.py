@@ -1,6 +1,6 @@
 """One study as a pass sees it. Whatever is as long as the batch is read only when something asks for it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,12 +20,12 @@ from certification.models import Contract, Draw, Look, Study
 from certification.options import Humans
 from judging import predictions
 from judging.models import Version
+from judging.predictions import IDS_A_QUERY
 from projects.jobs import Run
 from projects.models import Batch, Item, Project, Scheme
 from projects.schemes import Question, Value
 
 MOST_UNDRAWN_DEV = 2000  # a cascade calls every tier on every dev item
-IDS_A_QUERY = 5000
 
 
 @dataclass(eq=False)
@@ -124,7 +124,7 @@ class Case:
         return self.project.items.filter(position__gte=self.batch.start, position__lt=self.batch.stop)
 
     def item_ids(self, positions: np.ndarray) -> np.ndarray:
-        wanted, found = (positions + self.batch.start).tolist(), {}
+        wanted, found = (positions + self.batch.start).tolist(), dict[int, int]()
         for start in range(0, len(wanted), IDS_A_QUERY):
             some = self.project.items.filter(position__in=wanted[start : start + IDS_A_QUERY])
             found |= dict(some.values_list("position", "pk"))
@@ -152,13 +152,17 @@ class Case:
         given_up = skipped.values("item__position").annotate(skips=Count("id")).filter(skips__gte=MAX_SKIPS)
         return self._mask(unreachable) | self._mask(row["item__position"] for row in given_up)
 
+    def labelled(self) -> np.ndarray:
+        return self._marked(
+            Answer.objects.filter(scheme=self.scheme, current=True).exclude(purpose=Purpose.GOLD)
+        )
+
     def taken(self) -> np.ndarray:
         """Items that have a person's label, or are about to get one."""
-        labels = Answer.objects.filter(scheme=self.scheme, current=True).exclude(purpose=Purpose.GOLD)
         coming = self.project.requests.filter(
             ~Q(purpose=Purpose.VERIFY) | Q(free_at__gt=timezone.now()), status=Request.Status.OPEN
         )
-        return self._marked(labels) | self._marked(coming) | self._marked(self.project.seals.all())
+        return self.labelled() | self._marked(coming) | self._marked(self.project.seals.all())
 
     def frame(self) -> np.ndarray:
         """Items whose blind label is known or can be had. Imported answers are no part of any test."""
@@ -167,7 +171,7 @@ class Case:
     def ended_draws(self) -> QuerySet[Draw]:
         return Draw.objects.filter(study__scheme=self.scheme, study__batch=self.batch).exclude(ended_at=None)
 
-    def open_panels(self) -> dict[int, truth.Panel]:
+    def open_panels(self) -> Mapping[int, truth.Panel]:
         """The blind answers that plans and reports may use. A drawn item that got none has an empty panel."""
         panels: dict[int, dict[int, Value]] = {}
         for draw in self.ended_draws().filter(abandoned=False, answers_after=self.answers_after):

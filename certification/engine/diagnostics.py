@@ -38,7 +38,7 @@ def of(case: Case) -> tuple[list[Table], list[Chart], dict[str, Any]]:
     return table("Error by predicted label", note, rows), _chart(traces), numbers
 
 
-def _error_rows(name: str, classes: list[str], wrong: np.ndarray) -> list[dict[str, str]]:
+def _error_rows(name: str, classes: list[Any], wrong: np.ndarray) -> list[dict[str, str]]:
     by_class = defaultdict(list)
     for label, flag in zip(classes, wrong.tolist(), strict=False):
         by_class[label].append(flag)

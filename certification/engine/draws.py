@@ -17,8 +17,11 @@ from certification.kinds.base import Sample
 from certification.models import Draw
 from certification.models.evidence import pack
 from labelstats.selective.study import draw as lowest_keys
+from projects import bulk
 from projects.models import Project
 
+REQUESTS_A_STEP = 2000
+HELD_BACK = "A sample may need this item, or its place in the budget."
 NOT_NEEDED = "The sample no longer needs it."
 
 
@@ -38,8 +41,8 @@ class Progress:
         return not self.missing.any()
 
 
-def record(case: Case, purpose: Purpose, sample: Sample, **links: Any) -> Draw:
-    """Store the sample, seal it and ask for it. Call inside a step, so that all of it happens or none."""
+def prepare(case: Case, purpose: Purpose, sample: Sample, **more: Any) -> Draw:
+    """The slow part of recording a sample, which stays outside the transaction."""
     raters = _raters(case, sample)
     arrays = {
         "frame": sample.frame,
@@ -48,7 +51,8 @@ def record(case: Case, purpose: Purpose, sample: Sample, **links: Any) -> Draw:
         "items": case.item_ids(sample.positions),
         "raters": raters,
     }
-    draw = case.study.draws.create(
+    return Draw(
+        study=case.study,
         purpose=purpose,
         seed=f"{sample.seed:x}",
         description=sample.description,
@@ -58,11 +62,16 @@ def record(case: Case, purpose: Purpose, sample: Sample, **links: Any) -> Draw:
         team=sample.team,
         answers_after=case.answers_after,
         packed=pack(arrays),
-        **links,
+        **more,
     )
-    gate.seal(case.project, draw.holder, arrays["items"])
-    ask_missing(case, draw, progress(case, draw))
-    return draw
+
+
+def record(project: Project, draw: Draw) -> None:
+    """Store the sample and seal it, inside a step. Only then does `ask_missing` tell anybody of it."""
+    if draw.purpose != Purpose.AUDIT:  # audits have their part of the budget set aside
+        ledger.cancel(budget.waiting_to_verify(project), HELD_BACK)
+    draw.save()
+    gate.seal(project, draw.holder, draw.arrays["items"])
 
 
 def _raters(case: Case, sample: Sample) -> np.ndarray:
@@ -87,7 +96,7 @@ def progress(case: Case, draw: Draw) -> Progress:
         .values_list("pk", "item", "status", "purpose", "free_at", "closed_at")
     )
     evidence, answered = _evidence(case, draw)
-    skips, blank, asked, held, had = Counter(), Counter(), Counter(), Counter(), set()  # type: ignore[var-annotated]
+    skips, blank, asked, held, had = *(Counter[int]() for _ in range(4)), set[int]()
     for pk, item, status, purpose, free_at, closed_at in requests:
         for_evidence = purpose in budget.EVIDENCE
         if status == Request.Status.OPEN:
@@ -97,7 +106,7 @@ def progress(case: Case, draw: Draw) -> Progress:
         had.add(item)
         if status == Request.Status.SKIPPED:
             skips[item] += 1
-        elif for_evidence and pk not in answered and closed_at > draw.created_at:
+        elif for_evidence and pk not in answered and closed_at and closed_at > draw.created_at:
             blank[item] += 1  # they left this scheme empty, or the page did not ask it
 
     items, raters = draw.arrays["items"].tolist(), draw.arrays["raters"].tolist()
@@ -148,8 +157,15 @@ def _unreachable(case: Case, draw: Draw) -> set[int]:
 
 
 def ask_missing(case: Case, draw: Draw, now: Progress) -> None:
-    items, chances = (np.repeat(draw.arrays[name], now.unasked) for name in ("items", "probabilities"))
-    ledger.ask(case.project, Purpose(draw.purpose), items.tolist(), probabilities=chances.tolist())
+    items, chances = (
+        np.repeat(draw.arrays[name], now.unasked).tolist() for name in ("items", "probabilities")
+    )
+    for start in range(0, len(items), REQUESTS_A_STEP):
+        some = slice(start, start + REQUESTS_A_STEP)
+        if start:
+            bulk.let_others_write()
+        with case.run.step():
+            ledger.ask(case.project, Purpose(draw.purpose), items[some], probabilities=chances[some])
 
 
 def end(project: Project, draw: Draw, answers: list[Any] | None) -> None:

@@ -6,34 +6,32 @@ from typing import Any
 import numpy as np
 from django.utils import timezone
 
-from annotation import ledger
 from annotation.models import Answer, Purpose
 from certification import pins
 from certification.digests import plain
 from certification.documents import issuing
-from certification.engine import budget, draws
-from certification.engine.case import IDS_A_QUERY, Case
+from certification.engine import draws
+from certification.engine.case import Case
 from certification.kinds.base import NO_TIER, Finding, Record, Rule, Sample
 from certification.models import Certificate, Draw, Look, Status, Study, Tier
 from certification.models.evidence import pack
 from certification.truth import Recorded
 from judging.models import Version
+from judging.predictions import IDS_A_QUERY
 from projects.models import Project, Scheme
-
-HELD_BACK = "A sample may need this item, or its place in the budget."
 
 
 def draw_pilot(case: Case, sample: Sample) -> None:
+    draw = draws.prepare(case, Purpose.CALIBRATE, sample)
     with case.run.step():
-        ledger.cancel(budget.waiting_to_verify(case.project), HELD_BACK)
-        draws.record(case, Purpose.CALIBRATE, sample)
+        draws.record(case.project, draw)
 
 
 def begin(case: Case, rule: Rule) -> None:
-    """Store the rule and count the look, in the transaction that first tells anybody of its sample."""
+    """Store the rule and count the look, in the transaction that stores its sample."""
     positions = rule.sample.positions if rule.sample else np.zeros(0, dtype=int)
     machine = stored_answers(case, case.versions, rule.arrays["tier"], positions)
-    packed = pack(rule.arrays)
+    packed, draw = pack(rule.arrays), rule.sample and draws.prepare(case, Purpose.CERTIFY, rule.sample)
     with case.run.step():
         look = case.study.looks.create(
             scheme=case.scheme,
@@ -48,9 +46,9 @@ def begin(case: Case, rule: Rule) -> None:
             packed=packed,
         )
         Tier.objects.bulk_create(Tier(look=look, version=version) for version in case.versions)
-        if rule.sample:
-            ledger.cancel(budget.waiting_to_verify(case.project), HELD_BACK)
-            draws.record(case, Purpose.CERTIFY, rule.sample, look=look)
+        if draw:
+            draw.look = look
+            draws.record(case.project, draw)
 
 
 def stored_answers(
@@ -144,12 +142,14 @@ def corrected(sample: Sequence[Recorded]) -> set[int]:
 
 
 def read_again(case: Case, certificate: Certificate) -> None:
-    """Test the same sample with its corrected items unsettled. That can only accept less, so it costs no look."""
+    """Test the same sample with its corrected items unsettled. It may only accept less, and costs no look."""
     look, changed = certificate.look, corrected(certificate.answers)
-    answers = [[] if place in changed else given for place, given in enumerate(certificate.answers)]
+    answers: list[Recorded] = [
+        [] if place in changed else given for place, given in enumerate(certificate.answers)
+    ]
     record = record_of(look, answers, certificate.groups)
     finding = case.kind.conclude(record)
-    if finding.status == Status.MET:
-        again = _certificate(case, look, record, finding)
+    again = _certificate(case, look, record, finding)
+    if again.status == Status.MET and again.accepted <= certificate.accepted:
         with case.run.step():
             again.save()

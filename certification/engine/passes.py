@@ -3,13 +3,14 @@
 import time
 from collections import defaultdict
 from contextlib import suppress
+from datetime import datetime
 
 from django.db.models import Max
 from django.utils import timezone
 
-from annotation.models import Answer
+from annotation.models import Answer, Request
 from certification import contracts
-from certification.engine import advancing, looks, reporting, tally, verifying
+from certification.engine import advancing, budget, looks, reporting, tally, verifying, waking
 from certification.engine.case import Case
 from certification.kinds import kind_named
 from certification.models import Contract, EngineState, Study
@@ -19,11 +20,16 @@ from projects.errors import Invalid
 from projects.jobs import Run
 from projects.models import Project, Scheme
 
+SLOW_SECONDS, LONGEST_REST, FAR_FROM_THE_END = 0.1, 10, 1000
+
 
 def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> None:
     """With `exact`, the counts are taken now even where that is slow."""
     project, began = run.project, time.monotonic()
     state, _ = EngineState.objects.get_or_create(project=project)
+    if not exact and (rest := _rest(state)):
+        waking.wake(project, delay=rest)
+        return
     cases = _cases(run, state)
     _retire_others(run, cases)
     for case in cases:
@@ -36,6 +42,16 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> None:
     state.last_pass = {"at": timezone.now().isoformat(), "seconds": round(time.monotonic() - began, 3)}
     with run.step():
         state.save()
+
+
+def _rest(state: EngineState) -> float:
+    """Seconds to put this pass off. Reading a large sample takes a while, and is idle work while its end is far."""
+    if not state.last_pass or state.last_pass["seconds"] < SLOW_SECONDS:
+        return 0
+    since = (timezone.now() - datetime.fromisoformat(state.last_pass["at"])).total_seconds()
+    rest = min(LONGEST_REST, tally.REST * state.last_pass["seconds"]) - since
+    waiting = budget.asked(state.project, budget.EVIDENCE, Request.Status.OPEN).count()
+    return max(0, rest) if waiting > FAR_FROM_THE_END else 0
 
 
 def _cases(run: Run, state: EngineState) -> list[Case]:

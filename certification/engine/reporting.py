@@ -32,7 +32,7 @@ def store(case: Case, standing: Standing) -> None:
 
 def _report(case: Case, standing: Standing) -> dict[str, Any]:
     certificate, draw = standing.certificate, standing.draw
-    look = certificate.look if certificate else draw and draw.look
+    look = certificate.look if certificate else draw.look if draw else None
     sampling = draw and not draw.certificate_id
     missing = int(standing.progress.missing.sum()) if standing.progress else 0
     audit = _audit(case, certificate, missing) if certificate else None
@@ -83,7 +83,9 @@ def _audit(case: Case, certificate: Certificate, waiting: int) -> dict[str, Any]
 def _after_success(case: Case, standing: Standing) -> str:
     if not case.kind.accepts:
         return (
-            "Read the result below, or take the certificate." if case.kind.certifies else "Choose a target."
+            "Report it. The certificate has a paragraph for a paper."
+            if case.kind.certifies
+            else "Choose a target, and make a contract that keeps machine labels."
         )
     checks = " A few accepted ones come too, blind, as an audit." if standing.draw else ""
     return (

@@ -1,6 +1,6 @@
 """Sends the items that the machine may not keep to people, a page of requests at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import ceil
 from typing import Any
@@ -14,7 +14,7 @@ from annotation.queue import MAX_SKIPS
 from certification.digests import digest
 from certification.engine import audits, budget
 from certification.engine.case import Case
-from certification.engine.looks import HELD_BACK
+from certification.engine.draws import HELD_BACK
 from certification.kinds.base import NO_TIER
 from certification.models import BatchState, Draw, Status
 from certification.options import Humans, LabelBudget
@@ -117,9 +117,8 @@ def _ask_page(run: Run, state: BatchState, governing: Sequence[Case], room: int)
         if item not in busy
         and any(uncovered[case][position] and (item, case.scheme.pk) not in labelled for case in governing)
     ]
-    state.cursor = (
-        items[wanted[room]] if len(wanted) > room else int(ahead[PAGE:][:1].sum()) or governing[0].size
-    )
+    after_page = int(ahead[PAGE]) if len(ahead) > PAGE else governing[0].size
+    state.cursor = items[wanted[room]] if len(wanted) > room else after_page
     offers = _offers(governing, wanted[:room])
     with run.step():
         ledger.ask(run.project, Purpose.VERIFY, wanted[:room], blind=blind, machine=offers)
@@ -129,16 +128,16 @@ def _ask_page(run: Run, state: BatchState, governing: Sequence[Case], room: int)
 def _not_to_ask(case: Case, items: list[int], blind: bool) -> set[int]:
     """Items that are in a sample, asked for already, or that nobody is left to take."""
     busy = set(Seal.objects.filter(item__in=items).values_list("item", flat=True))
-    had, skips, team = defaultdict(set), defaultdict(list), {seat.pk for seat in case.team}
+    had, skips, team = defaultdict(set), Counter[int](), {seat.pk for seat in case.team}
     requests = Request.objects.filter(item__in=items).exclude(status=Request.Status.CANCELLED)
     for item, member, status, purpose in requests.values_list("item", "member", "status", "purpose"):
         had[item].add(member)
-        skips[item] += [member] * (status == Request.Status.SKIPPED)
+        skips[item] += status == Request.Status.SKIPPED
         verified = status == Request.Status.DONE and purpose == Purpose.VERIFY
         if (
             status == Request.Status.OPEN
             or verified
-            or len(skips[item]) >= MAX_SKIPS
+            or skips[item] >= MAX_SKIPS
             or (team and team <= had[item])
         ):
             busy.add(item)

@@ -37,7 +37,7 @@ PILOT = 60
 USUAL_ERROR = 0.1
 
 
-class Options(CommonOptions):
+class BudgetOptions(CommonOptions):
     human_labels: PositiveInt | None = Field(None, description="The number of labels to plan for.")
     human_usd: float | None = Field(None, gt=0, description="Or the money to plan for.")
     reward_per_label_usd: float | None = Field(None, gt=0, description="What one label costs.")
@@ -60,7 +60,7 @@ class BudgetFirst(Kind):
     summary = (
         "Forecasts how many machine labels a number of human labels would certify, at several error targets."
     )
-    Options = Options
+    Options = BudgetOptions
     order = 30
     cascades = True
     certifies = False

@@ -23,7 +23,7 @@ LEAST_ITEMS = 20
 ROWS = {"model": "The model", "humans": "The other half of the people"}
 
 
-class Options(OneTierOptions):
+class DistributionOptions(OneTierOptions):
     max_distance: float | None = Field(None, gt=0, lt=1, description="The largest mean distance that passes.")
     groups_by: str = Field("", description="An attribute of the members, to give a distance for each group.")
     items: int = Field(40, ge=LEAST_ITEMS, le=100_000, description="The size of the sample.")
@@ -33,7 +33,7 @@ class Distributional(Kind):
     name = "distributional"
     title = "Does it split as people do?"
     summary = "Compares the model's probabilities with how people's votes divide, for tasks with no one right answer."
-    Options = Options
+    Options = DistributionOptions
     order = 14
     reads_all = False
     limits = (
@@ -43,7 +43,7 @@ class Distributional(Kind):
         "to spread the rest evenly.",
     )
 
-    def check(self, question: Question, options: Options) -> None:
+    def check(self, question: Question, options: DistributionOptions) -> None:
         if question.categories is None:
             raise Invalid(f"This needs a scheme with one label an item, and {question.name} is not one.")
 

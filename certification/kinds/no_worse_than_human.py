@@ -23,7 +23,7 @@ USUAL_ITEMS = 100
 SLACK = 1.5  # people do not share the work evenly
 
 
-class Options(OneTierOptions):
+class AltTestOptions(OneTierOptions):
     epsilon: float = Field(0.1, ge=0, lt=1, description="The lead that a person may have and still lose.")
     metric: Literal["accuracy", "neg_rmse"] = Field("accuracy", description="How an answer is scored.")
     min_items_per_annotator: int = Field(
@@ -44,7 +44,7 @@ class NoWorseThanHuman(Kind):
     name = "no_worse_than_human"
     title = "As good as a person?"
     summary = "Tests whether the model agrees with people as often as they agree with each other. Needs three of them."
-    Options = Options
+    Options = AltTestOptions
     order = 12
     reads_all = False
     limits = (
@@ -52,7 +52,7 @@ class NoWorseThanHuman(Kind):
         "Items that fewer than two people answered are left out. A failed prediction loses its item.",
     )
 
-    def check(self, question: Question, options: Options) -> None:
+    def check(self, question: Question, options: AltTestOptions) -> None:
         if options.metric == "neg_rmse" and question.level not in ("ordinal", "interval"):
             raise Invalid(f"The metric neg_rmse needs a scale or a number, and {question.name} is neither.")
 

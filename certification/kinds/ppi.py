@@ -29,6 +29,7 @@ from certification.kinds.base import (
 )
 from certification.kinds.ppi_values import Values, values_for
 from certification.models import Status
+from certification.options import LabelBudget
 from certification.words import Table
 from labelstats.estimate import Estimate
 from projects.errors import Invalid
@@ -44,7 +45,7 @@ OTHER = "(other)"
 MARGIN = 1.15  # an interval's width is itself random
 
 
-class Options(OneTierOptions):
+class PrevalenceOptions(OneTierOptions):
     estimand: Literal["prevalence", "mean"] = Field(
         "prevalence", description="Each label's share, or the mean."
     )
@@ -61,14 +62,14 @@ class Prevalence(Kind):
     summary = (
         "Estimates each label's share, or a mean, with an interval that holds however good the model is."
     )
-    Options = Options
+    Options = PrevalenceOptions
     order = 10
     limits = (
         "Each interval holds at its level on its own, not all of them at once, and its level is approximate.",
         "It is about the whole batch, and says nothing of any one machine label. No label is accepted on it.",
     )
 
-    def check(self, question: Question, options: Options) -> None:
+    def check(self, question: Question, options: PrevalenceOptions) -> None:
         values_for(question, options.estimand)
         if options.max_width and options.items:
             raise Invalid("Give max_width or items, not both.")
@@ -127,7 +128,7 @@ class Prevalence(Kind):
             return {name: each.as_dict() for name, each in found.items()}
 
         groups = enumerate(record.plan["groups"])
-        result = {
+        result: Result = {
             "estimates": estimates(None),
             "by": {name: estimates(record.arrays["group"] == index) for index, name in groups},
             "is_mean": values.is_mean,
@@ -162,8 +163,6 @@ def _keys(seed: int, frame: np.ndarray) -> np.ndarray:
 
 def _size(case: "Case", values: Values, frame: np.ndarray, predicted: np.ndarray) -> int | Sample:
     """The size of the draw, fixed beforehand; or the pilot from which to fix it."""
-    from certification.options import LabelBudget
-
     if case.terms["max_width"]:
         return _size_for_width(case, values, frame, predicted)
     if case.terms["items"]:

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 PROMISED = ("error", "confidence", "scope", "per_class", "dataset_error")
 
 
-class Options(CommonOptions):
+class RiskOptions(CommonOptions):
     error: float = Field(gt=0, lt=1, description="The largest share of wrong labels, such as 0.1.")
     scope: Literal["accepted", "dataset"] = Field(
         "accepted",
@@ -56,7 +56,7 @@ class SelectiveRisk(Kind):
     name = "selective_risk"
     title = "Keep machine labels"
     summary = "Keeps the machine's labels where few enough are wrong, and sends the other items to people."
-    Options = Options
+    Options = RiskOptions
     order = 20
     accepts = cascades = retries = True
     limits = (
@@ -66,11 +66,11 @@ class SelectiveRisk(Kind):
         "fall, but their share of those that remain can rise.",
     )
 
-    def check(self, question: Question, options: Options) -> None:
+    def check(self, question: Question, options: RiskOptions) -> None:
         if options.per_class and question.categories is None:
             raise Invalid(f"per_class needs a scheme with one label an item, and {question.name} is not one.")
 
-    def terms(self, question: Question, options: Sequence[Options]) -> Terms:
+    def terms(self, question: Question, options: Sequence[RiskOptions]) -> Terms:
         joint = selective.jointly(
             [selective.Contract(each.error, each.confidence, each.scope, each.per_class) for each in options]
         )
@@ -111,6 +111,7 @@ class SelectiveRisk(Kind):
         tiers = np.full(len(record.arrays["tier"]), NO_TIER, dtype=np.int8)
         tiers[verdict.accepted] = verdict.tiers
         names = _class_names(record)
+        seen, sampled = sum(each.x for each in verdict.chosen), sum(each.n for each in verdict.chosen)
         result = {
             "accepted": len(verdict.accepted),
             "coverage": len(verdict.accepted) / len(tiers),
@@ -118,7 +119,7 @@ class SelectiveRisk(Kind):
             "n_dev": record.plan["n_dev"],
             "sample_errors": int(wrong.sum()),
             "unsettled": sum(each is None for each in record.truths),
-            "sample_error": wilson(int(wrong.sum()), len(wrong), record.terms["confidence"]).as_dict(),
+            "error_where_accepted": wilson(seen, sampled, record.terms["confidence"]).as_dict(),
             "tests": [asdict(trial) | {"label": names.get(trial.label)} for trial in verdict.chosen],
             "accepted_by_source": dict(
                 zip(

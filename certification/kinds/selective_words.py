@@ -39,15 +39,17 @@ def statement(record: Record, result: Result, passed: bool) -> str:
 
 
 def methods(record: Record, result: Result) -> str:
+    seen, sampled = (sum(test[key] for test in result["tests"]) for key in ("x", "n"))
     return (
         f"Blind labels on {count(result['n_dev'], 'development item')} were used to order the remaining items by "
         f"estimated risk of error and to fix a pool of {result['pool']:,} items, a sample size and a test. A separate "
-        f"random sample of {count(len(record.answers), 'item')} was then drawn from the pool and labelled blind. The "
-        f"model's label differed from the human label on {result['sample_errors']:,} of them, counting as errors "
-        f"{result['unsettled']:,} that were skipped or tied. An exact hypergeometric bound that holds for all prefixes "
-        f"of the order at once was applied at level {record.alpha:.3g} (look {record.number}; look k spends "
-        f"6/(π²k²) of the error budget), and {count(result['accepted'], 'unsampled model label')} were accepted. "
-        + promise(record.question, record.terms)
+        f"random sample of {count(len(record.answers), 'item')} was then drawn from the pool and labelled blind, "
+        f"with skipped or tied items ({result['unsettled']:,}) counted as errors. Exact hypergeometric limits on "
+        "the unsampled errors in successive prefixes of the order, fixed before the draw, were applied "
+        f"at level {record.alpha:.3g} (look {record.number}; look k spends "
+        f"6/(π²k²) of the error budget). In the prefix that passed, the model's label differed from the human label "
+        f"on {seen:,} of {count(sampled, 'sampled item')}, and its {count(result['accepted'], 'unsampled label')} "
+        f"were accepted. {promise(record.question, record.terms)}"
     )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from certification.kinds.base import NO_TIER, CommonOptions, Finding, Kind, Record, Rule, Terms
+from certification.kinds.base import NO_TIER, CommonOptions, Finding, Kind, Record, Result, Rule, Terms
 from certification.models import Status
 from certification.words import count, percent
 from projects.errors import Invalid
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class Options(CommonOptions):
+class ThresholdOptions(CommonOptions):
     threshold: Probability = Field(description="The lowest confidence that is kept. With 0, every answer is.")
     per_class: Annotated[dict[str, Probability], BeforeValidator(lambda given: given or {})] = Field(
         {}, description='Other thresholds for some labels, as {"label": 0.95}.'
@@ -31,18 +31,18 @@ class Threshold(Kind):
     summary = (
         "Keeps the machine's labels above a fixed confidence. Nothing is tested, and they are marked so."
     )
-    Options = Options
+    Options = ThresholdOptions
     order = 25
     accepts = cascades = True
     certifies = False
     limits = ("These labels are uncertified: nothing was tested, and nothing is promised about their error.",)
 
-    def check(self, question: Question, options: Options) -> None:
+    def check(self, question: Question, options: ThresholdOptions) -> None:
         for name in options.per_class:
             if question.categories is None or question.label_set.find(name) is None:
                 raise Invalid(f"per_class: {name!r} is not a single choice of {question.name}.")
 
-    def terms(self, question: Question, options: Sequence[Options]) -> Terms:
+    def terms(self, question: Question, options: Sequence[ThresholdOptions]) -> Terms:
         """The highest threshold of any contract, for all labels and for each."""
         own = [
             {question.label_set.find(name): least for name, least in each.per_class.items()}
@@ -75,13 +75,14 @@ class Threshold(Kind):
             found = tiers.answered(case, tier, np.flatnonzero(kept == NO_TIER))
             sure = (found.confidence >= least[found.label]) | (least[found.label] == 0)
             kept[(kept == NO_TIER) & found.ok & sure] = tier
+        kept[case.labelled()] = NO_TIER
         return Rule({}, {"tier": kept})
 
     def conclude(self, record: Record) -> Finding:
         tiers = record.arrays["tier"]
         kept = np.bincount(tiers[tiers != NO_TIER], minlength=len(record.sources))
         accepted = int(kept.sum())
-        result = {
+        result: Result = {
             "accepted": accepted,
             "coverage": accepted / len(tiers),
             "accepted_by_source": dict(zip(record.sources, kept.tolist(), strict=True)),

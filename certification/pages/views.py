@@ -23,23 +23,14 @@ from projects.access import Actor, projects_of
 from projects.models import Project, Role, User
 from projects.pages import confirmed, project_page
 
-TONES = {
-    Status.MET: "good",
-    Status.VIOLATED: "bad",
-    Status.STALE: "warn",
-    Status.INFEASIBLE: "warn",
-    Status.INSUFFICIENT: "info",
-}
 ROWS = 50
 
 
 def _shown(found: dict[str, Any], kind: str) -> dict[str, Any]:
     """A status with the word and colour of its badge."""
-    state, certifies = Status(found["status"]), KINDS[kind].certifies
-    if state == Status.MET and not certifies:
-        return found | {"word": "Uncertified" if KINDS[kind].accepts else "Forecast", "tone": "warn"}
-    word = "Waiting" if state == Status.INSUFFICIENT and not found.get("sample") else state.label
-    return found | {"word": word, "tone": TONES[state]}
+    word, tone = reading.badge(kind, found["status"])
+    waiting = found["status"] == Status.INSUFFICIENT and not found.get("sample")
+    return found | {"word": "Waiting" if waiting else word, "tone": tone}
 
 
 def cards(project: Project, state: EngineState | None = None) -> list[dict[str, Any]]:
@@ -83,7 +74,7 @@ def detail(request: HttpRequest, actor: Actor, contract_id: int) -> HttpResponse
     now = status.of_study(study, tally) if study else status.of_contract(contract, state)
     audit, kind = (now["audit"] or {}).get("result"), KINDS[contract.kind]
     taken = records.looks(project).filter(
-        scheme=contract.scheme, batch=study and study.batch, kind=contract.kind
+        scheme=contract.scheme, batch=study.batch if study else None, kind=contract.kind
     )
     sources = status.sources(project, contract.scheme)
     context = {
@@ -169,7 +160,8 @@ def download(request: HttpRequest, actor: Actor, job_id: int) -> HttpResponseBas
 def ledger(request: HttpRequest, actor: Actor) -> HttpResponse:
     project, found = actor.project, records.requests(actor).order_by("-id")
     choices = {"purpose": [each.value for each in PURPOSES], "status": Request.Status.values}
-    chosen = {name: request.GET[name] for name, known in choices.items() if request.GET.get(name) in known}
+    given = {"status": Request.Status.DONE.value, **request.GET.dict()}
+    chosen = {name: given[name] for name, known in choices.items() if given.get(name) in known}
     before = request.GET.get("before", "")
     if before.isascii() and before.isdigit() and len(before) < 19:
         found = found.filter(pk__lt=before)

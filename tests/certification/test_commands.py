@@ -1,5 +1,6 @@
 """`potato label` and the `labeling_engine` block."""
 
+import hashlib
 import json
 import shutil
 
@@ -16,6 +17,7 @@ from projects.errors import Invalid
 from projects.models import Project
 from tests.cast import join
 from tests.certification.studies import Lab, reviews
+from tests.fake_model import Fail, FakeModel, verdict
 from tests.shared_data import shared
 
 pytestmark = pytest.mark.django_db
@@ -162,3 +164,32 @@ def test_every_fault_is_reported_at_once_and_every_idle_key_is_named(tmp_path):
     assert {problem.key.removeprefix("labeling_engine.") for problem in file.warnings} == {
         *("humans.min_calibration_per_class", "features.pii_redaction", "crowd.provider", "distill")
     }
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_model_behind_a_cheap_tier_is_called_where_needed_and_its_failure_is_told(tmp_path):
+    rows = {row["text"]: row for row in reviews(150, error=0.2)}
+    (tmp_path / "items.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows.values()))
+    broke = [True]
+    with FakeModel(lambda call: Fail(401) if broke else verdict(rows[call.item]["truth"], 0.99)) as model:
+        large = {"id": "large", "kind": "llm", "endpoint_type": "vllm", "model": "m", "base_url": model.url}
+        sources = [SOURCE, large | {"confidence": "verbalized"}]
+        path = config(
+            tmp_path, sources=sources, cascade=["guess", "large"], contracts=[ACCURACY | {"error": 0.2}]
+        )
+        label("run", path)
+        lab = staffed()
+        while lab.work() and "large" not in label("certify", path).partition("accuracy:")[2]:
+            pass
+        assert "large" in label("run", path, "--json", code=1)["failures"][0]
+        assert lab.status()["failed_source"] == "large"
+        broke.clear()
+        label("run", path)
+        while lab.work():
+            label("run", path)
+    found = label("status", path, "--json")["schemes"]["sentiment"]
+    assert found["contracts"]["accuracy"]["status"] == "met"
+    assert found["sources"]["large"]["ok"] < 150
+    assert len(label("calls", path).splitlines()) == found["sources"]["large"]["calls"] == len(model.calls)
+    written = label("certificate", path, "--json")
+    assert written["call_log_digest"] == hashlib.sha256(label("calls", path).encode()).hexdigest()

@@ -202,10 +202,10 @@ def test_imported_answers_are_never_part_of_a_test(lab):
 
 
 def test_a_failed_look_becomes_dev_and_the_next_is_stricter_on_fresh_items():
-    lab = Lab.of(reviews(400, error=0))
+    lab = Lab.of(reviews(250, error=0), sections=[Humans(calibration_rate=0.4, dev_fraction=0.8)])
     lab.contract(error=0.3)
     first = lab.until_look()
-    hard = set(lab.ids(first.draw)[: first.draw.size // 2])
+    hard = set(lab.ids(first.draw)[: first.draw.size - 5])
     lab.work(skip=lambda task: task["item"]["id"] in hard)
     lab.advance()
     second = lab.until_look()
@@ -348,7 +348,7 @@ def test_verify_requests_come_in_pages_until_every_item_is_labelled(monkeypatch)
     assert (lab.status()["accepted"], lab.status()["certified"]) == (40 - len(unsure), False)
 
 
-@pytest.mark.parametrize("dies_in", ["ask_missing", "end"])
+@pytest.mark.parametrize("dies_in", ["record", "end"])
 def test_a_pass_that_dies_leaves_nothing_half_done_and_the_next_draws_the_same(lab, monkeypatch, dies_in):
     lab.contract(error=0.3)
     lab.work()

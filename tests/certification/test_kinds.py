@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from annotation import answers
 from certification import contracts
 from certification.bundle.checking import check
 from certification.bundle.writing import write_bundle
@@ -11,6 +12,7 @@ from certification.models import Certificate, Look
 from certification.options import Humans, LabelBudget
 from certification.truth import truths
 from judging import labellers
+from judging.training import train
 from projects.errors import Invalid
 from tests.cast import SENTIMENT, join
 from tests.certification.studies import OTHER, Lab, reviews
@@ -158,13 +160,16 @@ def test_contracts_on_one_scheme_are_tested_as_one_at_the_strictest_terms(lab):
 
 
 def test_a_certified_contract_overrules_an_uncertified_one(lab, tmp_path):
+    answers.decide(join(lab.project, "rev", "reviewer").actor, lab.project.items.first(), lab.scheme, "pos")
     lab.contract("threshold_legacy", "now", threshold=0)
+    assert lab.status()["headline"].startswith("119 machine labels kept uncertified")
     delivered = write_bundle(lab.host.project, tmp_path)["schemes"]["sentiment"]["delivered"]
-    assert delivered == {"auto:accepted_uncertified": 120}
+    assert delivered == {"auto:accepted_uncertified": 119, "adjudicated:accepted": 1}
     assert "Uncertified" in (tmp_path / "certificate.md").read_text()
     lab.contract(error=0.3)
     assert write_bundle(lab.host.project, tmp_path)["schemes"]["sentiment"]["delivered"] == {
-        "none:pending": 120
+        "none:pending": 119,
+        "adjudicated:accepted": 1,
     }
     assert check(tmp_path).problems == []
 
@@ -190,8 +195,6 @@ def test_a_team_with_no_model_gets_a_certified_classifier():
     assert (found["status"], found["accepted"] > 50) == ("met", True)
     learnt = {example["item"] for example in look.versions[0].examples}
     assert learnt and not learnt & set(look.draw.arrays["items"].tolist())
-
-    from judging.training import train
 
     assert train(lab.project.labellers.get(), lab.scheme) != look.versions[0]
     lab.advance()

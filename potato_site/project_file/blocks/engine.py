@@ -1,8 +1,8 @@
 """`labeling_engine`: labellers, contracts, and how people are asked for evidence."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr
+from pydantic import PrivateAttr
 
 from annotation.options import Assignment
 from certification import contracts
@@ -11,12 +11,21 @@ from certification.kinds import KINDS
 from certification.options import Engine, Humans, LabelBudget
 from judging.kinds import KINDS as SOURCE_KINDS
 from judging.options import ModelBudget, Runtime
-from potato_site.project_file.block import Block, Keys
+from potato_site.project_file.block import Block
 from potato_site.project_file.blocks.assignment import Assigning
 from potato_site.project_file.changes import Load
+from potato_site.project_file.engine_keys import (
+    Budgets,
+    ContractKeys,
+    Crowd,
+    EngineKeys,
+    EngineRuntime,
+    Features,
+    HumanKeys,
+    Tier,
+)
 from potato_site.project_file.file import ProjectFile
 from potato_site.project_file.sources import (
-    RuntimeKeys,
     Source,
     apply_model_budget,
     apply_sources,
@@ -24,7 +33,6 @@ from potato_site.project_file.sources import (
     dump_sources,
     read_sources,
 )
-from potato_site.project_file.values import SchemeName, shorthand
 from projects.errors import Invalid
 from projects.models import Project
 
@@ -42,74 +50,6 @@ UNUSED_FEATURES = {
     "pii_redaction": NO_REDACTION,
     "payload_capture": "The call log holds hashes, never text.",
 }
-
-
-class Tier(Keys):
-    source: str
-
-
-class ContractKeys(Keys):
-    """Its other keys are the options of its kind."""
-
-    model_config = ConfigDict(extra="allow")
-
-    id: str = Field("", max_length=contracts.LONGEST_NAME)
-    kind: Literal[tuple(KINDS)]  # type: ignore[valid-type]
-    scheme: SchemeName = Field(alias="schema")
-    cascade: list[Annotated[Tier, shorthand("source")]] = []
-
-    @property
-    def name(self) -> str:
-        return self.id.strip() or f"{self.kind}:{self.scheme}"
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return {key: value for key, value in (self.model_extra or {}).items() if value is not None}
-
-
-class HumanKeys(Humans):
-    calibration_rate: Annotated[
-        Annotated[float, Field(gt=0, le=1)] | None,
-        BeforeValidator(lambda rate: None if rate == "auto" else rate),
-    ] = None
-    pools: list[Literal["team", "crowd", "solo"]] = ["team"]
-
-
-class Crowd(Keys):
-    reward_usd: float | None = Field(None, gt=0)
-
-
-class Budgets(LabelBudget):
-    model_usd: float | None = Field(None, ge=0)
-
-
-class EngineRuntime(RuntimeKeys):
-    planner_interval: float = Field(Engine().planner_interval, ge=0, le=3600)
-    hold_minutes: float | None = Field(None, gt=0, le=60 * 24 * 365)
-
-
-class Features(Keys):
-    drift: bool = True
-    distill: bool = False
-    optimize: bool = False
-    crowd_recruit: bool = False
-    crowd_live_spend: bool = False
-    pii_redaction: bool = False
-    payload_capture: bool = False
-
-
-class EngineKeys(Keys):
-    enabled: bool = False
-    schemas: list[SchemeName] = []
-    sources: list[Any] = []
-    cascade: list[Annotated[Tier, shorthand("source")]] = Field([], max_length=contracts.MOST_TIERS)
-    contracts: list[Any] = Field([], max_length=contracts.MOST_CONTRACTS)
-    # These are checked apart, so that a fault in one hides none in the sources and contracts.
-    humans: Any = {}
-    crowd: Any = {}
-    budgets: Any = {}
-    runtime: Any = {}
-    features: Any = {}
 
 
 class LabelingEngine(Block):
@@ -274,7 +214,7 @@ class LabelingEngine(Block):
         engine, names = Engine.of(project), list(project.labellers.values_list("name", flat=True))
         if not names or not (engine.enabled or engine.cascade or project.contracts.exists()):
             return {}
-        changed = {"mode": "json", "exclude_defaults": True}
+        changed: dict[str, Any] = {"mode": "json", "exclude_defaults": True}
         keys = {
             "enabled": engine.enabled,
             "sources": dump_sources(project),

@@ -1,0 +1,82 @@
+"""The mappings under `labeling_engine`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from certification.contracts import LONGEST_NAME, MOST_CONTRACTS, MOST_TIERS
+from certification.kinds import KINDS
+from certification.options import Engine, Humans, LabelBudget
+from potato_site.project_file.block import Keys
+from potato_site.project_file.sources import (
+    RuntimeKeys,
+)
+from potato_site.project_file.values import SchemeName, shorthand
+
+
+class Tier(Keys):
+    source: str
+
+
+class ContractKeys(Keys):
+    """Its other keys are the options of its kind."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str = Field("", max_length=LONGEST_NAME)
+    kind: Literal[tuple(KINDS)]  # type: ignore[valid-type]
+    scheme: SchemeName = Field(alias="schema")
+    cascade: list[Annotated[Tier, shorthand("source")]] = []
+
+    @property
+    def name(self) -> str:
+        return self.id.strip() or f"{self.kind}:{self.scheme}"
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {key: value for key, value in (self.model_extra or {}).items() if value is not None}
+
+
+class HumanKeys(Humans):
+    calibration_rate: Annotated[
+        Annotated[float, Field(gt=0, le=1)] | None,
+        BeforeValidator(lambda rate: None if rate == "auto" else rate),
+    ] = None
+    pools: list[Literal["team", "crowd", "solo"]] = ["team"]
+
+
+class Crowd(Keys):
+    reward_usd: float | None = Field(None, gt=0)
+
+
+class Budgets(LabelBudget):
+    model_usd: float | None = Field(None, ge=0)
+
+
+class EngineRuntime(RuntimeKeys):
+    planner_interval: float = Field(Engine().planner_interval, ge=0, le=3600)
+    hold_minutes: float | None = Field(None, gt=0, le=60 * 24 * 365)
+
+
+class Features(Keys):
+    drift: bool = True
+    distill: bool = False
+    optimize: bool = False
+    crowd_recruit: bool = False
+    crowd_live_spend: bool = False
+    pii_redaction: bool = False
+    payload_capture: bool = False
+
+
+class EngineKeys(Keys):
+    enabled: bool = False
+    schemas: list[SchemeName] = []
+    sources: list[Any] = []
+    cascade: list[Annotated[Tier, shorthand("source")]] = Field([], max_length=MOST_TIERS)
+    contracts: list[Any] = Field([], max_length=MOST_CONTRACTS)
+    # These are checked apart, so that a fault in one hides none in the sources and contracts.
+    humans: Any = {}
+    crowd: Any = {}
+    budgets: Any = {}
+    runtime: Any = {}
+    features: Any = {}
