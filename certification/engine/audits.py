@@ -11,7 +11,7 @@ from certification import pins, truth
 from certification.engine import budget, draws, looks
 from certification.engine.case import Case
 from certification.kinds.base import NO_TIER, Sample
-from certification.models import Certificate, Draw
+from certification.models import BatchState, Certificate, Draw
 from labelstats.audit import audit
 
 SMALLEST_INSTALMENT, LARGEST_INSTALMENT = 10, 500
@@ -31,7 +31,9 @@ def draw_next(case: Case, certificate: Certificate) -> bool:
     if not size:
         return False
     if (left := budget.left(case.project)) is not None:
-        if any(other.may_draw for other in case.others):
+        # Samples come first in the budget, and so do the labels that the promise has counted on.
+        all_asked = BatchState.objects.filter(batch=case.batch, cursor=case.size)
+        if any(other.may_draw for other in case.others) or (case.counts_on_people and not all_asked.exists()):
             return False
         size = min(size, int(left / case.humans.labels_an_item))
     earlier = list(certificate.audits.filter(abandoned=False))

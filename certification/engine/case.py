@@ -67,6 +67,11 @@ class Case:
     def terms(self) -> Terms:
         return self.kind.terms(self.question, self.options)
 
+    @property
+    def counts_on_people(self) -> bool:
+        """Whether the promise is about all delivered labels, and so takes people's as given and as right."""
+        return self.terms.get("scope") == "dataset" or self.terms.get("dataset_error") is not None
+
     @cached_property
     def humans(self) -> Humans:
         return Humans.of(self.project)

@@ -55,12 +55,7 @@ def _governing(cases: Sequence[Case]) -> list[Case]:
 
 def _blind(governing: Sequence[Case]) -> bool:
     """A promise about the whole dataset counts people's labels as right, so the machine must not steer them."""
-    return any(
-        case.humans.verify_visibility == "blind"
-        or case.terms.get("scope") == "dataset"
-        or case.terms.get("dataset_error") is not None
-        for case in governing
-    )
+    return any(case.humans.verify_visibility == "blind" or case.counts_on_people for case in governing)
 
 
 def _restart_if_changed(run: Run, state: BatchState, governing: Sequence[Case], epoch: list[Any]) -> None:
@@ -90,7 +85,7 @@ def _room(project: Project, cases: Sequence[Case]) -> int:
     if (left := budget.left(project)) is None:
         return PAGE - waiting
     for case in cases:
-        if case.study.status == Status.MET and case.study.certificate:
+        if case.study.status == Status.MET and case.study.certificate and not case.counts_on_people:
             left -= ceil(audits.wanted(case, case.study.certificate) * case.humans.labels_an_item)
     return max(0, min(PAGE - waiting, left))
 

@@ -62,6 +62,7 @@ class SelectiveRisk(Kind):
     limits = (
         "It bounds a share of all the accepted labels. It says nothing of any one label, or of a subset of them.",
         "It says nothing of items added later, or of the machine's answers to the items that were not accepted.",
+        "A promise about all delivered labels holds once people have labelled the rest, as far as the budget allowed.",
         "Where people later relabel accepted items of their own choosing, the number of wrong machine labels can only "
         "fall, but their share of those that remain can rise.",
     )

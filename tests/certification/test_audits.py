@@ -3,10 +3,10 @@ import pytest
 from certification import delivered
 from certification.bundle.checking import check
 from certification.bundle.writing import write_bundle
-from certification.options import Humans
+from certification.options import Humans, LabelBudget
 from certification.signals import contract_changed
 from tests.cast import join
-from tests.certification.studies import OTHER
+from tests.certification.studies import OTHER, Lab, reviews
 
 pytestmark = pytest.mark.django_db
 
@@ -58,3 +58,18 @@ def test_a_breach_withdraws_the_labels_and_tells_the_managers_once(met, settings
 
     met.retest()
     assert met.finish()["certificate_id"] != found["certificate_id"]
+
+
+def test_audits_take_no_label_that_a_promise_about_the_dataset_has_counted_on():
+    rows = reviews(200, error=0)
+    for row in rows[:80]:
+        row["guess"] = None
+    lab = Lab.of(rows, sections=[Humans(audit_rate=0.5), LabelBudget(human_labels=70)])
+    lab.contract(error=0.2, scope="dataset")
+    assert lab.finish()["status"] == "met"
+    lab.advance()
+    assert lab.draws(purpose="audit") == []
+    assert lab.open("verify").count() == 70 - lab.project.requests.filter(status="done").count() > 0
+    lab.set(LabelBudget(human_labels=200))
+    lab.advance()
+    assert lab.open("audit").count() == 10
