@@ -15,6 +15,7 @@ from judging import predictions
 from judging.alignment import browser, gold, store
 from judging.models import Prediction
 from projects.access import Actor
+from projects.jobs import Run, job
 from projects.layout import Layout
 from projects.models import Item
 from projects.schemes import Fields, Value
@@ -59,7 +60,16 @@ def listed(actor: Actor, study: SoloStudy, *, settled: bool) -> list[Comparison]
 
 def learn_from_all(study: SoloStudy) -> None:
     """The expert reads every disagreement, so the judge may hold out only labels that are given later."""
-    gold.keep_for_tuning(study.judge, store.latest(study.judge).labelled)
+    if (stored := store.latest(study.judge)).current:
+        gold.keep_for_tuning(study.judge, stored.labelled)
+    else:
+        open_for_tuning.nudge(study.project, key=str(study.judge.pk), judge=study.judge.pk)
+
+
+@job("Note the labels that the expert has read", routine=True)
+def open_for_tuning(run: Run, judge: int) -> None:
+    if found := run.project.judges.filter(pk=judge).first():
+        gold.keep_for_tuning(found, store.up_to_date(found).labelled)
 
 
 def opened(actor: Actor, study: SoloStudy, rows: Sequence[Comparison]) -> list[Disagreement]:
@@ -91,7 +101,7 @@ def described(study: SoloStudy, rows: Sequence[Comparison]) -> list[Disagreement
 def settle(actor: Actor, study: SoloStudy, external_id: str, value: Any, note: str = "") -> Value:
     """Make `value` the item's label, as a decision. The blind answer stays the evidence."""
     item = actor.project.corpus().filter(external_id=external_id).first()
-    verdict = item and study.version.predictions.filter(item=item, status=predictions.OK).first()
+    verdict = study.version.predictions.filter(item=item, status=predictions.OK).first()
     if (
         item is None
         or verdict is None

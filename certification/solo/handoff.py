@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db import transaction
 
-from annotation import queue
+from annotation import ledger, queue
 from annotation.options import Assignment, Suggestions
 from certification import contracts
 from certification.kinds.selective_risk import SelectiveRisk
@@ -13,7 +13,7 @@ from certification.kinds.threshold import Threshold
 from certification.models import Contract
 from certification.solo import offer
 from certification.solo.comparing import Comparisons, compare
-from certification.solo.study import RANDOM_ORDERS, SoloStudy, serve_at_random, study_of
+from certification.solo.study import SoloStudy, serve_at_random, study_of
 from projects.access import Actor
 from projects.errors import Conflict, NeedsConfirmation
 
@@ -30,8 +30,14 @@ def offer_for(study: SoloStudy, found: Comparisons) -> offer.Offer:
     weighed = offer.weigh(sum(hits), len(hits), target=options.target, minimum=display.minimum_blind_sample)
     if display.display == "before_label":
         obstacle = "Every suggestion is shown before the label, so there is no blind agreement to go by."
-    elif Assignment.of(study.project).order not in RANDOM_ORDERS and not study.handed_over:
+    elif study.out_of_order:
         obstacle = "Items are not handed out at random, so the blind ones are no random sample."
+    elif weighed.made and all(
+        seat.seen_items >= study.project.item_count for seat in ledger.team(study.project)
+    ):
+        obstacle = (
+            "An export has shown you the model's answers, so the test needs somebody else to label it blind."
+        )
     elif weighed.made and len(found.rows) < options.minimum_compared:
         obstacle = (
             f"It takes {options.minimum_compared:,} comparisons in all, and there are {len(found.rows):,}."

@@ -19,7 +19,7 @@ from certification.solo.study import SoloStudy
 from judging.alignment import judges
 from labelstats.anchoring import MIN_FOR_GAP
 
-COUNTED_EXACTLY = 10_000  # items; in a larger corpus the blind ones left are worked out from the rate
+COUNTED_EXACTLY = 5000  # items; in a larger corpus the blind ones left are worked out from the rate
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Standing:
         closed = Request.objects.filter(
             item=OuterRef("pk"), status__in=[Request.Status.DONE, Request.Status.SKIPPED]
         )
-        left = project.corpus().filter(~Exists(closed)).values_list("external_id", named=True)
+        left = project.corpus().filter(~Exists(closed)).only("project", "external_id")
         return sum(display.hides(project, item) for item in left)
 
     @property

@@ -51,6 +51,11 @@ class SoloStudy:
     def handed_over(self) -> bool:
         return bool(self.contracts)
 
+    @property
+    def out_of_order(self) -> bool:
+        """As after a change of the assignment, or when the handoff's contract was deleted elsewhere."""
+        return not self.handed_over and Assignment.of(self.project).order not in RANDOM_ORDERS
+
     def agrees(self, a: Value, b: Value) -> bool:
         return self.scheme.question.agrees(a, b, self.options.distance)
 

@@ -8,6 +8,7 @@ from annotation.export.formats import Export
 from annotation.models import Answer, Request
 from annotation.options import Assignment
 from benchmarks.solo_handoff import EXPERTS, simulate
+from certification import contracts
 from certification.bundle.writing import write_bundle
 from certification.models import Draw, Look
 from certification.solo import offer, rubric
@@ -167,3 +168,20 @@ def test_potatos_status_and_export_keep_their_shapes(bench):
     assert (marks.count("blind"), len(whole["disagreements"])) == (len(blind), len(blind) - agreed)
     assert (whole["prompt_history"][-1]["prompt_text"], whole["next"]) == ("Judge the tone.", None)
     assert solo.client.get("/solo/prompt").url == f"{PAGE}/rubric"
+
+
+def test_no_test_is_offered_to_an_expert_who_has_exported_the_models_answers(bench):
+    solo = bench(30, display="after_label", minimum_blind_sample=3)
+    solo.label(3)
+    assert solo.now.offer.made
+    solo.client.get("/solo/api/export?confirm=true")
+    assert "An export has shown you" in solo.hand_over().content.decode()
+
+
+def test_deleting_the_contract_elsewhere_leaves_a_way_back_to_labelling(bench):
+    solo = bench(5)
+    solo.hand_over(certified=False)
+    contracts.remove(solo.expert.actor, solo.project.contracts.get())
+    assert b"Hand them out at random" in solo.client.get(PAGE).content
+    solo.client.post(f"{PAGE}/take-back")
+    assert len(solo.label()) == 5

@@ -1,5 +1,7 @@
 """Before the handoff: the rubric, suggestions ahead of the expert, disagreements, and models that fail."""
 
+import json
+
 import pytest
 
 from annotation.anchoring.figures import anchoring_card
@@ -8,7 +10,7 @@ from annotation.options import Assignment
 from certification.solo import rubric
 from certification.solo.options import Model, Solo
 from judging.alignment import store
-from judging.models.alignment import Judge
+from judging.models.alignment import GoldSet, Judge
 from judging.options import Runtime
 from projects import jobs, signals
 from tests.cast import join, make_project
@@ -115,12 +117,16 @@ def test_disagreements_are_settled_and_teach_the_next_version(bench, model):
     assert (solo.now.offer.agreement.value, len(model.calls)) == (0.8, calls)
 
 
-def test_the_judge_holds_out_nothing_that_the_expert_has_read(bench):
+@pytest.mark.parametrize("instant", [2000, 0])
+def test_the_judge_holds_out_nothing_that_the_expert_has_read(bench, monkeypatch, instant):
     solo = bench(50, accuracy=0.8, display="after_label")
     solo.label()
     assert store.latest(solo.study.judge).counts["held_out"] > 10
-    solo.client.get(f"{PAGE}/disagreements")
-    assert store.latest(solo.study.judge).counts["held_out"] == 0
+    monkeypatch.setattr(store, "INSTANT_ANSWERS", instant)
+    GoldSet.objects.all().delete()
+    assert solo.client.get(f"{PAGE}/disagreements").status_code == 200
+    solo.work()
+    assert store.up_to_date(solo.study.judge).counts["held_out"] == 0
 
 
 def test_a_disagreement_on_the_readers_own_blind_item_is_withheld(bench):
@@ -208,3 +214,28 @@ def test_turning_it_off_ends_the_suggestions_and_the_calls(bench, model):
     calls = len(model.calls)
     assert not any(task["suggestions"] for task in solo.label(3)) and len(model.calls) == calls
     assert solo.client.get(API).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("scheme", "mine", "its"),
+    [
+        ({"type": "multiselect", "labels": ["a", "b"]}, ["a"], ["a", "b"]),
+        ({"type": "number"}, 0, 7),
+        ({"type": "span", "labels": ["a"]}, [], [{"text": "text", "label": "a"}]),
+    ],
+)
+def test_other_shapes_of_answer_go_the_whole_way(db, scheme, mine, its):
+    with FakeModel(lambda call: json.dumps(dict.fromkeys(("labels", "value", "spans"), its))) as server:
+        project = make_project(items=3, schemes=[scheme | {"name": "q"}])
+        eve = join(project, "eve", "manager")
+        client, setup = eve.browser(), {"connection": connect(project, server).name, "display": "after_label"}
+        assert client.put(API, setup, format="json").status_code == 200
+        eve.label({"q": mine}, 1)
+        jobs.drain(project)
+        ((case, _, theirs),) = client.get(f"{PAGE}/disagreements").context["cases"]
+        sent = {"item": case.item.external_id, "value": theirs}
+        assert client.post(f"{PAGE}/disagreements", sent, format="multipart").status_code == 302
+        assert Answer.objects.decisions().get().value == case.verdict.value != mine
+        client.post(f"{API}/handoff?confirm=true", {"certified": False}, format="json")
+        jobs.drain(project)
+        assert len(client.get("/solo/api/export?confirm=true").json()["annotations"]["llm_labels"]) == 2
