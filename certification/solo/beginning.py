@@ -1,13 +1,16 @@
 """Setting solo mode up from its page or the API, in one step."""
 
 from django.db import transaction
+from pydantic import ValidationError
 
+from annotation.options import Suggestions
 from certification.solo import hooks, rubric, study
 from certification.solo.options import Solo
 from judging.models import Connection
 from projects.access import Actor
 from projects.models import Scheme
-from projects.preferences import panels
+from projects.option_fields import refusal_of
+from projects.sections import Section
 
 
 @transaction.atomic
@@ -28,14 +31,23 @@ def begin(
     if (
         before is None or before.scheme != scheme
     ):  # what was close enough for another scheme means nothing here
-        started.options.model_copy(update={"distance": None}).save(actor.project)
+        _change(actor, Solo, distance=None)
     if display is not None:
-        panels.change(actor, "suggestions", {"display": display})
+        _change(actor, Suggestions, display=display)
     if target is not None:
-        panels.change(actor, "solo", {"target": target})
+        _change(actor, Solo, target=target)
     writing = rubric.last_writing(started)
     if description.strip() and not started.version.rubric and (writing is None or writing.ended):
         rubric.ask_for_draft(actor, description)
     elif description.strip():
-        Solo.of(actor.project).model_copy(update={"description": description.strip()}).save(actor.project)
+        _change(actor, Solo, description=description.strip())
     hooks.wake(actor.project)
+
+
+def _change(actor: Actor, section: type[Section], **values: object) -> None:
+    try:
+        changed = section.model_validate(section.of(actor.project).model_dump() | values)
+    except ValidationError as error:
+        raise refusal_of(error, section.section) from error
+    if changed.save(actor.project):
+        actor.log("settings.changed", f"Changed the {section.section} settings.")
