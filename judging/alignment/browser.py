@@ -167,7 +167,8 @@ def _code(question: Question, name: str) -> int:
 def _with_label(stored: Stored, version: Version, ids: list[int], label: str) -> list[int]:
     scheme = stored.judge.scheme
     people = Answer.objects.evidence().filter(item__in=ids).values_list("item", "scheme", "stored")
-    said = version.predictions.filter(item__in=ids, status=predictions.OK).values_list("item", "stored")
+    readable = set(ids) - _reserved(stored, ids)
+    said = version.predictions.filter(item__in=readable, status=predictions.OK).values_list("item", "stored")
     values = [*said, *((item, value) for item, of_scheme, value in people if of_scheme == scheme.pk)]
     having = {
         item for item, value in values if label in scheme.question.labels_in(scheme.question.read(value))

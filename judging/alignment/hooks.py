@@ -15,7 +15,7 @@ def score_run(run: ModelRun, **_: Any) -> None:
     from judging.alignment import store
 
     for judge in Judge.objects.filter(labeller=run.version.labeller_id, scheme=run.version.scheme_id):
-        store.ask_for_update(judge.project, judge.scheme_id, hurry=not run.job.routine, delay=run.job.routine)
+        store.ask_for_update(judge.project, judge.scheme_id, hurry=True)
 
 
 @receiver(annotation_signals.rewritten)
@@ -27,8 +27,8 @@ def score_again(project: Project, **_: Any) -> None:
 
 @receiver(project_signals.upkeep)
 def keep_current(project: Project, **_: Any) -> None:
-    for judge in project.judges.filter(active=True):
-        from judging.alignment import inquiries, store
+    from judging.alignment import inquiries, judges, store
 
+    for judge in judges.judges_of(project):
         store.latest(judge)
-        inquiries.forget_old(project)
+    inquiries.forget_old(project)

@@ -16,6 +16,7 @@ from judging.models.alignment import Judge
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
 from projects.models import Project, Scheme
+from projects.schemes import TYPES
 
 KIND = "judge"
 MAX_EXAMPLES = 50
@@ -27,7 +28,8 @@ def can_be_judged(scheme: Scheme) -> bool:
 
 
 def judges_of(project: Project) -> QuerySet[Judge]:
-    return project.judges.filter(active=True).select_related("scheme", "labeller")
+    scorable = [name for name, kind in TYPES.items() if kind.shape in MEASURES]  # a scheme's type can change
+    return project.judges.filter(active=True, scheme__type__in=scorable).select_related("scheme", "labeller")
 
 
 def judge_of(actor: Actor, scheme_name: str) -> Judge:

@@ -77,7 +77,7 @@ def calibration_chart(figures: Figures) -> Figure | None:
             _with_intervals("Judge", stated, right),
         ],
         xaxis=charts.axis("Confidence", percent=True, range=[0, 1.03]),
-        yaxis=charts.axis("Agrees with gold", percent=True, range=[0, 1.03]),
+        yaxis=charts.axis("Right", percent=True, range=[-0.04, 1.04]),
     )
 
 

@@ -70,6 +70,9 @@ def _concerns(found: dict[str, Any]) -> Iterable[str]:
         yield "There is too little gold to hold some out, so the figure is in-sample and may flatter the rubric."
     if missing := whole["failed"] + whole["abstained"]:
         yield f"{missing:,} of {whole['asked']:,} items got no verdict. The figures leave them out."
+    confusion = whole.get("confusion", {})
+    if len(confusion) > 1 and len({said for row in confusion.values() for said in row}) == 1:
+        yield "The judge gives every item the same label. An example of each label usually mends that."
     if (whole["calibration"]["ece"]["lo"] or 0) > MISCALIBRATED:
         yield "The judge's confidence is not the chance that it is right. Use it only to rank items."
     shorter, longer = whole["by_length"]["shorter"], whole["by_length"]["longer"]

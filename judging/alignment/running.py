@@ -88,7 +88,7 @@ def wait_for(waited: Sequence[Job]) -> bool:
     """Hold a script's request while a worker does these jobs, for a short time. Says whether all have stopped."""
     deadline = time.monotonic() + PATIENCE
     while Job.objects.filter(pk__in=[job.pk for job in waited], status__in=UNDER_WAY).exists():
-        if time.monotonic() >= deadline or not jobs.worker_is_running():
+        if time.monotonic() >= deadline:
             return False
         time.sleep(POLL_SECONDS)
     return True

@@ -90,7 +90,6 @@ def _new_judge(request: HttpRequest, actor: Actor, scheme: Scheme | None) -> Htt
 
 
 @judge_page
-@require_safe
 def overview(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     version = judges.version_named(judge, request.GET.get("version"))
     run = running.last_run(version)  # before the figures, so that those of a finished run are whole

@@ -68,17 +68,18 @@ def unjudged(project: Project, item: Item) -> list[int]:
 
 @job("Judge an item that is being labelled", routine=True)
 def judge_now(run: Run, scheme: int, position: int) -> None:
+    from judging import labellers
     from judging.alignment import running, store
 
     judge = run.project.judges.filter(scheme=scheme, active=True).first()
     if judge is None:
         return
     try:
-        version = running.version_to_run(Actor.host(run.project, "inline judge"), store.latest(judge))
-        trouble = running.ask_now(version, [position])
+        trouble = running.ask_now(labellers.current_version(judge.labeller, judge.scheme), [position])
     except Refusal as refusal:
         trouble = str(refusal)
     running.note_trouble(judge, trouble)
+    store.ask_for_update(run.project, scheme, delay=1)  # the person may have answered first
 
 
 def keep_kappa_live(actor: Actor, answers: Sequence[Answer], **_: Any) -> None:

@@ -3,7 +3,7 @@ import re
 import pytest
 from rest_framework.test import APIClient
 
-from judging.alignment import judges
+from judging.alignment import judges, running
 from judging.alignment.options import options_of
 from judging.inline.options import Assistant
 from judging.models import Connection
@@ -66,7 +66,8 @@ def test_the_page_comes_by_format_or_by_accept_and_shows_no_held_out_item(bench)
         ) - bench.held_out()
 
 
-def test_a_long_run_answers_202_with_a_job_whose_result_is_the_reply(bench):
+def test_a_long_run_answers_202_with_a_job_whose_result_is_the_reply(bench, monkeypatch):
+    monkeypatch.setattr(running, "PATIENCE", 0)
     bench.model.answer = lambda call: "?" if number_in(call) == 3 else wrong_on_fifths(call)
     client = bench.own_key()
     reply = client.post(RUN, {"max_per_schema": 20}, format="json")

@@ -90,11 +90,14 @@ def test_failures_are_neither_scores_nor_lost(model):
 
 def test_one_category_gives_no_kappa_and_says_why(model):
     model.answer = lambda call: verdict("pos")
-    bench = Bench.make(model, items=4, gold=0)
+    bench = Bench.make(model, items=5, gold=0)
     bench.answer("ann", dict.fromkeys(range(4), "pos"))
     bench.run()
     score = bench.manager.browser().get(bench.api("/report")).json()["parts"]["all"]["score"]
     assert score["value"] is None and "one category" in score["reason"]
+    bench.answer("ann", {4: "neg"})
+    bench.run()
+    assert any("same label" in concern for concern in bench.report()["concerns"])
 
 
 def test_people_who_accept_every_verdict_do_not_move_kappa(model):
