@@ -124,7 +124,7 @@ class Runs(JudgeView):
             self.actor, store.latest(judge, patience=running.PATIENCE), sent["items"], version
         )
         run = plan.start(retry_failed=sent["retry_failed"])
-        return _started(plan.version, run and run.job)
+        return _started(plan.version, run.job if run else None)
 
 
 class Report(JudgeView):
@@ -202,7 +202,9 @@ class Verdicts(JudgeView):
         if run:
             running.wait_for([run.job])
             run.job.refresh_from_db()
-        return _started(version, run and run.job, results=inquiries.on_items(self.actor, version, items))
+        return _started(
+            version, run.job if run else None, results=inquiries.on_items(self.actor, version, items)
+        )
 
 
 class InquiryResults(JudgeView):

@@ -23,7 +23,8 @@ def writers(project: Project) -> QuerySet[Connection]:
 
 class ChoosesModel(forms.Form):
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        kwargs["label_suffix"] = ""
+        super().__init__(*args, **kwargs)
         self.fields["connection"].queryset = writers(project)  # type: ignore[attr-defined]
 
 

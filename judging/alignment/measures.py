@@ -40,7 +40,8 @@ Figures = dict[str, Any]
 
 
 class Measure:
-    title: ClassVar[str]
+    title: ClassVar[str] = "Kappa"
+    held_out_title: ClassVar[str] = "Held-out kappa"
     meaning: ClassVar[str]
     agreement: ClassVar[str] = "How often the judge gives the very same answer as the gold."
     compared_by: ClassVar[str]
@@ -69,7 +70,6 @@ class Measure:
 
 
 class OneLabel(Measure):
-    title = "Kappa"
     meaning = "Agreement with people beyond chance: 1 is perfect, 0 is no better than guessing."
     compared_by = "kappa"
 
@@ -113,7 +113,6 @@ def _codes(rows: Table) -> tuple[list[int], list[int]]:
 
 
 class Number(Measure):
-    title = "Kappa"
     meaning = "Agreement beyond chance, with each miss weighted by its square: 1 is perfect, 0 is guessing."
     agreement = "How often the judge comes within 5% of the gold."
     compared_by = "agreement"
@@ -135,6 +134,7 @@ class Number(Measure):
 
 class ManyLabels(Measure):
     title = "F1"
+    held_out_title = "Held-out F1"
     meaning = "How far the judge and people pick the same labels: 1 is all of them, 0 is none."
     compared_by = "F1"
     is_kappa = False

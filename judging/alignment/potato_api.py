@@ -72,7 +72,10 @@ class PotatoRun(PotatoView):
         with transaction.atomic():
             plans = [self._plan(each, rubrics, sent.get("max_per_schema")) for each in stored]
             estimates = [plan.estimate() for plan in plans]
-            reply = {"prompt_version": plans[-1].version.digest, "estimated_cost": _cost(plans, estimates)}
+            reply: dict[str, Any] = {
+                "prompt_version": plans[-1].version.digest,
+                "estimated_cost": _cost(plans, estimates),
+            }
             if refusal := _over_budget(project, estimates, reply["estimated_cost"]):
                 transaction.set_rollback(True)
                 return Response(refusal, status=402)

@@ -19,7 +19,7 @@ def figures_for(stored: Stored, version: Version, part: str = "") -> dict[str, A
     parts, browsable = found["parts"], "tuning" if stored.split else "all"
     part = part if part in parts else browsable
     figures = parts.get(part) if parts.get("all", {}).get("asked") else None
-    shown = {
+    shown: dict[str, Any] = {
         "judge": judge,
         "scheme": judge.scheme,
         "version": version,
@@ -32,9 +32,7 @@ def figures_for(stored: Stored, version: Version, part: str = "") -> dict[str, A
         return shown
     return shown | {
         "lead": parts[found["lead"]],
-        "lead_title": f"{'Held-out ' * (found['lead'] == 'held_out')}{shown['measure'].title}".replace(
-            " K", " k"
-        ),
+        "lead_title": shown["measure"].held_out_title if found["lead"] == "held_out" else found["measure"],
         "verdict": report.VERDICTS[found["verdict"]],
         "tone": TONES[found["verdict"]],
         "part": part,

@@ -109,7 +109,7 @@ class CaseFilterSerializer(VersionQuerySerializer):
         default="", allow_blank=True, help_text="The gold label, for a single choice."
     )
     judge = serializers.CharField(default="", allow_blank=True, help_text="The judge's label, likewise.")
-    label = serializers.CharField(default="", allow_blank=True, help_text="A label in either answer.")
+    label = serializers.CharField(default="", allow_blank=True, help_text="In either answer.")  # type: ignore[assignment]
     search = serializers.CharField(default="", allow_blank=True, max_length=200)
     mark = serializers.ChoiceField(list(browser.MARKS), default="", allow_blank=True)
     order = serializers.ChoiceField(["surest", "least_sure"], default="surest")

@@ -38,7 +38,7 @@ class Judge(models.Model):
         return self.url("judge")
 
     def url(self, name: str, **query: object) -> str:
-        return reverse(name, args=[self.project.slug], query={"scheme": self.scheme.name, **query})  # type: ignore[dict-item]
+        return reverse(name, args=[self.project.slug], query={"scheme": self.scheme.name, **query})
 
 
 class GoldSet(models.Model):
