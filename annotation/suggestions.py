@@ -1,9 +1,11 @@
 """Where suggestions come from. Higher apps add their sources; only the gate shows them to people."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from annotation.models import Request
+from projects.errors import Invalid
+from projects.layout import Layout
 from projects.models import Item, Project, Scheme
 from projects.schemes import Value
 
@@ -40,6 +42,14 @@ class Source:
 
 
 SOURCES: list[Source] = []
+# Each names the columns of a project's items that hold a machine's answers, which must never be displayed.
+ANSWER_COLUMNS: list[Callable[[Project], Iterable[str]]] = []
+
+
+def keep_undisplayed(layout: Layout, columns: Iterable[str]) -> None:
+    """A displayed column passes no gate, so labels made beside it would be taken for blind."""
+    if shown := {field.key for field in layout.displayed} & set(columns):
+        raise Invalid(f"The column {min(shown)!r} cannot both hold a model's answers and be displayed.")
 
 
 def sources(project: Project) -> list[Source]:

@@ -9,11 +9,13 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import ValidationError
 
+from annotation.suggestions import keep_undisplayed
 from judging import signals
 from judging.asking.caller import short_hash
 from judging.kinds import kind_named
 from judging.models import Connection, Labeller, Version
 from projects.errors import Conflict, Invalid
+from projects.layout import Layout
 from projects.models import Project, Scheme
 from projects.schemes import Value
 
@@ -97,6 +99,12 @@ def _check(
         raise Invalid(f"A rubric can have at most {MAX_RUBRIC:,} characters.")
     behaviour = kind_named(kind)
     behaviour.check(project, name, behaviour.Settings.model_validate(settings), connection)
+    keep_undisplayed(Layout.of(project), behaviour.answer_columns(settings))
+
+
+def answer_columns(project: Project) -> list[str]:
+    versions = Version.objects.filter(labeller__project=project).values_list("kind", "settings")
+    return [column for kind, settings in versions for column in kind_named(kind).answer_columns(settings)]
 
 
 def schemes_of(labeller: Labeller) -> list[Scheme]:

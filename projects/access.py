@@ -63,7 +63,7 @@ class Actor:
 
 
 def actor_for(user: User, slug: str, role: str = Role.ANNOTATOR) -> Actor:
-    project = rows.first(Project, "slug = %s", [slug.replace("\0", " ")])
+    project = rows.first(Project, "slug = %s", [slug])
     member = project and rows.first(
         Member, "project_id = %s AND user_id = %s AND active", [project.pk, user.pk]
     )

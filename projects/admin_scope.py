@@ -111,7 +111,7 @@ class ScopedAdmin(admin.ModelAdmin):
 
     def row(self, request: HttpRequest, object_id: str) -> Any:
         found = self.get_object(request, unquote(object_id))
-        if found is None:
+        if found is None or not self.has_view_permission(request, found):
             raise Http404
         return found
 

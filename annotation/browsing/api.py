@@ -250,11 +250,17 @@ class Ledger(ProjectView):
 
     @extend_schema(responses=LedgerEntrySerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
-        """Who was asked about which item, why, and what became of it."""
-        page = self.paginate_queryset(
+        """Who was asked about which item, why, and what became of it.
+
+        Why the engine asked tells how sure the model is. So its requests are listed only for items that are
+        open to you, and to a person only once they are closed. They count as seen.
+        """
+        page: Any = self.paginate_queryset(
             self.filter_queryset(self.actor.project.requests.prefetch_related("item", "member"))
         )
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return self.get_paginated_response(
+            self.get_serializer(entries.tellable(self.actor, page), many=True).data
+        )
 
     @extend_schema(request=AskSerializer, responses={204: None})
     def post(self, request: Request, slug: str) -> Response:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from django.db import transaction
 
 from annotation import gate, ledger, queue
-from annotation.models import Answer, Flag, Purpose
+from annotation.models import Answer, Flag, Purpose, Request
 from annotation.models.quality import Gold
 from projects.access import Actor
 from projects.models import Item, Scheme
+
+ORDINARY = (Purpose.ASSIGNED, Purpose.GOLD, Purpose.IMPORTED)  # not chosen by a model's answer
 
 
 @dataclass
@@ -61,6 +63,19 @@ def entries(actor: Actor, items: Sequence[Item], *, answers: bool, history: bool
         )
         for item in items
     ]
+
+
+def tellable(actor: Actor, requests: Sequence[Request]) -> list[Request]:
+    """Those of the requests whose purpose this reader may know."""
+    ordinary = {each.pk for each in requests if each.purpose in ORDINARY}
+    telling = [
+        each
+        for each in requests
+        if each.pk not in ordinary and not (actor.member and each.status == Request.Status.OPEN)
+    ]
+    shown = gate.reveal(actor, [each.item for each in telling], "request ledger") if telling else set()
+    allowed = ordinary | {each.pk for each in telling if each.item_id in shown}
+    return [each for each in requests if each.pk in allowed]
 
 
 @transaction.atomic

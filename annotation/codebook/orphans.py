@@ -1,5 +1,6 @@
 """Refuses the changes to a scheme or a layout that would leave stored answers without their meaning."""
 
+from annotation import suggestions
 from annotation.models import Request
 from annotation.models.reports import Report
 from projects.errors import Conflict
@@ -63,6 +64,8 @@ def marked_field(question: Question, layout: Layout) -> str:
 
 
 def keep_items(project: Project, before: Layout, after: Layout) -> None:
+    for columns in suggestions.ANSWER_COLUMNS:
+        suggestions.keep_undisplayed(after, columns(project))
     if not project.item_count:
         return
     if after.id_key != before.id_key:

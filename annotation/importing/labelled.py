@@ -36,7 +36,7 @@ def open_labelled(choices: Choices, expected: Sequence[str] = ()) -> tuple[Table
 
 class LabelledFile(ItemFile):
     def __init__(self, project: Project, choices: Choices, layout: Layout, schemes: Sequence[Scheme]) -> None:
-        self.choices = choices
+        self.project, self.choices = project, choices
         self.predictions_key = PreAnnotation.of(project).field
         super().__init__(choices, layout, columns_of(project))
         self.schemes: dict[str, Scheme] = {}  # by the column or control that answers them
@@ -87,7 +87,7 @@ class LabelledFile(ItemFile):
             if not said.source:
                 spans = (each.name for each in self.schemes.values() if each.question.shape == "spans")
                 labels = {(self._who(said), name): [] for name in spans} | labels
-            elif (value := self._clean(said, shown)) is None:
+            elif (value := self._clean(said, shown, entry.id)) is None:
                 continue
             elif said.machine:
                 predictions[self.schemes[said.source].name] = {"label": value, "confidence": said.confidence}
@@ -118,7 +118,7 @@ class LabelledFile(ItemFile):
             raise BadRow(f"has an annotator's name of over {NAME_CHARACTERS} characters")
         return who
 
-    def _clean(self, said: Said, shown: dict[str, Any]) -> Value | None:
+    def _clean(self, said: Said, shown: dict[str, Any], item_id: str) -> Value | None:
         if said.source not in self.schemes:
             raise BadRow("could not be matched to a scheme, because of the lines before it")
         question = self.schemes[said.source].question
@@ -128,6 +128,7 @@ class LabelledFile(ItemFile):
                 value = [self.origin.in_code_points(span, question.text_of(shown)) for span in value]
             return None if value is None else question.clean(value, shown)
         except Invalid as error:
-            raise BadRow(
-                f"has a label in {said.source!r} that does not fit ({str(error).rstrip('.')})"
-            ) from None
+            # Every manager reads the job's message, and an item that is here may be blind for one of them.
+            here = self.project.corpus().filter(external_id=item_id).exists()
+            cause = question.misfit() if here else str(error)
+            raise BadRow(f"has a label in {said.source!r} that does not fit ({cause.rstrip('.')})") from None

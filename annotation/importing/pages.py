@@ -23,6 +23,7 @@ from projects.tables.text import ENCODINGS, UnsureEncoding
 
 SHOWN_COLUMNS = 40
 SHOWN_CHARACTERS = 300
+OWN_UPLOADS = "uploads"  # their tokens, in the session: a colleague is never led to the preview
 
 
 @project_page()
@@ -34,9 +35,9 @@ def upload(request: HttpRequest, actor: Actor) -> HttpResponse:
             if "file" not in request.FILES:
                 raise Invalid("Choose a file first.")
             file: Any = request.FILES["file"]
-            return redirect(
-                "import-preview", actor.project.slug, uploads.keep(actor.project, file.name, file.chunks())
-            )
+            token = uploads.keep(actor.project, file.name, file.chunks())
+            request.session[OWN_UPLOADS] = [token, *request.session.get(OWN_UPLOADS, [])[:20]]
+            return redirect("import-preview", actor.project.slug, token)
         except Invalid as refusal:
             error = str(refusal)
     context = {
@@ -103,7 +104,7 @@ def report(request: HttpRequest, actor: Actor, job_id: int) -> HttpResponse:
     context = {
         "job": job,
         "report": Report(**job.result) if job.result else None,
-        "again": token
+        "again": token in request.session.get(OWN_UPLOADS, [])
         and job.ended
         and not job.result
         and reverse("import-preview", args=[actor.project.slug, token]),

@@ -104,8 +104,8 @@ def _read_column(run: Run, scheme: Scheme, column: str) -> dict[int, Value]:
                 continue
             try:
                 found[pk] = question.clean(value_for(question, cell), layout.visible(fields))
-            except Invalid as refusal:
-                faults.append(f"Item {item_id}: {refusal}")
+            except Invalid:  # its message quotes the cell, which only the gate may show
+                faults.append(f"Item {item_id}: {question.misfit()}")
         if len(faults) >= NAMED_FAULTS:
             break
         if len(already | found.keys()) > MAX_GOLD:

@@ -182,6 +182,6 @@ def potato_address(request: HttpRequest, name: str = "contracts") -> HttpRespons
     """Potato's page for its one project. With several projects, the home page lets the person choose."""
     managed = projects_of(cast(User, request.user), Role.MANAGER)
     if slug := request.GET.get("project"):
-        managed = managed.filter(slug=slug.replace("\0", ""))
+        managed = managed.filter(slug=slug)
     slugs = list(managed.values_list("slug", flat=True)[:2])
     return redirect(name, slugs[0]) if len(slugs) == 1 else redirect("/")

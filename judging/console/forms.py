@@ -51,10 +51,13 @@ class LabellerForm(forms.Form):
         self.basis = labellers.latest_choice(labeller) if labeller else None
         if self.kind.calls_model:
             self._add_model_fields()
-        schemes = [scheme.pk for scheme in project.schemes.all() if scheme.question.shape in self.kind.shapes]
+        schemes = {
+            str(each.pk): each for each in project.schemes.all() if each.question.shape in self.kind.shapes
+        }
         if len(schemes) > 1:
-            self.fields["schemes"] = forms.ModelMultipleChoiceField(
-                project.schemes.filter(pk__in=schemes),
+            self.fields["schemes"] = forms.TypedMultipleChoiceField(
+                choices=[(key, str(scheme)) for key, scheme in schemes.items()],
+                coerce=schemes.get,
                 required=False,
                 widget=forms.CheckboxSelectMultiple,
                 help_text="With none ticked, it answers them all.",
@@ -68,7 +71,7 @@ class LabellerForm(forms.Form):
                 "name": labeller.name,
                 "connection": self.basis.connection,
                 "rubric": self.basis.rubric,
-                "schemes": labeller.only_schemes.all(),
+                "schemes": [scheme.pk for scheme in labeller.only_schemes.all()],
                 "file": None,
             }
             if self.initial.get("confidence") == "auto":

@@ -1,6 +1,6 @@
 """What a kind of labeller must say about itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple
 
@@ -37,6 +37,10 @@ class Kind:
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         """Raise `Invalid` for what the settings' types cannot tell."""
+
+    def answer_columns(self, settings: Mapping[str, Any]) -> list[str]:
+        """The columns of the items from which it takes its answers."""
+        return []
 
     def pins(
         self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -57,6 +57,9 @@ class Static(Kind):
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         if settings.file and not default_storage.exists(stored_name(project, settings.file)):
             raise Invalid("That predictions file is not stored in this project.")
+
+    def answer_columns(self, settings: Mapping[str, Any]) -> list[str]:
+        return [settings[key] for key in ("field", "confidence_field") if settings.get(key)]
 
     def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
         return "given"

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.dispatch import receiver
 
+from annotation import suggestions
 from judging import signals
 from judging.models import ModelRun
 from projects import signals as project_signals
@@ -20,3 +21,12 @@ def retry_unreachable(project: Project, **_: Any) -> None:
     from judging.runs import resume_held
 
     resume_held(project, ModelRun.Hold.UNREACHABLE)
+
+
+def answer_columns(project: Project) -> list[str]:
+    from judging import labellers
+
+    return labellers.answer_columns(project)
+
+
+suggestions.ANSWER_COLUMNS.append(answer_columns)

@@ -1,6 +1,7 @@
 """API keys. A secret is shown once, and only its hash is stored."""
 
 import hashlib
+import re
 import secrets
 
 from django.utils import timezone
@@ -16,6 +17,10 @@ _LIVE = """digest = %s AND revoked_at IS NULL AND (member_id IS NULL OR EXISTS (
 
 def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def looks_generated(secret: str) -> bool:
+    return bool(re.fullmatch(r"potato_[\w-]{43}", secret))
 
 
 def create(

@@ -7,13 +7,15 @@ from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.core.cache import caches
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.exceptions import AuthenticationFailed, Throttled
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
 from projects.accounts import keys
 from projects.models import ApiKey
+
+WRONG_KEYS_A_MINUTE = 60
 
 
 class KeyAuthentication(BaseAuthentication):
@@ -23,8 +25,17 @@ class KeyAuthentication(BaseAuthentication):
         secret = request.META.get("HTTP_X_API_KEY")
         if not secret:
             return None
+        # A key from a project file may be a mere word, so guessing is limited. The site's own cannot be guessed.
+        guesser = f"guesses:{request.META.get('REMOTE_ADDR')}"
+        if (
+            not keys.looks_generated(secret)
+            and caches["local"].get(_this_minute(guesser), 0) >= WRONG_KEYS_A_MINUTE
+        ):
+            raise Throttled(_rest_of_minute())
         found = keys.find(secret)
         if not found:
+            if not keys.looks_generated(secret):
+                _count(guesser)
             raise AuthenticationFailed("This API key is not known, or was revoked.")
         return AnonymousUser(), found
 
@@ -43,9 +54,21 @@ class CallerThrottle(BaseThrottle):
     def allow_request(self, request: Request, view: Any) -> bool:
         found: Any = request.auth
         caller = f"key{found[0].pk}" if found else f"user{request.user.pk}"
-        counter, cache = f"{caller}:{int(time.time() // 60)}", caches["local"]
-        cache.add(counter, 0, timeout=120)
-        return cache.incr(counter) <= settings.API_REQUESTS_PER_MINUTE
+        return _count(caller) <= settings.API_REQUESTS_PER_MINUTE
 
     def wait(self) -> float:
-        return 60 - time.time() % 60
+        return _rest_of_minute()
+
+
+def _count(name: str) -> int:
+    counter, cache = _this_minute(name), caches["local"]
+    cache.add(counter, 0, timeout=120)
+    return cache.incr(counter)
+
+
+def _this_minute(name: str) -> str:
+    return f"{name}:{int(time.time() // 60)}"
+
+
+def _rest_of_minute() -> float:
+    return 60 - time.time() % 60

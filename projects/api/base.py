@@ -12,6 +12,7 @@ from rest_framework.serializers import Serializer
 from projects.access import RANK, Actor, actor_for, projects_of
 from projects.errors import Invalid
 from projects.models import ApiKey, Role
+from projects.pages import refuse_nul
 
 
 class ProjectView(GenericAPIView):
@@ -27,8 +28,7 @@ class ProjectView(GenericAPIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if "\0" in request.path or any("\0" in value for value in request.query_params.values()):
-            raise Invalid("The address holds a NUL character.")
+        refuse_nul(request.path, request.query_params)
         reading = request.method in SAFE_METHODS
         role = (reading and self.read_role) or self.role
         slug = kwargs.get("slug") or request.query_params.get("project")

@@ -1,4 +1,8 @@
-from rest_framework.pagination import CursorPagination
+import re
+
+from rest_framework.exceptions import NotFound
+from rest_framework.pagination import Cursor, CursorPagination
+from rest_framework.request import Request
 
 
 class Pages(CursorPagination):
@@ -11,3 +15,10 @@ class Pages(CursorPagination):
 
     def get_ordering(self, request: object, queryset: object, view: object) -> tuple[str, ...]:
         return (getattr(view, "ordering", None) or "id",)
+
+    def decode_cursor(self, request: Request) -> Cursor | None:
+        """Every list is ordered by an id, and DRF would hand the database whatever the cursor holds."""
+        cursor = super().decode_cursor(request)
+        if cursor and cursor.position is not None and not re.fullmatch(r"[0-9]{1,18}", str(cursor.position)):
+            raise NotFound(self.invalid_cursor_message)
+        return cursor

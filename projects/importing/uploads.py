@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.core.files.uploadhandler import TemporaryFileUploadHandler
 
@@ -25,9 +26,17 @@ class LimitedUploads(TemporaryFileUploadHandler):
     def handle_raw_input(
         self, input_data: Any, META: Any, content_length: int, *args: Any, **kwargs: Any
     ) -> None:
+        if content_length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and not _trusted(self.request):
+            size = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // limits.MEGABYTE
+            raise TooLarge(f"Only a manager may send more than {size} MB.")
         if content_length > limits.UPLOAD_BYTES:
             size = limits.UPLOAD_BYTES // limits.MEGABYTE
             raise TooLarge(f"The file is over the limit of {size:,} MB. Split it, or use `potato import`.")
+
+
+def _trusted(request: Any) -> bool:
+    """A form is read for its CSRF token before any door, so a stranger's would be written to the disk."""
+    return bool(getattr(request, "auth", None) or request.user.is_staff)
 
 
 def keep(project: Project, name: str, content: Iterable[bytes]) -> str:

@@ -71,6 +71,11 @@ class Question(ABC):
         except Invalid as error:
             raise Invalid(f"{self.name}: {error}") from None
 
+    def misfit(self) -> str:
+        """What to say in place of `clean`'s cause, where the value itself may not be shown."""
+        names = ", ".join(label.name for label in self.labels[:20]) + ", …" * (len(self.labels) > 20)
+        return f"{self.name}: it is no answer to this {self.type} scheme{f' ({names})' * bool(names)}."
+
     @abstractmethod
     def _clean(self, value: object, fields: Fields) -> Value: ...
 

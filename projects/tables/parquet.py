@@ -11,6 +11,7 @@ from projects.tables.reader import Reader
 from projects.tables.rows import BadRow, Dialect, Problems, Row, as_text
 
 BATCH_ROWS = 200
+BATCH_BYTES = 32 * limits.MEGABYTE
 
 
 class Parquet(Reader):
@@ -29,7 +30,7 @@ class Parquet(Reader):
         with self._open() as file:
             line, last = 0, file.metadata.num_rows
             self.share_read = lambda: line / max(last, 1)
-            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
+            for batch in self._batches(file):
                 for values in batch.to_pylist():
                     line += 1
                     try:
@@ -37,13 +38,23 @@ class Parquet(Reader):
                     except BadRow as error:
                         problems.add(line, error)
 
+    def _batches(self, file: Any) -> Iterator[Any]:
+        """A text that is stored once, in a dictionary, is copied for each row. So a large one makes batches small."""
+        texts = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
+        with self._open(read_dictionary=texts) as packed:
+            for group in range(file.num_row_groups):
+                first = next(packed.iter_batches(1, [group], use_threads=False), None)
+                dictionaries = 1 if first is None else max(first.get_total_buffer_size(), 1)
+                rows = min(max(BATCH_BYTES // dictionaries, 1), BATCH_ROWS)
+                yield from file.iter_batches(rows, [group], use_threads=False)
+
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self, **options: Any) -> Iterator[Any]:
         import pyarrow.parquet
 
         try:
             with pyarrow.parquet.ParquetFile(
-                self.path, buffer_size=limits.MEGABYTE, pre_buffer=False
+                self.path, buffer_size=limits.MEGABYTE, pre_buffer=False, **options
             ) as file:
                 yield file
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:

@@ -4,6 +4,8 @@ SwaggerUIBundle({
   domNode: page,
   url: page.dataset.schema,
   deepLinking: true,
+  docExpansion: "none", // the topics fit on one screen; their calls do not
+  tagsSorter: "alpha",
   validatorUrl: null, // the default would send the document's address to another site
   requestInterceptor(request) {
     request.headers["X-CSRFToken"] = page.dataset.csrf;
