@@ -24,6 +24,10 @@ def kind_of(url):
     return re.sub(r"\d+", "N", parts.path), tuple(sorted(name for name, _ in parse_qsl(parts.query)))
 
 
+def text_of(reply):
+    return (reply.getvalue() if hasattr(reply, "getvalue") else reply.content).decode(errors="replace")
+
+
 def crawl(get, starts, visits_a_kind=VISITS_A_KIND):
     """`get(url)` is a Django or httpx client's, and follows no redirect."""
     waiting, seen, kinds = deque(starts), set(starts), Counter()
@@ -31,7 +35,7 @@ def crawl(get, starts, visits_a_kind=VISITS_A_KIND):
         url, began = waiting.popleft(), time.perf_counter()
         reply = get(url)
         seconds = time.perf_counter() - began
-        text = (reply.getvalue() if hasattr(reply, "getvalue") else reply.content).decode(errors="replace")
+        text = text_of(reply)
         yield Visit(url, reply.status_code, text, seconds)
         for link in [*map(unescape, LINK.findall(text)), reply.headers.get("Location", "")]:
             target = urljoin(url, link)

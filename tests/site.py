@@ -28,10 +28,12 @@ class Site:
         self.environment = inherited | {"POTATO_HOME": str(self.folder / "home")} | environment
         self.url = f"http://127.0.0.1:{self.port}"
 
-    def run(self, *arguments, code=0):
+    def run(self, *arguments, code=0, **more):
         """Run a command to its end, and return what it printed."""
         command = [*self.program, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.folder, env=self.environment, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.environment, capture_output=True, text=True, **more
+        )
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout if code == 0 else done.stderr
 

@@ -163,7 +163,7 @@ def test_a_jury_runs_its_members_and_follows_their_versions():
 
 def test_a_labeller_with_many_answers_is_deleted_by_a_job(project, monkeypatch):
     monkeypatch.setattr(removing, "ROWS_A_STEP", 4)
-    version = version_of(project, "static", field="text")
+    version = version_of(project, "static", field="guess")
     run(version)
     assert removing.remove(version.labeller) and project.labellers.exists()
     jobs.drain(project)

@@ -129,3 +129,15 @@ def test_unusable_json_has_the_one_error_format(annotator, body):
     )
     assert reply.status_code == 400
     assert reply.json()["error"]["message"]
+
+
+def test_a_project_files_key_cannot_be_guessed_at_speed(annotator, monkeypatch):
+    monkeypatch.setattr("projects.api.auth._this_minute", lambda name: f"{name}:always")
+    keys.set_named(annotator.actor, "admin_api_key", "potato")
+
+    def status(secret):
+        return with_key(secret).get("/api/v1/projects/reviews", REMOTE_ADDR="192.0.2.7").status_code
+
+    assert status("potato") == 200
+    assert {status(f"guess{n}") for n in range(60)} == {401}
+    assert (status("potato"), status(annotator.key())) == (429, 200)
