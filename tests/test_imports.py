@@ -1,14 +1,18 @@
 """Imports run one way, and the heavy libraries load only when they are needed."""
 
 import ast
+import re
 import subprocess
 import sys
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["labelstats", "projects", "annotation", "judging", "certification", "potato_site"]
+COME_WITH_OTHERS = {"kombu", "pydantic_core"}
+OPTIONAL = {"laya"}
 HEAVY = {"scipy", "pandas", "plotly", "sklearn", "pyarrow", "celery"}
 
 
@@ -46,3 +50,16 @@ def test_starting_loads_no_heavy_library(modules):
         [sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True
     ).stdout
     assert HEAVY & set(loaded.split()) == set()
+
+
+def test_every_library_that_is_imported_is_required():
+    """One that is merely installed here would be missing from a fresh install."""
+    listed = re.findall(r"^[\w-]+", (ROOT / "requirements.txt").read_text(encoding="utf-8").lower(), re.M)
+    providers = packages_distributions()
+    known = {*LAYERS, *sys.stdlib_module_names, *COME_WITH_OTHERS, *OPTIONAL}
+    used = {name for layer in LAYERS for path in (ROOT / layer).rglob("*.py") for name in imported(path)}
+    assert [
+        name
+        for name in sorted(used - known)
+        if not any(each.lower().replace("_", "-") in listed for each in providers.get(name, ()))
+    ] == []
