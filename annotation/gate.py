@@ -82,7 +82,7 @@ def reveal_all(actor: Actor, channel: str, *, machine: bool = True, confirmed: b
         seat.seen_items = project.item_count if machine else seat.seen_items
         seat.save()
         held = Request.objects.filter(
-            pk=seat.request_id, member=actor.member, status=Request.Status.OPEN, blind=True
+            pk=seat.request_id or 0, member=actor.member, status=Request.Status.OPEN, blind=True
         )
         if any(has_seen(seat, request.item) for request in held):
             held.update(member=None, free_at=timezone.now())

@@ -43,7 +43,8 @@ def _offers(
     for scheme in schemes:
         value, confidence = given.get(scheme.name), None
         if isinstance(value, dict):
-            value, confidence = value.get("label", value.get("value")), value.get("confidence")
+            confidence = value.get("confidence")
+            value = value.get("label", value.get("value"))
         if not (options.show_confidence and isinstance(confidence, int | float)):
             confidence = None
         with suppress(Invalid):  # what does not fit the scheme is no suggestion

@@ -64,9 +64,9 @@ class Actor:
 
 def actor_for(user: User, slug: str, role: str = Role.ANNOTATOR) -> Actor:
     project = rows.first(Project, "slug = %s", [slug])
-    member = project and rows.first(
-        Member, "project_id = %s AND user_id = %s AND active", [project.pk, user.pk]
-    )
+    member = None
+    if project:
+        member = rows.first(Member, "project_id = %s AND user_id = %s AND active", [project.pk, user.pk])
     if project and user.is_superuser and (member is None or member.role != Role.MANAGER):
         # The operator may enter any project, and does so as a member, so that what they see is recorded.
         from projects.accounts.members import enrol

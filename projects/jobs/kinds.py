@@ -88,5 +88,5 @@ def job(title: str, *, routine: bool = False) -> Callable[[Callable[..., Any]], 
 
 def wake(job_id: int) -> None:
     """Tell Celery, where it is used. The built-in worker finds the job by itself."""
-    if settings.JOB_WAKER:
-        transaction.on_commit(lambda: import_string(settings.JOB_WAKER)(job_id))
+    if waker := settings.JOB_WAKER:
+        transaction.on_commit(lambda: import_string(waker)(job_id))
