@@ -187,6 +187,9 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     wbufsize = -1
 
+    def do_GET(self):
+        self.send(200, {}, b'{"data": [{"id": "mock"}]}')  # the list of models, which some clients ask for first
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         call = Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
