@@ -188,7 +188,9 @@ class Handler(BaseHTTPRequestHandler):
     wbufsize = -1
 
     def do_GET(self):
-        self.send(200, {}, b'{"data": [{"id": "mock"}]}')  # the list of models, which some clients ask for first
+        self.send(
+            200, {}, b'{"data": [{"id": "mock"}]}'
+        )  # the list of models, which some clients ask for first
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
