@@ -1,5 +1,6 @@
 """The `potato` command. A command's module is loaded only when it runs, and any other name goes to Django."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -87,4 +88,5 @@ def potato(ctx: click.Context) -> None:
 def main() -> None:
     # Another Django project's variable, left in the shell, must not redirect this command.
     os.environ["DJANGO_SETTINGS_MODULE"] = "potato_site.settings"
+    gc.set_threshold(50_000)  # at the default, a tenth of start-up goes to collections that free nothing
     potato(prog_name="potato")

@@ -12,6 +12,7 @@ from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions
 from rest_framework.renderers import JSONRenderer
@@ -26,7 +27,6 @@ from judging.alignment.running import Plan
 from judging.models import ModelRun, Version
 from judging.models.alignment import Judge
 from judging.options import ModelBudget
-from judging.prices import LIST_PRICES_AS_OF
 from judging.providers import provider_named
 from judging.runs.estimate import Estimate
 from judging.runs.selection import Selection
@@ -118,7 +118,7 @@ def _cost(plans: Sequence[Plan], estimates: Sequence[Estimate]) -> dict[str, Any
         sum(each.output_tokens for each in estimates),
     )
     return {
-        "as_of": str(LIST_PRICES_AS_OF),
+        "as_of": timezone.localdate().isoformat(),
         "cost_usd": None if None in costs else sum(cost or 0.0 for cost in costs),
         "input_tokens": sent,
         "output_tokens": received,

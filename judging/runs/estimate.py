@@ -10,7 +10,7 @@ from judging.asking.asker import Asker
 from judging.kinds import kind_named
 from judging.kinds.llm import asker_for, shown_to_model
 from judging.models import Version
-from judging.prices import CHARACTERS_A_TOKEN, LIST_PRICES_AS_OF, price_of
+from judging.prices import CHARACTERS_A_TOKEN, price_of
 from judging.providers.base import Usage
 from judging.runs.selection import Selection
 from judging.runs.starting import positions_of
@@ -105,8 +105,6 @@ def _of_calls(selection: Selection, items: int, left: float | None) -> Estimate:
         ]
     if not price:
         notes.append(f"No price is known for {version.model}. The operator can set one on its connection.")
-    elif price.listed:
-        notes.append(f"The price is the list price of {LIST_PRICES_AS_OF}.")
     cost = items * (sent * price.input + received * price.output) / 1e6 if price else None
     tokens = round(items * sent), round(items * received)
     return Estimate(items, len(selection) - items, calls, *tokens, cost, left, tuple(notes))
