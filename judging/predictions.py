@@ -4,7 +4,6 @@ import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ COLUMNS = (
     *("confidence", "reasoning", "error", "passing", "raw"),
 )
 READ_ROWS = 50_000
-IDS_A_QUERY = 5000
 KEPT_IN_MEMORY = 6
 
 Result = tuple[int, int, Verdict]  # item id, position, verdict
@@ -103,8 +101,7 @@ def stamp(version: Version) -> int:
 def for_items(version: Version, item_ids: Iterable[int]) -> dict[int, Prediction]:
     """By item id. An item that was never asked about is left out."""
     found: dict[int, Prediction] = {}
-    ids = map(int, item_ids)
-    while chunk := list(islice(ids, IDS_A_QUERY)):
+    for chunk in bulk.batched(map(int, item_ids)):
         found |= {prediction.item_id: prediction for prediction in version.predictions.filter(item__in=chunk)}
     return found
 
@@ -112,9 +109,8 @@ def for_items(version: Version, item_ids: Iterable[int]) -> dict[int, Prediction
 def values_at(version: Version, positions: Iterable[int]) -> dict[int, Value]:
     """Public values by item position, for any shape of answer. Only items with an answer are there."""
     found: dict[int, Value] = {}
-    read, wanted = version.scheme.question.read, map(int, positions)
-    answered = version.predictions.filter(status=OK)
-    while chunk := list(islice(wanted, IDS_A_QUERY)):
+    read, answered = version.scheme.question.read, version.predictions.filter(status=OK)
+    for chunk in bulk.batched(map(int, positions)):
         items = version.labeller.project.items.filter(position__in=chunk)
         rows = answered.filter(item__in=items).values_list("position", "stored")
         found |= {position: read(stored) for position, stored in rows}

@@ -1,11 +1,22 @@
-"""Plain SQL for the few places where building ORM queries costs more than running them."""
+"""Many rows at a time: in batches, and in plain SQL where an ORM query costs more to build than to run."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 from django.db import connection, models, transaction
+
+IDS_A_QUERY = 5000
+
+Each = TypeVar("Each")
+
+
+def batched(items: Iterable[Each], size: int = IDS_A_QUERY) -> Iterator[list[Each]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def insert_rows(

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from django.db.models import F, Q
 
 from annotation.models import Answer, Purpose, Visibility
+from projects import bulk
 from projects.layout import Layout
 from projects.models import Item, Scheme
 from projects.schemes import Fields, Question, Value
@@ -35,8 +36,7 @@ def by_item(scheme: Scheme, which: Q, *columns: str, with_fields: bool = False) 
     layout = Layout.of(scheme.project)
     # The sum hides the scheme's index from SQLite, which would otherwise read it whole for each chunk.
     answers = Answer.objects.alias(of_scheme=F("scheme") + 0).filter(which, of_scheme=scheme.pk)
-    for start in range(0, len(items), _CHUNK):
-        chunk = items[start : start + _CHUNK]
+    for chunk in bulk.batched(items, _CHUNK):
         rows = (
             answers.filter(item__in=chunk).order_by("item_id", "id").values_list("item", *columns, named=True)
         )

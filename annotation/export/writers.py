@@ -7,11 +7,12 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import orjson
+
+from projects import bulk
 
 Kind = Literal["text", "number", "integer", "flag", "choices", "spans"]
 Columns = dict[str, Kind]
@@ -71,9 +72,9 @@ def write_parquet(file: BinaryIO, columns: Columns, rows: Rows) -> int:
         "spans": arrow.list_(arrow.struct(span)),
     }
     schema = arrow.schema({name: types[kind] for name, kind in columns.items()})
-    count, remaining, group = 0, iter(rows), []
+    count, group = 0, []
     with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        while batch := list(islice(remaining, BATCH_ROWS)):
+        for batch in bulk.batched(rows, BATCH_ROWS):
             count += len(batch)
             values = [
                 [_text(row.get(name)) for row in batch]

@@ -58,8 +58,8 @@ def member_named(project: Project, name: str) -> Member:
 
 def store(project: Project, answers: Sequence[Imported], report: Report) -> None:
     """Count each answer in the report, and store those that are new. Call `settle` after the last."""
-    for start in range(0, len(answers), CHUNK_ANSWERS):
-        _store_chunk(project, answers[start : start + CHUNK_ANSWERS], report)
+    for chunk in bulk.batched(answers, CHUNK_ANSWERS):
+        _store_chunk(project, chunk, report)
 
 
 def settle(project: Project) -> None:

@@ -8,7 +8,7 @@ from certification import delivered
 from certification.delivered import Holding, MachineLabel
 from certification.engine import audits
 from certification.models import Certificate, Draw
-from judging.predictions import IDS_A_QUERY
+from projects import bulk
 from projects.layout import Layout
 from projects.models import Project, Scheme
 from projects.schemes import Fields, Question
@@ -73,10 +73,8 @@ def _by_machine(question: Question, label: MachineLabel, shown: Fields) -> Row:
 
 def _item_ids(project: Project, draw: Draw) -> list[str]:
     items, names = draw.arrays["items"].tolist(), dict[int, str]()
-    for start in range(0, len(items), IDS_A_QUERY):
-        names |= dict(
-            project.items.filter(pk__in=items[start : start + IDS_A_QUERY]).values_list("pk", "external_id")
-        )
+    for some in bulk.batched(items):
+        names |= dict(project.items.filter(pk__in=some).values_list("pk", "external_id"))
     return [names[item] for item in items]
 
 

@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +19,7 @@ from certification.documents.issuing import items_hash
 from certification.engine.waking import pass_now
 from certification.models import Certificate
 from judging import spending
+from projects import bulk
 from projects.errors import Conflict
 from projects.models import Project
 
@@ -112,7 +112,7 @@ def _written(
     counts: dict[str, Counter[str]],
 ) -> Iterator[Labelled]:
     """The items again, once their rows are written: one walk serves every file, so that they agree."""
-    while some := list(islice(items, ITEMS_AT_ONCE)):
+    for some in bulk.batched(items, ITEMS_AT_ONCE):
         found = list(rows.label_rows(project, held, some))
         for row in found:
             counts[row["schema"]][f"{row['label_origin'] or 'none'}:{row['status']}"] += 1

@@ -20,7 +20,7 @@ from certification.models import Contract, Draw, Look, Study
 from certification.options import Humans
 from judging import predictions
 from judging.models import Version
-from judging.predictions import IDS_A_QUERY
+from projects import bulk
 from projects.jobs import Run
 from projects.models import Batch, Item, Project, Scheme
 from projects.schemes import Question, Value
@@ -130,9 +130,8 @@ class Case:
 
     def item_ids(self, positions: np.ndarray) -> np.ndarray:
         wanted, found = (positions + self.batch.start).tolist(), dict[int, int]()
-        for start in range(0, len(wanted), IDS_A_QUERY):
-            some = self.project.items.filter(position__in=wanted[start : start + IDS_A_QUERY])
-            found |= dict(some.values_list("position", "pk"))
+        for some in bulk.batched(wanted):
+            found |= dict(self.project.items.filter(position__in=some).values_list("position", "pk"))
         return np.array([found[position] for position in wanted], dtype=np.int64)
 
     def _here(self, rows: QuerySet[Any]) -> QuerySet[Any]:

@@ -17,7 +17,7 @@ from certification.models import Certificate, Draw, Look, Status, Study, Tier
 from certification.models.evidence import pack
 from certification.truth import Recorded
 from judging.models import Version
-from judging.predictions import IDS_A_QUERY
+from projects import bulk
 from projects.models import Project, Scheme
 
 
@@ -130,9 +130,9 @@ def abandon(project: Project, study: Study) -> None:
 def corrected(sample: Sequence[Recorded]) -> set[int]:
     """The places in a sample of the items whose evidence has since been changed by its author, or struck out."""
     frozen = {answer[0]: (place, answer[2]) for place, answers in enumerate(sample) for answer in answers}
-    ids, changed = list(frozen), set()
-    for start in range(0, len(ids), IDS_A_QUERY):
-        for old in Answer.objects.filter(pk__in=ids[start : start + IDS_A_QUERY], evidence=False):
+    changed = set()
+    for ids in bulk.batched(frozen):
+        for old in Answer.objects.filter(pk__in=ids, evidence=False):
             # A revision of another scheme, or of a note, also writes the answer anew.
             now = Answer.objects.evidence().filter(request=old.request_id, scheme=old.scheme_id)
             place, stored = frozen[old.pk]

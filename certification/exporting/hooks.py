@@ -1,8 +1,8 @@
 from collections.abc import Iterator
-from itertools import islice
 
 from annotation.export import walk
 from annotation.export.walk import Final, Labelled
+from projects import bulk
 from projects.models import Project
 
 ITEMS_AT_ONCE = 500
@@ -16,7 +16,7 @@ def add_delivered(project: Project, items: Iterator[Labelled]) -> Iterator[Label
     if not any(held.values()):
         yield from items
         return
-    while some := list(islice(items, ITEMS_AT_ONCE)):
+    for some in bulk.batched(items, ITEMS_AT_ONCE):
         found = {name: delivered.machine_labels(holdings, some) for name, holdings in held.items()}
         for item in some:
             own = ((name, labels[item.pk]) for name, labels in found.items() if item.pk in labels)

@@ -14,6 +14,7 @@ from judging.alignment.store import Stored
 from judging.models import Version
 from judging.models.alignment import Judge
 from labelstats.proportions import wilson
+from projects import bulk
 from projects.access import Actor
 
 CHUNK = 900
@@ -91,8 +92,8 @@ def disagreements(actor: Actor, stored: Stored, version: Version) -> list[Entry]
     if in_bulk:
         gate.reveal_all(actor, browser.CHANNEL)
     listed = []
-    for start in range(0, len(ids), CHUNK):
-        items = actor.project.items.defer("fields").in_bulk(ids[start : start + CHUNK])
+    for chunk in bulk.batched(ids, CHUNK):
+        items = actor.project.items.defer("fields").in_bulk(chunk)
         shown = set(items) if in_bulk else gate.reveal(actor, items.values(), browser.CHANNEL)
         verdicts = predictions.for_items(version, shown)
         listed += [

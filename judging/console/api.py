@@ -1,6 +1,5 @@
 """Connections, labellers, versions, runs and calls in the API."""
 
-from itertools import islice
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -18,6 +17,7 @@ from judging.console import serializers as shapes
 from judging.models import Call, Connection, Labeller, ModelRun, Prediction, Version
 from judging.options import ModelBudget
 from judging.runs.estimate import estimate
+from projects import bulk
 from projects.api.base import ProjectView
 from projects.errors import Conflict, Invalid
 from projects.jobs.views import JobSerializer
@@ -227,8 +227,7 @@ class RunList(Listed, RunView):
 
     def positions(self, ids: list[str]) -> list[int]:
         found: dict[str, int] = {}
-        waiting = iter(ids)
-        while chunk := list(islice(waiting, 5000)):
+        for chunk in bulk.batched(ids):
             found |= (
                 self.actor.project.corpus()
                 .filter(external_id__in=chunk)

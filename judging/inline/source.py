@@ -18,7 +18,6 @@ from projects.jobs import Run, job
 from projects.models import Item, Project, Scheme
 
 BACK_OFF = timedelta(minutes=1)  # after the model could not be asked
-IDS_A_QUERY = 5000
 CURRENT = """(SELECT v.id FROM judging_version v WHERE v.labeller_id = j.labeller_id AND v.scheme_id = j.scheme_id
     AND v.chosen_at IS NOT NULL ORDER BY v.chosen_at DESC, v.id DESC LIMIT 1)"""
 VERDICTS = f"""SELECT p.item_id, j.scheme_id, CAST(p.stored AS text), p.confidence, p.reasoning, s.note
@@ -37,8 +36,7 @@ class InlineJudge(Source):
     def lookup(self, project: Project, schemes: Sequence[Scheme], items: Sequence[Item]) -> dict[int, Offers]:
         shown = {scheme.pk: scheme for scheme in schemes if scheme.pk in Inline.of(project).schemes}
         found: dict[int, Offers] = {}
-        for start in range(0, len(items), IDS_A_QUERY):
-            ids = [item.pk for item in items[start : start + IDS_A_QUERY]]
+        for ids in bulk.batched(item.pk for item in items):
             rows = bulk.fetch(VERDICTS.format(", ".join(["%s"] * len(ids))), [project.pk, *ids])
             for item_id, scheme_id, stored, confidence, reasoning, note in rows:
                 if scheme := shown.get(scheme_id):

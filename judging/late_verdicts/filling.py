@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from itertools import islice
 
 from django.db import transaction
 from django.db.models import Exists, Min, OuterRef, QuerySet
@@ -50,8 +49,8 @@ def fill(project: Project, scheme_id: int, item_ids: Iterable[int]) -> None:
 def fill_all(run: Run, scheme: int) -> None:
     if version := _shown_version(run.project, scheme):
         judged = Exists(_answered(version).filter(item=OuterRef("item")))
-        items = iter(list(_lacking().filter(judged, scheme=scheme).values_list("item", flat=True)))
-        while some := list(islice(items, ANSWERS_A_STEP)):
+        items = list(_lacking().filter(judged, scheme=scheme).values_list("item", flat=True))
+        for some in bulk.batched(items, ANSWERS_A_STEP):
             fill(run.project, scheme, some)
             bulk.let_others_write()
 

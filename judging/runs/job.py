@@ -55,9 +55,8 @@ def label_quietly(job: Run) -> Any:
 
 def _begin(job: Run, run: ModelRun, selection: Selection) -> None:
     if run.retry and not job.state.get("begun"):
-        failures = failures_to_retry(selection, run.retry)
-        for first in range(0, len(failures), LOCAL_BATCH):
-            predictions.forget(run.version, failures[first : first + LOCAL_BATCH])
+        for failures in bulk.batched(failures_to_retry(selection, run.retry), LOCAL_BATCH):
+            predictions.forget(run.version, failures)
     job.progress(run.done, run.done + selection.count_unanswered())
     if not job.state.get("begun") or run.hold:
         job.state["begun"] = True

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 from django.db import transaction
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from judging.kinds import kind_named
 from judging.models import ModelRun, Prediction, Version
 from judging.runs.selection import Selection
-from projects import jobs
+from projects import bulk, jobs
 from projects.errors import Conflict
 from projects.models import Job, Project
 
@@ -69,8 +68,7 @@ def start(
 
 def positions_of(project: Project, item_ids: Iterable[int]) -> list[int]:
     found: list[int] = []
-    ids = map(int, item_ids)
-    while chunk := list(islice(ids, 5000)):
+    for chunk in bulk.batched(map(int, item_ids)):
         found += project.items.filter(pk__in=chunk).values_list("position", flat=True)
     return found
 

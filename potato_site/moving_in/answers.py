@@ -32,8 +32,8 @@ class Bringer:
         self.decisions = 0
 
     def bring(self, records: Sequence[Record]) -> None:
-        for start in range(0, len(records), CHUNK_ANSWERS):
-            self._bring_chunk(records[start : start + CHUNK_ANSWERS])
+        for chunk in bulk.batched(records, CHUNK_ANSWERS):
+            self._bring_chunk(chunk)
             bulk.let_others_write()
         self.left_out["that person has already answered the item here"] += self.report.answers_left_out
         settle(self.project)

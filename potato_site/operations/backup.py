@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -83,14 +82,11 @@ def _dump(archive: ZipFile, model: type[models.Model]) -> dict[str, Any]:
     size = 1 if any(isinstance(field, models.BinaryField) for field in fields) else CHUNK
     count = 0
     with archive.open(f"tables/{model._meta.db_table}.jsonl", "w", force_zip64=True) as file:
-        for rows in _chunks(model._base_manager.order_by("pk").values_list(*selected).iterator(size), size):
+        stored = model._base_manager.order_by("pk").values_list(*selected).iterator(size)
+        for rows in bulk.batched(stored, size):
             file.write(b"".join(orjson.dumps(row, default=_base64) + b"\n" for row in rows))
             count += len(rows)
     return {"columns": [field.column for field in fields], "rows": count}
-
-
-def _chunks(rows: Iterator[Any], size: int) -> Iterator[list[Any]]:
-    return iter(lambda: list(islice(rows, size)), [])
 
 
 def _base64(blob: bytes) -> str:

@@ -84,8 +84,8 @@ def replace(project: Project, rows: Rows) -> int:
     for start in range(0, project.item_count, 5 * CHUNK):
         items = project.items.filter(position__gte=start, position__lt=start + 5 * CHUNK)
         StoredSuggestion.objects.filter(item__in=items).delete()
-    strangers, rows = 0, iter(rows)
-    while chunk := dict(islice(rows, CHUNK)):
+    strangers = 0
+    for chunk in map(dict, bulk.batched(rows, CHUNK)):
         found = project.corpus().filter(external_id__in=chunk).values_list("pk", "external_id")
         stored = [StoredSuggestion(item_id=pk, values=chunk[item_id]) for pk, item_id in found]
         StoredSuggestion.objects.bulk_create(
