@@ -1,7 +1,7 @@
 """Asking people about particular items, as contracts do."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -89,11 +89,3 @@ def out_of_reach(project: Project, items: QuerySet[Item]) -> QuerySet[Item]:
         had = Request.objects.filter(item=OuterRef("pk"), member=seat.pk).exclude(status=Request.Status.OPEN)
         items = items.filter(_spoiled_for(seat) | Q(Exists(had)))
     return items
-
-
-def give_up_unreachable(project: Project, item_ids: Iterable[int]) -> int:
-    """Cancel the open blind requests for those of these items that everyone has skipped, labelled or seen."""
-    unreachable = out_of_reach(project, project.items.filter(pk__in=list(item_ids)))
-    return cancel(
-        project.requests.filter(blind=True, item__in=unreachable), "Nobody is left to label it blind."
-    )

@@ -1,10 +1,8 @@
 """Locks that keep the queue exact. On SQLite every transaction already runs alone."""
 
-from django.db import connection
-
 from annotation.models import Seat
 from projects import bulk, rows
-from projects.models import Item, Member, Project
+from projects.models import Item, Member
 
 
 def take(member: Member) -> Seat:
@@ -24,9 +22,3 @@ def save_place(seat: Seat) -> None:
 
 def lock_item(item_id: int) -> Item:
     return rows.select(Item, f"id = %s{rows.locking()}", [item_id])[0]
-
-
-def lock_queue(project: Project) -> None:
-    """Let one transaction at a time add answers to this project in bulk."""
-    if connection.vendor == "postgresql":
-        bulk.fetch("SELECT pg_advisory_xact_lock(%s)", [project.pk])

@@ -159,13 +159,13 @@ def test_evidence_is_served_before_other_work(project, annotator):
     assert ids(annotator.label(POS)) == list("325014")
 
 
-def test_a_request_that_everyone_skipped_is_given_up(project, annotator, colleague, manager):
+def test_a_request_that_everyone_skipped_is_out_of_reach(project, annotator, colleague, manager):
     item = project.corpus().first()
     ledger.ask(project, Purpose.CERTIFY, [item.pk])
     desk.skip(annotator.actor, annotator.next()["request"], "")
-    assert ledger.give_up_unreachable(project, [item.pk]) == 0
+    assert not ledger.out_of_reach(project, project.corpus()).exists()
     desk.skip(colleague.actor, colleague.next()["request"], "")
-    assert ledger.give_up_unreachable(project, [item.pk]) == 1
+    assert list(ledger.out_of_reach(project, project.corpus())) == [item]
 
 
 def test_a_removed_member_leaves_their_answers_and_frees_their_item(project, manager, annotator, colleague):
