@@ -11,8 +11,8 @@ from annotation import desk, models, queue
 from annotation.answers import Submission
 from projects.api.base import ProjectView
 from projects.models import Role
+from projects.rows import MAX_ID
 
-MAX_ID = 2**63 - 1
 MAX_COMMENT = 10_000
 HISTORY_PAGE = 50
 
@@ -125,7 +125,7 @@ class History(Desk):
         done = self.actor.person.requests.filter(status=models.Request.Status.DONE).exclude(
             purpose=models.Purpose.GOLD
         )
-        before = self.checked(HistoryQuerySerializer, request.query_params)["before"]
+        before = self.query(HistoryQuerySerializer)["before"]
         if closed_at := done.filter(pk=before).values_list("closed_at", flat=True).first():
             done = done.filter(closed_at__lt=closed_at)
         rows: Any = done.order_by("-closed_at").values_list("id", "item__external_id")[:HISTORY_PAGE]

@@ -117,7 +117,7 @@ def _everyone_labels_everything(options: Assignment) -> bool:
 def own_request(actor: Actor, request_id: int) -> Request:
     """One of this person's requests, with its item."""
     request = rows.first(
-        Request, "id = %s AND project_id = %s", [min(request_id, 2**63 - 1), actor.project.pk]
+        Request, "id = %s AND project_id = %s", [min(request_id, rows.MAX_ID), actor.project.pk]
     )
     if request is None:
         raise Http404("There is no such request.")

@@ -20,6 +20,7 @@ from projects.errors import Conflict, NeedsConfirmation, Refusal
 from projects.models import Project, Role, User
 from projects.option_fields import shown_on
 from projects.ownership import path_to_project, project_of
+from projects.rows import as_id
 
 
 class ManagedAdmin(ScopedAdmin):
@@ -64,10 +65,7 @@ class ManagedAdmin(ScopedAdmin):
     def _project_asked_for(self, request: HttpRequest) -> Project | None:
         came_from = QueryDict(request.GET.get("_changelist_filters", ""))
         asked = request.GET.get("project") or (came_from or request.GET).get(self.project_lookup) or ""
-        mine = managed(request, Project.objects.all())
-        return (
-            mine.filter(pk=asked).first() if asked.isascii() and asked.isdigit() and len(asked) < 19 else None
-        )
+        return managed(request, Project.objects.filter(pk=as_id(asked))).first()
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         return [

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, cast
 from urllib.parse import unquote
 
+from django import forms
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.http.response import HttpResponseBase
@@ -95,6 +96,17 @@ def tabs_for(actor: Actor, path: str) -> list[dict[str, Any]]:
 def confirmed(request: HttpRequest) -> bool:
     """Whether this form was sent again from the page that `NeedsConfirmation` brings up."""
     return request.POST.get("confirm") == "true"
+
+
+def checked(form: forms.Form) -> dict[str, Any]:
+    """The values of a form that has no page to show its faults on, or a refusal that names them."""
+    if not form.is_valid():
+        faults = [
+            *form.non_field_errors(),
+            *(f"{each.label}: {text}" for each in form for text in each.errors),
+        ]
+        raise Invalid(" ".join(map(str, faults)))
+    return form.cleaned_data
 
 
 def refuse_nul(path: str, *sent: QueryDict) -> None:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
+MAX_ID = 2**63 - 1
+
 Row = TypeVar("Row", bound=models.Model)
 
 
@@ -32,6 +34,11 @@ def first(model: type[Row], where: str, params: Sequence[Any] | Mapping[str, Any
 def get(model: type[Row], pk: int) -> Row:
     """The row that a foreign key names."""
     return select(model, "id = %s", [pk])[0]
+
+
+def as_id(text: str) -> int | None:
+    """The id in a query string, or None for anything that a database would choke on."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 18 else None
 
 
 def locking(*, skip: bool = False) -> str:

@@ -56,7 +56,7 @@ class PotatoAgreementSerializer(serializers.Serializer):
 @extend_schema(tags=["agreement"], parameters=[SchemeQuerySerializer], responses=SchemeReportsSerializer)
 class SchemeReports(ProjectView):
     def by_scheme(self, report: Any) -> Response:
-        name = self.checked(SchemeQuerySerializer, self.request.query_params).get("scheme")
+        name = self.query(SchemeQuerySerializer).get("scheme")
         schemes = [self.actor.scheme(name)] if name else self.actor.schemes
         return Response({"schemes": {scheme.name: report(scheme) for scheme in schemes}})
 
@@ -75,7 +75,7 @@ class DisputedItems(ProjectView):
     )
     def get(self, request: Request, slug: str) -> Response:
         """The most disputed items with everyone's answers. Your later labels on them are no longer blind."""
-        query = self.checked(DisputedQuerySerializer, request.query_params)
+        query = self.query(DisputedQuerySerializer)
         scheme, group, layout = (
             self.actor.scheme(query["scheme"]),
             query["answers"],

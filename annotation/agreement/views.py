@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.core.paginator import Page, Paginator
+from django.core.paginator import Page
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 from annotation.agreement import figures, store
 from annotation.agreement.options import AgreementOptions
 from annotation.agreement.reading import Group
+from projects import paging
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.layout import Layout
@@ -36,7 +37,7 @@ def report_context(request: HttpRequest, actor: Actor, topic: store.Topic) -> di
 
 
 def paged(request: HttpRequest, actor: Actor, rows: list[Any] | None, size: int = ROWS_A_PAGE) -> Page:
-    page = Paginator(rows or [], size).get_page(request.GET.get("page"))
+    page = paging.numbered(request, rows or [], size)
     page.object_list = store.with_names(actor.project, page.object_list)
     return page
 

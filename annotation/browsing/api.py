@@ -115,7 +115,7 @@ class Items(ItemView):
     @extend_schema(parameters=[ItemQuerySerializer], responses=ItemPageSerializer)
     def get(self, request: Request, slug: str) -> Response:
         """Items in the order imported. A label filter leaves out those that are blind for you."""
-        asked = self.checked(ItemQuerySerializer, request.query_params)
+        asked = self.query(ItemQuerySerializer)
         if asked["id"]:
             found = finding.Found(finding.by_ids(self.actor.project, asked["id"]), None)
         else:
@@ -155,7 +155,7 @@ class OneItem(ItemView):
     def get(self, request: Request, slug: str, item_id: str) -> Response:
         """One item with all its answers, revised ones too, unless it is blind for you."""
         item = get_object_or_404(self.actor.project.corpus(), external_id=item_id)
-        columns = self.checked(ItemPartsSerializer, request.query_params)["columns"]
+        columns = self.query(ItemPartsSerializer)["columns"]
         return Response(self.described([item], columns=columns, answers=True, history=True)[0])
 
 

@@ -1,15 +1,15 @@
 from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotation.export import job as exporting
 from annotation.export.formats import FORMATS, Export
-from projects.api.base import ProjectView
-from projects.jobs.views import JobSerializer
+from projects.api.base import CONFIRM, ProjectView
+from projects.jobs.api import JobSerializer, accepted
 
 
 class ExportSerializer(serializers.Serializer):
@@ -32,15 +32,13 @@ class Exports(ProjectView):
     def post(self, request: Request, slug: str) -> Response:
         """Start an export. Follow its job, then fetch the file."""
         job = exporting.start(self.actor, Export(**self.checked(ExportSerializer)))
-        return Response(JobSerializer(job).data, status=202)
+        return accepted(job)
 
 
 @extend_schema(tags=["import and export"])
 class ExportFile(ProjectView):
     @extend_schema(
-        parameters=[
-            OpenApiParameter("confirm", bool, description="Go on even if this ends your blind work.")
-        ],
+        parameters=[CONFIRM],
         responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
     )
     def get(self, request: Request, slug: str, job_id: int) -> FileResponse:

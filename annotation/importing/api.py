@@ -16,7 +16,7 @@ from annotation.importing.choices import ORIGINS, Choices, label_targets
 from annotation.importing.job import start
 from projects.api.base import ProjectView
 from projects.importing import uploads
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer, accepted
 from projects.tables import Dialect
 
 MOST_ITEMS = 10_000
@@ -70,7 +70,7 @@ class Importer(ProjectView):
         job = start(
             self.actor, [Choices(path="", name=name, dialect=dialect, labels=labels, **sent)], upload=token
         )
-        return Response(JobSerializer(job).data, status=202)
+        return accepted(job)
 
 
 class ImportFile(Importer):

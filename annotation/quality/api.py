@@ -11,7 +11,7 @@ from annotation.browsing.finding import by_ids
 from annotation.models.quality import Gold
 from annotation.quality import gold, qualifying, scores
 from projects.api.base import ProjectView
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer, accepted
 from projects.models import Member
 
 MAX_ITEMS = 50  # they are written in one transaction
@@ -98,7 +98,7 @@ class FromColumn(GoldView):
         """Make every item gold that has a value in this column."""
         sent = self.checked(GoldColumnSerializer)
         job = gold.start_from_column(self.actor, self.actor.scheme(sent["scheme"]), sent["column"])
-        return Response(JobSerializer(job).data, status=202)
+        return accepted(job)
 
 
 class Scores(GoldView):

@@ -2,7 +2,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -10,6 +9,7 @@ from django.views.decorators.http import require_POST
 from annotation.quality import gold, qualifying, scores
 from annotation.quality.options import GoldQuestions
 from annotation.setup.columns import columns_of
+from projects import paging
 from projects.access import Actor
 from projects.layout import Layout
 from projects.option_fields import shown_on
@@ -42,7 +42,7 @@ def questions(request: HttpRequest, actor: Actor) -> HttpResponse:
                     actor, actor.scheme(form.cleaned_data["scheme"]), form.cleaned_data["column"]
                 )
             )
-    page = Paginator(scores.questions(actor.project), PAGE).get_page(request.GET.get("page"))
+    page = paging.numbered(request, scores.questions(actor.project), PAGE)
     context = {
         "form": form,
         "page_obj": page,
@@ -55,9 +55,7 @@ def questions(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @project_page()
 def people(request: HttpRequest, actor: Actor) -> HttpResponse:
-    page = Paginator(scores.annotators(actor.project).order_by("name"), PAGE).get_page(
-        request.GET.get("page")
-    )
+    page = paging.numbered(request, scores.annotators(actor.project).order_by("name"), PAGE)
     context = {
         "page_obj": page,
         "scores": scores.scores(actor.project, list(page)),

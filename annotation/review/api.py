@@ -109,7 +109,7 @@ class Queue(ReviewView):
     @extend_schema(parameters=[QueueQuerySerializer], responses=CaseSerializer(many=True))
     def get(self, request: Request, slug: str) -> Response:
         """What waits for a decision, oldest first, with everyone's answers."""
-        scheme = self.checked(QueueQuerySerializer, request.query_params)["scheme"]
+        scheme = self.query(QueueQuerySerializer)["scheme"]
         return self.page_of(lists.waiting(self.actor, scheme), cases.for_disputes)
 
     @extend_schema(request=SendForReviewSerializer, responses={204: None})

@@ -1,5 +1,4 @@
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -11,15 +10,16 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from annotation import display
-from annotation.api import MAX_COMMENT, MAX_ID
+from annotation.api import MAX_COMMENT
 from annotation.review import cases, lists
 from annotation.review.cases import Case
 from annotation.review.options import Review
+from projects import paging
 from projects.access import Actor
-from projects.errors import Invalid
 from projects.layout import Layout
 from projects.models import Role
-from projects.pages import project_page
+from projects.pages import checked, project_page
+from projects.rows import MAX_ID
 from projects.schemes import Value, describe_page
 
 PAGE_SIZE = 30
@@ -43,22 +43,8 @@ class DecisionForm(forms.Form):
             raise forms.ValidationError("The decision could not be read.") from None
 
 
-def _checked(form: forms.Form) -> dict[str, Any]:
-    if not form.is_valid():
-        raise Invalid(
-            " ".join(f"{name}: {' '.join(map(str, faults))}" for name, faults in form.errors.items())
-        )
-    return form.cleaned_data
-
-
-def _page_of(
-    request: HttpRequest, rows: QuerySet[Any], *, newest_first: bool
-) -> tuple[Sequence[Any], int | None]:
-    """One page, and the cursor for the next. Nothing is counted or skipped over, so size does not matter."""
-    if after := _checked(Place(request.GET))["after"]:
-        rows = rows.filter(pk__lt=after) if newest_first else rows.filter(pk__gt=after)
-    page = list(rows.order_by("-id" if newest_first else "id")[: PAGE_SIZE + 1])
-    return page[:PAGE_SIZE], page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None
+def _page_of(request: HttpRequest, rows: QuerySet[Any], order: str) -> tuple[list[Any], int | None]:
+    return paging.past(rows, order, checked(Place(request.GET))["after"] or None, PAGE_SIZE)
 
 
 def _list(request: HttpRequest, actor: Actor, name: str, **context: Any) -> HttpResponse:
@@ -74,29 +60,29 @@ def _list(request: HttpRequest, actor: Actor, name: str, **context: Any) -> Http
 
 @project_page(Role.REVIEWER)
 def waiting(request: HttpRequest, actor: Actor) -> HttpResponse:
-    scheme = _checked(Place(request.GET))["scheme"]
+    scheme = checked(Place(request.GET))["scheme"]
     queue = lists.waiting(actor, scheme)
-    page, cursor = _page_of(request, queue, newest_first=False)
+    page, cursor = _page_of(request, queue, "id")
     rows = cases.for_disputes(actor, page)
     return _list(request, actor, "waiting", rows=rows, cursor=cursor, count=queue.count(), scheme=scheme)
 
 
 @project_page(Role.REVIEWER)
 def decided(request: HttpRequest, actor: Actor) -> HttpResponse:
-    page, cursor = _page_of(request, lists.decisions(actor), newest_first=True)
+    page, cursor = _page_of(request, lists.decisions(actor), "-id")
     return _list(request, actor, "decided", rows=lists.revealed(actor, page), cursor=cursor)
 
 
 @project_page(Role.REVIEWER)
 def flagged(request: HttpRequest, actor: Actor) -> HttpResponse:
-    page, cursor = _page_of(request, lists.flags(actor), newest_first=True)
+    page, cursor = _page_of(request, lists.flags(actor), "-id")
     rows = [(flag, lists.name_of(actor, flag.member)) for flag in lists.revealed(actor, page)]
     return _list(request, actor, "flags", rows=rows, cursor=cursor)
 
 
 @project_page(Role.REVIEWER)
 def skipped(request: HttpRequest, actor: Actor) -> HttpResponse:
-    page, cursor = _page_of(request, lists.skips(actor), newest_first=True)
+    page, cursor = _page_of(request, lists.skips(actor), "-id")
     rows = [(skip, lists.name_of(actor, skip.member)) for skip in lists.revealed(actor, page)]
     return _list(request, actor, "skips", rows=rows, cursor=cursor)
 
@@ -117,7 +103,7 @@ def set_names(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @project_page(Role.REVIEWER)
 def next_case(request: HttpRequest, actor: Actor) -> HttpResponse:
-    place = _checked(Place(request.GET))
+    place = checked(Place(request.GET))
     return _onward(request, actor, place["after"] or 0)
 
 
@@ -140,7 +126,7 @@ def case_page(request: HttpRequest, actor: Actor, item_id: int, scheme_id: int |
     case = cases.for_item(actor, item, scheme)
     if request.method != "POST":
         return render(request, "annotation/review/case.html", _case_context(actor, case))
-    sent = _checked(DecisionForm(request.POST))
+    sent = checked(DecisionForm(request.POST))
     decision = cases.decide(actor, item, scheme, sent["value"], sent["note"])
     messages.success(
         request, f"Item {item.external_id} is decided: {scheme.question.summary(decision.value)}."

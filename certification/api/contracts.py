@@ -6,14 +6,14 @@ from django.db.models import QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
-from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.mixins import ListModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from certification import contracts, status
 from certification.kinds import KINDS
 from certification.models import Contract
-from projects.api.base import ProjectView
+from projects.api.base import ProjectView, Single
 from projects.errors import Invalid
 
 
@@ -73,10 +73,7 @@ class Contracts(ListModelMixin, ContractView):
         return Response(self.save(self.checked(ContractTermsSerializer)), status=201)
 
 
-class OneContract(RetrieveModelMixin, ContractView):
-    def get(self, request: Request, **_: Any) -> Response:
-        return self.retrieve(request)
-
+class OneContract(Single, ContractView):
     @extend_schema(request=ContractTermsSerializer)
     def patch(self, request: Request, **_: Any) -> Response:
         """Change what is given. Options join those that it has; null resets one. New terms take a new look."""

@@ -21,9 +21,9 @@ from certification.engine import waking
 from certification.engine.budget import PURPOSES
 from certification.pages.views import certificate_file
 from judging.spending import CALL_COLUMNS
-from projects.api.base import ProjectView
+from projects.api.base import CONFIRM, ProjectView
 from projects.errors import Conflict
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer, accepted
 
 PROJECT = OpenApiParameter(
     "project", str, description="Its slug, where neither the address nor the key names it."
@@ -155,15 +155,13 @@ class Bundles(ProjectView):
     @extend_schema(request=None, responses={202: JobSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Start writing the bundle: every label with its provenance, the certificate and its evidence."""
-        return Response(JobSerializer(archive.start(self.actor)).data, status=202)
+        return accepted(archive.start(self.actor))
 
 
 @extend_schema(tags=["contracts"])
 class BundleFile(ProjectView):
     @extend_schema(
-        parameters=[
-            OpenApiParameter("confirm", bool, description="Go on even if this ends your blind work.")
-        ],
+        parameters=[CONFIRM],
         responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
     )
     def get(self, request: Request, slug: str, job_id: int) -> FileResponse:

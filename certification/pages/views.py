@@ -19,9 +19,11 @@ from certification.engine.budget import PURPOSES
 from certification.kinds import KINDS
 from certification.models import Contract, EngineState, Status
 from certification.options import Engine
+from projects import paging
 from projects.access import Actor, projects_of
 from projects.models import Project, Role, User
 from projects.pages import confirmed, project_page
+from projects.rows import as_id
 
 ROWS = 50
 
@@ -158,20 +160,17 @@ def download(request: HttpRequest, actor: Actor, job_id: int) -> HttpResponseBas
 
 @project_page()
 def ledger(request: HttpRequest, actor: Actor) -> HttpResponse:
-    project, found = actor.project, records.requests(actor).order_by("-id")
+    project, found = actor.project, records.requests(actor)
     choices = {"purpose": [each.value for each in PURPOSES], "status": Request.Status.values}
     given = {"status": Request.Status.DONE.value, **request.GET.dict()}
     chosen = {name: given[name] for name, known in choices.items() if given.get(name) in known}
-    before = request.GET.get("before", "")
-    if before.isascii() and before.isdigit() and len(before) < 19:
-        found = found.filter(pk__lt=before)
-    page = list(found.filter(**chosen)[: ROWS + 1])
+    page, older = paging.past(found.filter(**chosen), "-id", as_id(request.GET.get("before", "")), ROWS)
     context = {
         "looks": [records.look_row(look) for look in records.looks(project).order_by("-id")[:ROWS]],
         "draws": [records.draw_row(draw) for draw in records.draws(project).order_by("-id")[:ROWS]],
         "counts": sorted(status.state_of(project).tally.get("requests", {}).items()),
-        "requests": records.request_rows(actor, page[:ROWS]),
-        "older": page[ROWS - 1].pk if len(page) > ROWS else None,
+        "requests": records.request_rows(actor, page),
+        "older": older,
         "filters": [(name, known, chosen.get(name)) for name, known in choices.items()],
     }
     return render(request, "certification/ledger.html", context)

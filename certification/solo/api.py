@@ -2,7 +2,7 @@
 
 from django.core.paginator import Paginator
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -13,14 +13,11 @@ from certification.solo.forms import DISPLAYS
 from certification.solo.options import MAX_DESCRIPTION
 from certification.solo.status import Standing
 from judging.labellers import MAX_RUBRIC
-from projects.api.base import ProjectView
+from projects.api.base import CONFIRM, ProjectView
 from projects.errors import Invalid
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer, accepted
 
 OBJECT = OpenApiTypes.OBJECT
-CONFIRM = OpenApiParameter(
-    "confirm", bool, description="Repeat with `true` after a `needs_confirmation` reply."
-)
 CASES_A_PAGE = 100
 
 
@@ -133,7 +130,7 @@ class ProposalView(SoloView):
             if description
             else rubric.ask_for_revision(self.actor)
         )
-        return Response(JobSerializer(job).data, status=202)
+        return accepted(job)
 
 
 class DisagreementsView(SoloView):

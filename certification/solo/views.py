@@ -3,9 +3,7 @@
 import json
 from typing import Any
 
-from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -17,9 +15,9 @@ from certification.solo.forms import DescriptionForm, RubricForm, SettleForm, Se
 from certification.solo.status import Standing
 from judging.alignment import judges
 from judging.inline.options import Inline
+from projects import paging
 from projects.access import Actor
-from projects.errors import Invalid
-from projects.pages import confirmed, project_page
+from projects.pages import checked, confirmed, project_page
 
 CASES_A_PAGE = 20
 STEPS = ("Describe the task", "Get a rubric", "Label beside the model", "Hand over")
@@ -28,12 +26,6 @@ STEP_OF = {"rubric": 1, "labelling": 2, "certified": len(STEPS), "uncertified": 
 
 def _page(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
     return render(request, f"certification/solo/{name}.html", {"part": name, "steps": STEPS, **context})
-
-
-def _checked(form: forms.Form) -> dict[str, Any]:
-    if not form.is_valid():
-        raise Invalid(" ".join(f"{form[name].label}: {faults[0]}" for name, faults in form.errors.items()))
-    return form.cleaned_data
 
 
 @project_page()
@@ -91,7 +83,7 @@ def rubric_page(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page()
 @require_POST
 def draft(request: HttpRequest, actor: Actor) -> HttpResponse:
-    rubric.ask_for_draft(actor, _checked(DescriptionForm(request.POST))["description"])
+    rubric.ask_for_draft(actor, checked(DescriptionForm(request.POST))["description"])
     return redirect("solo-rubric", actor.project.slug)
 
 
@@ -117,9 +109,7 @@ def disagreement_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.method == "POST":
         return _settle(request, actor, found)
     settled = request.GET.get("show") == "settled"
-    page = Paginator(disagreements.listed(actor, found, settled=settled), CASES_A_PAGE).get_page(
-        request.GET.get("page")
-    )
+    page = paging.numbered(request, disagreements.listed(actor, found, settled=settled), CASES_A_PAGE)
     cases = [
         (case, json.dumps(case.label), json.dumps(case.verdict.value))
         for case in disagreements.opened(actor, found, list(page))
@@ -131,7 +121,7 @@ def disagreement_list(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def _settle(request: HttpRequest, actor: Actor, found: study.SoloStudy) -> HttpResponse:
-    sent = _checked(SettleForm(request.POST))
+    sent = checked(SettleForm(request.POST))
     decided = disagreements.settle(actor, found, sent["item"], sent["value"], sent["note"])
     messages.success(request, f"Item {sent['item']} is settled: {found.scheme.question.summary(decided)}.")
     return redirect(request.get_full_path())

@@ -18,7 +18,7 @@ from judging.models import Connection, Version
 from judging.models.alignment import Inquiry, Judge
 from projects.api.base import ProjectView
 from projects.errors import Invalid
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer, accepted
 from projects.models import Job
 
 
@@ -41,9 +41,6 @@ class JudgeView(ProjectView):
     @property
     def judge(self) -> Judge:
         return judges.judge_of(self.actor, self.kwargs["scheme"])
-
-    def query(self, serializer: Any) -> dict[str, Any]:
-        return self.checked(serializer, self.request.query_params)
 
     def with_connection(self, sent: dict[str, Any]) -> dict[str, Any]:
         """Puts the connection in place of its name. The project's own comes before a shared one."""
@@ -173,7 +170,7 @@ class Improvements(JudgeView):
     def post(self, request: Request, **_: Any) -> Response:
         """Have a model propose revisions. The job's result names the `best` version, or null if none is better."""
         writer = self.with_connection(self.checked(shapes.ImprovementSerializer)).get("connection")
-        return Response(JobSerializer(improving.start(self.actor, self.judge, writer)).data, status=202)
+        return accepted(improving.start(self.actor, self.judge, writer))
 
 
 def _answer(inquiry: Inquiry) -> Response:

@@ -34,7 +34,7 @@ from judging.runs.starting import failures_to_retry
 from projects.api.base import ProjectView
 from projects.errors import Conflict, Invalid
 from projects.jobs import Run, job
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer
 from projects.models import Job, Project
 
 NO_KEY = "Admin API key required"
@@ -193,7 +193,7 @@ class PotatoReport(PotatoView):
     )
     def get(self, request: Request) -> HttpResponseBase:
         """Every judge's report. `kappa` is over all blind gold, with `held_out` beside it."""
-        query = self.checked(shapes.PotatoReportQuerySerializer, request.query_params)
+        query = self.query(shapes.PotatoReportQuerySerializer)
         chosen = self._chosen(query.get("prompt_version"))
         in_browser = "text/html" in request.headers.get("Accept", "")
         if query.get("format", "html" if in_browser else "json") == "json":

@@ -8,7 +8,7 @@ from judging.alignment import browser, judges
 from judging.alignment.inquiries import MAX_ITEMS
 from judging.labellers import MAX_RUBRIC
 from judging.models.alignment import Judge
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer
 
 
 def rubric_field(**options: Any) -> serializers.CharField:

@@ -6,7 +6,6 @@ from functools import wraps
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
@@ -33,6 +32,7 @@ from judging.alignment.store import Stored
 from judging.inline.options import Assistant
 from judging.models import Version
 from judging.models.alignment import Judge
+from projects import paging
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.models import Job, Scheme
@@ -124,7 +124,7 @@ def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     context = {"judge": judge, "stored": stored, "version": version, "number": judges.number_of(version)}
     if stored.computed_at:
         found = browser.find(actor, stored, version, filter_from(judge, query))
-        page = Paginator(found.item_ids, CASES_A_PAGE).get_page(request.GET.get("page"))
+        page = paging.numbered(request, found.item_ids, CASES_A_PAGE)
         context |= {
             "query": query,
             "lists": {

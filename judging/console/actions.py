@@ -17,7 +17,7 @@ from judging.removing import remove
 from judging.training import train_and_label
 from projects.access import Actor
 from projects.errors import Conflict
-from projects.jobs.views import act
+from projects.jobs.actions import act
 from projects.models import Item, Job, Project
 
 

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
-from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
+from rest_framework.mixins import ListModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -18,9 +18,9 @@ from judging.models import Call, Connection, Labeller, ModelRun, Prediction, Ver
 from judging.options import ModelBudget
 from judging.runs.estimate import estimate
 from projects import bulk
-from projects.api.base import ProjectView
+from projects.api.base import Listed, ProjectView, Single
 from projects.errors import Conflict, Invalid
-from projects.jobs.views import JobSerializer
+from projects.jobs.api import JobSerializer, accepted
 
 
 @extend_schema(tags=["models"])
@@ -33,16 +33,6 @@ class ModelsView(ProjectView):
 
     def reply(self, row: Any, status: int = 200) -> Response:
         return Response(self.get_serializer(row).data, status)
-
-
-class Listed(ListModelMixin):
-    def get(self, request: Request, **_: Any) -> Response:
-        return self.list(request)
-
-
-class Single(RetrieveModelMixin):
-    def get(self, request: Request, **_: Any) -> Response:
-        return self.retrieve(request)
 
 
 class ConnectionView(ModelsView):
@@ -122,7 +112,7 @@ class LabellerDetail(Single, LabellerView):
     def delete(self, request: Request, **_: Any) -> Response:
         """One with many answers is deleted by a job."""
         job = actions.delete_labeller(self.actor, self.get_object())
-        return Response(JobSerializer(job).data, 202) if job else Response(status=204)
+        return accepted(job) if job else Response(status=204)
 
 
 class VersionView(ModelsView):

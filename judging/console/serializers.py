@@ -6,13 +6,13 @@ from judging import labellers
 from judging.kinds import KINDS
 from judging.models import Call, Connection, Labeller, ModelRun, Prediction, Version
 from judging.spending import CALL_COLUMNS, TOTALS
+from projects.rows import MAX_ID
 
-LARGEST_ID = 2**63 - 1
 MAX_LISTED_ITEMS = 100_000
 
 
 def id_field(**options: Any) -> serializers.IntegerField:
-    return serializers.IntegerField(min_value=1, max_value=LARGEST_ID, **options)
+    return serializers.IntegerField(min_value=1, max_value=MAX_ID, **options)
 
 
 class ConnectionSerializer(serializers.ModelSerializer):

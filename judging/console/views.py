@@ -1,10 +1,8 @@
 """The pages of the Models tab."""
 
-from typing import Any, TypeVar
+from typing import Any
 
-from django import forms
 from django.contrib import messages
-from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -20,30 +18,20 @@ from judging.models import Labeller, Prediction, Version
 from judging.options import ModelBudget
 from judging.prices import price_of
 from judging.runs.estimate import estimate
+from projects import paging
 from projects.access import Actor
-from projects.errors import Invalid, Refusal
+from projects.errors import Refusal
 from projects.models import Project, Scheme
-from projects.pages import project_page
+from projects.pages import checked, project_page
+from projects.rows import as_id
 
 PAGE_SIZE = 50
 RECENT_RUNS = 10
 LISTED_VERSIONS = 30
-Row = TypeVar("Row", bound=Model)
 
 
-def _checked(form: forms.Form) -> dict[str, Any]:
-    if not form.is_valid():
-        raise Invalid(" ".join(str(message) for errors in form.errors.values() for message in errors))
-    return form.cleaned_data
-
-
-def _stretch(request: HttpRequest, rows: QuerySet[Row], order: str) -> tuple[list[Row], int | None]:
-    """One page of a long list, and where the next begins. Nothing is counted."""
-    column, past = order.lstrip("-"), request.GET.get("past", "")
-    if past.isascii() and past.isdigit() and len(past) < 18:
-        rows = rows.filter(**{f"{column}__{'lt' if order[0] == '-' else 'gt'}": int(past)})
-    found = list(rows.order_by(order)[: PAGE_SIZE + 1])
-    return found[:PAGE_SIZE], getattr(found[PAGE_SIZE - 1], column) if len(found) > PAGE_SIZE else None
+def _cursor(request: HttpRequest) -> int | None:
+    return as_id(request.GET.get("past", ""))
 
 
 @project_page()
@@ -156,7 +144,7 @@ def _version(actor: Actor, version_id: int) -> Version:
 @project_page()
 @require_POST
 def start_run(request: HttpRequest, actor: Actor, version_id: int) -> HttpResponse:
-    version, asked = _version(actor, version_id), _checked(RunForm(request.POST))
+    version, asked = _version(actor, version_id), checked(RunForm(request.POST))
     positions = range(asked["first"]) if asked["first"] else None
     if asked["retry_failed"]:
         positions = list(
@@ -188,7 +176,7 @@ def answers(request: HttpRequest, actor: Actor, version_id: int) -> HttpResponse
     rows = (
         version.predictions.filter(status=Prediction.Status.ERROR) if failures else version.predictions.all()
     )
-    found, past = _stretch(request, rows, "id" if failures else "item_id")
+    found, past = paging.past(rows, "id" if failures else "item_id", _cursor(request), PAGE_SIZE)
     shown = actions.revealed(actor, found, "model's answers")
     context = {
         "version": version,
@@ -211,10 +199,10 @@ def run_page(request: HttpRequest, actor: Actor, run_id: int) -> HttpResponse:
 def costs(request: HttpRequest, actor: Actor) -> HttpResponse:
     project = actor.project
     if request.method == "POST":
-        actions.set_budget(actor, _checked(BudgetForm(request.POST))["model_usd"])
+        actions.set_budget(actor, checked(BudgetForm(request.POST))["model_usd"])
         messages.success(request, "The budget is saved.")
         return redirect("model-costs", project.slug)
-    calls, past = _stretch(request, project.calls.all(), "-id")
+    calls, past = paging.past(project.calls.all(), "-id", _cursor(request), PAGE_SIZE)
     context = {
         "accounts": spending.by_account(project).items(),
         "spent": spending.spent_usd(project),

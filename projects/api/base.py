@@ -4,9 +4,12 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework.generics import GenericAPIView
+from rest_framework.mixins import ListModelMixin, RetrieveModelMixin
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
+from rest_framework.response import Response
 from rest_framework.serializers import Serializer
 
 from projects.access import RANK, Actor, actor_for, projects_of
@@ -14,9 +17,13 @@ from projects.errors import Invalid
 from projects.models import ApiKey, Role
 from projects.pages import refuse_nul
 
+CONFIRM = OpenApiParameter(
+    "confirm", bool, description="Repeat with `true` after a `needs_confirmation` reply."
+)
+
 
 class ProjectView(GenericAPIView):
-    """Sets `self.actor`, or refuses. Mix in DRF's list and create mixins as needed.
+    """Sets `self.actor`, or refuses. Mix in `Listed` or `Single` for a plain GET.
 
     The project is the URL's slug; failing that, `?project=SLUG`, or the only one that the caller has.
     A view with `get_queryset` also sets `queryset = Model.objects.none()`, for the OpenAPI document.
@@ -45,9 +52,22 @@ class ProjectView(GenericAPIView):
         form.is_valid(raise_exception=True)
         return form.validated_data
 
+    def query(self, serializer: type[Serializer]) -> dict[str, Any]:
+        return self.checked(serializer, self.request.query_params)
+
     @property
     def confirmed(self) -> bool:
         return self.request.query_params.get("confirm") == "true"
+
+
+class Listed(ListModelMixin):
+    def get(self, request: Request, **_: Any) -> Response:
+        return self.list(request)
+
+
+class Single(RetrieveModelMixin):
+    def get(self, request: Request, **_: Any) -> Response:
+        return self.retrieve(request)
 
 
 def _only(candidates: list[Any]) -> Any:

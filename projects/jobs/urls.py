@@ -1,5 +1,6 @@
 from django.urls import path
 
+from projects.jobs import api as endpoints
 from projects.jobs import views
 from projects.pages import TABS, Tab
 
@@ -11,7 +12,7 @@ pages = [
     path("jobs/<int:job_id>/<slug:action>", views.job_action, name="job-action"),
 ]
 api = [
-    path("jobs", views.JobList.as_view(), name="api-jobs"),
-    path("jobs/<int:job_id>", views.JobDetail.as_view(), name="api-job"),
-    path("jobs/<int:job_id>/<slug:action>", views.JobAction.as_view(), name="api-job-action"),
+    path("jobs", endpoints.JobList.as_view(), name="api-jobs"),
+    path("jobs/<int:job_id>", endpoints.JobDetail.as_view(), name="api-job"),
+    path("jobs/<int:job_id>/<slug:action>", endpoints.JobAction.as_view(), name="api-job-action"),
 ]

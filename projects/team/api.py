@@ -7,21 +7,15 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.mixins import ListModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from projects.accounts import invitations, keys, members
-from projects.api.base import ProjectView
+from projects.api.base import Listed, ProjectView
 from projects.models import ApiKey, Event, Invitation, Member, Role
 from projects.team import people
 
 MAX_CHANGES = 200
-
-
-class Listed(ListModelMixin, ProjectView):
-    def get(self, request: Request, slug: str) -> Response:
-        return self.list(request)
 
 
 class MemberSerializer(serializers.ModelSerializer):
@@ -57,7 +51,7 @@ class MemberView(ProjectView):
         return self.actor.project.members.all()
 
 
-class Members(MemberView, Listed):
+class Members(Listed, MemberView):
     filterset_fields = ["name", "role", "active"]
 
     @extend_schema(request=MemberChangesSerializer, responses=ChangedMembersSerializer)
@@ -107,7 +101,7 @@ class InvitationView(ProjectView):
         return invitations.live().filter(project=self.actor.project)
 
 
-class Invitations(InvitationView, Listed):
+class Invitations(Listed, InvitationView):
     @extend_schema(request=NewInvitationSerializer, responses={201: NewInvitationSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Make a link by which people join."""
@@ -161,7 +155,7 @@ class KeyView(ProjectView):
         return people.keys_of(self.actor)
 
 
-class Keys(KeyView, Listed):
+class Keys(Listed, KeyView):
     """Your own keys. A manager sees all of the project's."""
 
     @extend_schema(request=KeyWishSerializer, responses={201: NewKeySerializer})
@@ -191,7 +185,7 @@ class EventSerializer(serializers.ModelSerializer):
 
 
 @extend_schema(tags=["projects"])
-class Events(Listed):
+class Events(Listed, ProjectView):
     """Who changed what, latest first."""
 
     serializer_class = EventSerializer

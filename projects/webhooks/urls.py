@@ -2,11 +2,10 @@ from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.mixins import ListModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from projects.api.base import ProjectView
+from projects.api.base import Listed, ProjectView
 from projects.models import Webhook
 
 
@@ -31,10 +30,7 @@ class WebhookView(ProjectView):
         return self.actor.project.webhooks.all()
 
 
-class Webhooks(ListModelMixin, WebhookView):
-    def get(self, request: Request, slug: str) -> Response:
-        return self.list(request)
-
+class Webhooks(Listed, WebhookView):
     @extend_schema(responses={201: NewWebhookSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Add a webhook. The reply holds the secret that signs its deliveries."""
