@@ -1,0 +1,142 @@
+"""Schemes and labels in the API."""
+
+from typing import Any
+
+from django.db import transaction
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation.codebook import labels, schemes
+from annotation.codebook.forms import MAX_NAME
+from projects.api.base import ProjectView
+from projects.models import Role, Scheme
+from projects.schemes import TYPES
+from projects.schemes.labels import MAX_LABELS
+
+MAX_CHANGES = 100
+DETAILS = ("display", "tooltip", "key", "color", "place")
+
+
+class LabelDetailsSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=MAX_NAME)
+    display = serializers.CharField(max_length=MAX_NAME, required=False, allow_blank=True)
+    tooltip = serializers.CharField(max_length=10_000, required=False, allow_blank=True)
+    key = serializers.CharField(max_length=1, required=False, allow_blank=True)
+    color = serializers.CharField(max_length=50, required=False, allow_blank=True)
+
+
+class NewLabelSerializer(LabelDetailsSerializer):
+    """A label. Its bare name will do."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value({"name": data} if isinstance(data, str) else data)
+
+
+class LabelSerializer(LabelDetailsSerializer):
+    retired = serializers.BooleanField()
+    merged_into = serializers.CharField(allow_null=True)
+    aliases = serializers.ListField(child=serializers.CharField(), help_text="Its former names.")
+
+
+class SchemeChangeSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=100, required=False)
+    type = serializers.ChoiceField(list(TYPES), required=False)
+    description = serializers.CharField(max_length=10_000, required=False, allow_blank=True)
+    options = serializers.DictField(
+        required=False, help_text="As in a project file. Those not given stay as they are."
+    )
+    place = serializers.IntegerField(
+        min_value=1, max_value=1000, required=False, help_text="On the page, from 1."
+    )
+
+
+class NewSchemeSerializer(serializers.Serializer):
+    name = serializers.CharField(max_length=100)
+    type = serializers.ChoiceField(list(TYPES))
+    description = serializers.CharField(max_length=10_000, required=False, allow_blank=True)
+    options = serializers.DictField(required=False)
+    labels = serializers.ListField(child=NewLabelSerializer(), required=False, max_length=MAX_LABELS)
+
+
+class SchemeSerializer(NewSchemeSerializer):
+    labels = LabelSerializer(many=True)  # type: ignore[assignment]
+
+
+class SchemeListSerializer(serializers.Serializer):
+    results = SchemeSerializer(many=True)
+
+
+class LabelChangeSerializer(LabelDetailsSerializer):
+    action = serializers.ChoiceField(["add", "describe", "rename", "merge", "retire", "restore", "remove"])
+    to = serializers.CharField(
+        max_length=MAX_NAME, required=False, help_text="The new name, or the label to merge into."
+    )
+    place = serializers.IntegerField(min_value=1, max_value=MAX_LABELS, required=False)
+
+    def validate(self, sent: dict[str, Any]) -> dict[str, Any]:
+        wanted = {"rename": {"to"}, "merge": {"to"}}.get(sent["action"], set())
+        allowed = {"add": DETAILS[:-1], "describe": DETAILS}.get(sent["action"], wanted)
+        faults = dict.fromkeys(wanted - set(sent), "This action needs it.")
+        faults |= dict.fromkeys(set(sent) - {"action", "name", *allowed}, "This action does not take it.")
+        if faults:
+            raise serializers.ValidationError(faults)
+        return sent
+
+
+class LabelChangesSerializer(serializers.Serializer):
+    changes = serializers.ListField(child=LabelChangeSerializer(), max_length=MAX_CHANGES)
+
+
+def _shown(scheme: Scheme) -> Any:
+    listed = [{**vars(label), "merged_into": into} for label, into in labels.listed(scheme)]
+    options = scheme.question.options.model_dump(mode="json")
+    return SchemeSerializer({**vars(scheme), "options": options, "labels": listed}).data
+
+
+@extend_schema(tags=["schemes"])
+class SchemeView(ProjectView):
+    read_role = Role.ANNOTATOR
+    serializer_class = SchemeSerializer
+
+
+class Schemes(SchemeView):
+    @extend_schema(responses=SchemeListSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """The schemes, in the order of the annotation page."""
+        return Response({"results": [_shown(scheme) for scheme in self.actor.schemes]})
+
+    @extend_schema(request=NewSchemeSerializer, responses={201: SchemeSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        return Response(_shown(schemes.add(self.actor, **self.checked(NewSchemeSerializer))), status=201)
+
+
+class OneScheme(SchemeView):
+    def get(self, request: Request, slug: str, name: str) -> Response:
+        return Response(_shown(self.actor.scheme(name)))
+
+    @extend_schema(request=SchemeChangeSerializer)
+    def patch(self, request: Request, slug: str, name: str) -> Response:
+        """Change a scheme. What would cost its answers their meaning is refused."""
+        scheme, sent = self.actor.scheme(name), self.checked(SchemeChangeSerializer)
+        known = TYPES[sent.get("type", scheme.type)].Options.model_fields
+        kept = {option: value for option, value in scheme.options.items() if option in known}
+        sent["options"] = kept | sent.get("options", {})
+        return Response(_shown(schemes.change(self.actor, scheme, **sent)))
+
+    def delete(self, request: Request, slug: str, name: str) -> Response:
+        """Delete a scheme that nothing uses."""
+        schemes.remove(self.actor, self.actor.scheme(name))
+        return Response(status=204)
+
+
+class LabelChanges(SchemeView):
+    @extend_schema(request=LabelChangesSerializer)
+    def post(self, request: Request, slug: str, name: str) -> Response:
+        """Change the labels, in the order given: all of the changes or none."""
+        scheme = self.actor.scheme(name)
+        with transaction.atomic():
+            for change in self.checked(LabelChangesSerializer)["changes"]:
+                labels.ACTIONS[change.pop("action")](self.actor, scheme, **change)
+        return Response(_shown(self.actor.scheme(name)))
