@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from pydantic import ValidationError
 
-from certification.digests import digest
 from certification.engine.waking import wake
 from certification.kinds import Kind, kind_named
 from certification.models import Contract, Draw, Study
@@ -15,6 +14,7 @@ from certification.options import Engine
 from judging import labellers
 from judging.models import Labeller
 from projects.access import Actor
+from projects.digests import digest
 from projects.errors import Conflict, Invalid
 from projects.models import Project, Scheme
 from projects.option_fields import refusal_of

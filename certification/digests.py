@@ -1,17 +1,11 @@
-import hashlib
 import hmac
-import json
 import math
 from typing import Any
 
 import numpy as np
 
+from projects.digests import digest
 from projects.models import Project
-
-
-def digest(data: Any) -> str:
-    """SHA-256 of the data as JSON with sorted keys, no spaces and only ASCII."""
-    return hashlib.sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 def plain(data: Any) -> Any:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from certification.digests import digest
 from judging.kinds import kind_named
 from judging.labellers import meaning_of
 from judging.models import Version
 from projects import schemes
+from projects.digests import digest
 from projects.models import Scheme
 from projects.schemes import Question
 

@@ -3,7 +3,7 @@
 Colours are the page's CSS variables, so one figure suits both themes. `faint(GOOD)` is for fills.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -72,9 +72,33 @@ def band(name: str, x: Sequence[Any], lo: Numbers, hi: Numbers, *, colour: str =
     return {**outline, "mode": "none", "fill": "toself", "fillcolor": faint(colour), "hoverinfo": "skip"}
 
 
-def error_bars(values: Numbers, lo: Numbers, hi: Numbers) -> dict[str, Any]:
-    """Intervals for a trace's `error_y` or `error_x`."""
-    return {"array": _gaps(hi, values), "arrayminus": _gaps(values, lo), "color": MUTED, "thickness": 1.5}
+def with_intervals(
+    draw: Callable[..., Trace],
+    name: str,
+    x: Sequence[Any],
+    estimates: Sequence[Mapping[str, Any]],
+    **options: Any,
+) -> Trace:
+    """`points` or `bars` for estimates, as dicts, each with its interval."""
+    values, lo, hi = ([each[key] for each in estimates] for key in ("value", "lo", "hi"))
+    reach = {"array": _gaps(hi, values), "arrayminus": _gaps(values, lo), "color": MUTED, "thickness": 1.5}
+    return draw(name, x, values, error_y=reach, **options)
+
+
+def calibration_points(name: str, buckets: Sequence[Mapping[str, Any]], colour: str = BRAND) -> Trace:
+    stated, right = [each["confidence"] for each in buckets], [each["accuracy"] for each in buckets]
+    return with_intervals(
+        points, name, stated, right, colour=colour, text=[f"n = {each['n']}" for each in right]
+    )
+
+
+def calibration(traces: Sequence[Trace]) -> Figure:
+    """How often each model is right against how sure it is, from its `calibration_points`."""
+    return figure(
+        [line("As sure as it is right", [0, 1], [0, 1], colour=MUTED), *traces],
+        xaxis=axis("Its confidence", percent=True, range=[0, 1.03]),
+        yaxis=axis("How often it is right", percent=True, range=[-0.04, 1.04]),
+    )
 
 
 def level(y: float, title: str, *, colour: str = MUTED) -> dict[str, Any]:

@@ -4,24 +4,21 @@ A report is out of date when its stamp is not the scheme's. The worker checks ev
 reader. After a report that took t seconds, the next waits `REST` times t.
 """
 
-import json
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from hashlib import sha256
 from typing import Any, Literal
 
 from django.db import transaction
-from django.db.models import Count, Max
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from annotation import signals
+from annotation import signals, stamps
 from annotation.agreement.options import AgreementOptions
 from annotation.models.reports import Report
 from annotation.options import Suggestions
-from projects.jobs import Run, job
-from projects.layout import Layout
+from projects.digests import digest
+from projects.jobs import REST, Run, job
 from projects.models import Project, Scheme
 
 Topic = Literal["agreement", "anchoring"]
@@ -33,7 +30,6 @@ BUILDERS: dict[Topic, str] = {
     "anchoring": "annotation.anchoring.building.build",
 }
 SUMMARY = "summary"  # the part that every topic has
-REST = 20
 # A scheme this small is quicker to measure at once than to hand to a worker.
 INSTANT_ANSWERS = 300
 INSTANT_SECONDS = 0.25
@@ -105,12 +101,9 @@ def update(run: Run, scheme: int, topic: Topic) -> None:
 
 
 def _stamp(scheme: Scheme) -> tuple[str, int]:
-    project = scheme.project
-    answers = scheme.answers.aggregate(count=Count("*"), last=Max("id"))
-    seals = project.seals.aggregate(count=Count("*"), last=Max("id"))
-    settings = [project.settings.get(each.section) for each in (AgreementOptions, Layout, Suggestions)]
-    basis = [answers, seals, project.item_count, settings, scheme.type, scheme.options, scheme.labels]
-    return sha256(json.dumps(basis, sort_keys=True).encode()).hexdigest(), answers["count"]
+    project, (basis, answers) = scheme.project, stamps.basis_of(scheme)
+    settings = [project.settings.get(each.section) for each in (AgreementOptions, Suggestions)]
+    return digest([basis, project.item_count, settings]), answers
 
 
 def _compute(scheme: Scheme, topic: Topic, stamp: str) -> Stored:

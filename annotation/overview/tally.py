@@ -13,13 +13,12 @@ from django.utils import timezone
 
 from annotation.models import Answer, Purpose, Request
 from annotation.models.progress import Tally
-from projects.jobs import Run, job
+from projects.jobs import REST, Run, job
 from projects.models import Project, Scheme
 
 DAYS = 28
 INSTANT_ANSWERS = 3000
 FRESH_SECONDS = 15
-REST = 20  # a count that took t seconds stands for this many times t
 
 
 def latest(project: Project) -> Tally | None:

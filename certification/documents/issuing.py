@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from django.db.models import Count, Max, Min, Q
 
-from certification.digests import digest, plain
+from certification.digests import plain
 from certification.engine import draws
 from certification.engine.case import Case
 from certification.kinds.base import Finding, Record
 from certification.models import BatchState, Look
 from certification.words import listed
+from projects.digests import digest
 from projects.models import Batch
 
 ITEMS_A_READ = 2000

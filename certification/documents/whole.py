@@ -5,10 +5,11 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from certification import contracts, status
-from certification.digests import digest, plain
+from certification.digests import plain
 from certification.models import BatchState, Certificate, Contract, EngineState
 from certification.options import Humans
 from judging import spending
+from projects.digests import digest
 from projects.models import Project, Scheme
 
 SEAL = ("content_sha256", "certificate_id", "renderings")

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from certification import pins
-from certification.digests import digest
 from certification.engine import audits, draws, looks, tiers
 from certification.engine.case import Case
 from certification.kinds.base import Rule, Wait
@@ -13,6 +12,7 @@ from certification.options import LabelBudget
 from certification.words import count, listed
 from judging import predictions
 from judging.labellers import meaning_of
+from projects.digests import digest
 
 RETEST = "Choose “Certify again” on the contract's page (or run: potato label certify --retest)."
 

@@ -13,7 +13,7 @@ from annotation import ledger
 from annotation.models import Answer, Purpose, Request, Seat
 from annotation.queue import MAX_SKIPS
 from certification import truth
-from certification.digests import digest, secret_seed
+from certification.digests import secret_seed
 from certification.engine import budget
 from certification.kinds.base import Kind, Terms
 from certification.models import Contract, Draw, Look, Study
@@ -21,6 +21,7 @@ from certification.options import Humans
 from judging import predictions
 from judging.models import Version
 from projects import bulk
+from projects.digests import digest
 from projects.jobs import Run
 from projects.models import Batch, Item, Project, Scheme
 from projects.schemes import Question, Value

@@ -9,7 +9,7 @@ from certification import truth
 from certification.engine.case import Case
 from certification.kinds.base import Chart, chart
 from certification.words import Table, estimate, table
-from labelstats.calibration import Bucket, reliability
+from labelstats.calibration import reliability
 from labelstats.proportions import wilson
 from projects import charts as plots
 
@@ -30,8 +30,9 @@ def of(case: Case) -> tuple[list[Table], list[Chart], dict[str, Any]]:
         name = version.labeller.name
         rows += _error_rows(name, answers if case.question.categories else [], wrong)
         found = reliability(case.predictions(version).confidence[at], ~wrong)
-        traces += _calibration(name, found.buckets, plots.TONES[tier])
         numbers[name] = found.as_dict()
+        if found.buckets:
+            traces.append(plots.calibration_points(name, numbers[name]["buckets"], plots.TONES[tier]))
     note = (
         "On the items labelled blind so far. Looks sample the safer items, so the whole batch may be worse."
     )
@@ -50,24 +51,8 @@ def _error_rows(name: str, classes: list[Any], wrong: np.ndarray) -> list[dict[s
     ]
 
 
-def _calibration(name: str, buckets: tuple[Bucket, ...], colour: str) -> list[plots.Trace]:
-    if not buckets:
-        return []
-    right, lo, hi = ([getattr(each.accuracy, part) for each in buckets] for part in ("value", "lo", "hi"))
-    sizes = [f"n = {each.accuracy.n}" for each in buckets]
-    stated = [each.confidence for each in buckets]
-    return [
-        plots.points(name, stated, right, colour=colour, error_y=plots.error_bars(right, lo, hi), text=sizes)
-    ]
-
-
 def _chart(traces: list[plots.Trace]) -> list[Chart]:
     if not traces:
         return []
-    figure = plots.figure(
-        [plots.line("As sure as it is right", [0, 1], [0, 1], colour=plots.MUTED), *traces],
-        xaxis=plots.axis("Its confidence", percent=True),
-        yaxis=plots.axis("How often it is right", percent=True),
-    )
     note = "Below the line, the model is surer than it should be. Only the order of its confidences matters here."
-    return [chart("Calibration", note, figure)]
+    return [chart("Calibration", note, plots.calibration(traces))]

@@ -17,7 +17,7 @@ from certification.models import Contract, EngineState, Study
 from judging import labellers
 from judging.models import Version
 from projects.errors import Invalid
-from projects.jobs import Run
+from projects.jobs import REST, Run
 from projects.models import Project, Scheme
 
 SLOW_SECONDS, LONGEST_REST, FAR_FROM_THE_END = 0.1, 10, 1000
@@ -49,7 +49,7 @@ def _rest(state: EngineState) -> float:
     if not state.last_pass or state.last_pass["seconds"] < SLOW_SECONDS:
         return 0
     since = (timezone.now() - datetime.fromisoformat(state.last_pass["at"])).total_seconds()
-    rest = min(LONGEST_REST, tally.REST * state.last_pass["seconds"]) - since
+    rest = min(LONGEST_REST, REST * state.last_pass["seconds"]) - since
     waiting = budget.asked(state.project, budget.EVIDENCE, Request.Status.OPEN).count()
     return max(0, rest) if waiting > FAR_FROM_THE_END else 0
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from annotation.options import Assignment
 from certification import notices, pins
-from certification.digests import digest, plain
+from certification.digests import plain
 from certification.engine import audits, diagnostics, looks
 from certification.engine.advancing import RETEST, Standing
 from certification.engine.case import Case
 from certification.models import Certificate, Look, Status, Study
+from projects.digests import digest
 
 FIELDS = ("active", "status", "certificate", "report", "figures", "memory")
 

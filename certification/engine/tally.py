@@ -17,9 +17,9 @@ from certification.engine import budget, waking
 from certification.kinds.base import NO_TIER
 from certification.models import EngineState
 from judging import spending
+from projects.jobs import REST
 from projects.models import Project, Scheme
 
-REST = 20  # counting takes at most about a twentieth of the worker's time
 QUICK_SECONDS = 0.05
 
 

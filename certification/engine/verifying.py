@@ -11,7 +11,6 @@ from django.db.models import Exists, OuterRef
 from annotation import ledger
 from annotation.models import Answer, Purpose, Request, Seal
 from annotation.queue import MAX_SKIPS
-from certification.digests import digest
 from certification.engine import audits, budget
 from certification.engine.case import Case
 from certification.engine.draws import HELD_BACK
@@ -20,6 +19,7 @@ from certification.models import BatchState, Draw, Status
 from certification.options import Humans, LabelBudget
 from judging import predictions
 from projects import bulk
+from projects.digests import digest
 from projects.jobs import Run
 from projects.models import Batch, Project
 

@@ -122,8 +122,9 @@ class Distributional(Kind):
     def charts(self, terms: Terms, result: Result) -> list[Chart]:
         if not (found := result.get("estimates")):
             return []
-        values, lo, hi = ([found["ceiling"][key][part] for key in ROWS] for part in ("value", "lo", "hi"))
-        bars = plots.bars("Distance", list(ROWS.values()), values, error_y=plots.error_bars(values, lo, hi))
+        bars = plots.with_intervals(
+            plots.bars, "Distance", list(ROWS.values()), [found["ceiling"][key] for key in ROWS]
+        )
         figure = plots.figure([bars], yaxis=plots.axis("Distance from half of the people"))
         return [chart("The model and the human ceiling", "Lower is nearer.", figure)]
 

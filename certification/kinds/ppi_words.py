@@ -89,8 +89,8 @@ def charts(result: Result) -> list[Chart]:
     names, found = zip(*_commonest_first(result["estimates"])[:MOST_DRAWN], strict=True)
 
     def with_interval(title: str, rows: list[Any], key: str, colour: str) -> plots.Trace:
-        values, lo, hi = ([row[part] for row in rows] for part in (key, "lo", "hi"))
-        return plots.points(title, names, values, colour=colour, error_y=plots.error_bars(values, lo, hi))
+        estimates = [row | {"value": row[key]} for row in rows]
+        return plots.with_intervals(plots.points, title, names, estimates, colour=colour)
 
     traces = [
         with_interval("Corrected", list(found), "estimate", plots.BRAND),

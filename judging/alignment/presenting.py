@@ -60,23 +60,9 @@ def matrix(figures: Figures) -> dict[str, Any] | None:
     return {"labels": labels, "rows": rows, "most": max(cells, default=(1,))[0]}
 
 
-def _with_intervals(name: str, x: list[Any], estimates: list[dict[str, Any]], **options: Any) -> charts.Trace:
-    values, lo, hi = ([each[key] for each in estimates] for key in ("value", "lo", "hi"))
-    return charts.points(name, x, values, error_y=charts.error_bars(values, lo, hi), **options)
-
-
 def calibration_chart(figures: Figures) -> Figure | None:
-    if not (buckets := figures["calibration"]["buckets"]):
-        return None
-    stated, right = [each["confidence"] for each in buckets], [each["accuracy"] for each in buckets]
-    return charts.figure(
-        [
-            charts.line("Calibrated", [0, 1], [0, 1], colour=charts.MUTED),
-            _with_intervals("Judge", stated, right),
-        ],
-        xaxis=charts.axis("Confidence", percent=True, range=[0, 1.03]),
-        yaxis=charts.axis("Right", percent=True, range=[-0.04, 1.04]),
-    )
+    buckets = figures["calibration"]["buckets"]
+    return charts.calibration([charts.calibration_points("Judge", buckets)]) if buckets else None
 
 
 def history_chart(stored: Stored, history: list[dict[str, Any]]) -> Figure | None:
@@ -86,7 +72,11 @@ def history_chart(stored: Stored, history: list[dict[str, Any]]) -> Figure | Non
         if scored:
             x, scores = [each["number"] + shift for each in scored], [each["scores"][part] for each in scored]
             style: dict[str, Any] = {"colour": COLOURS[part], "mode": "lines+markers"}
-            traces.append(_with_intervals(scoring.PARTS[part], x, scores, hovertemplate="%{y:.2f}", **style))
+            traces.append(
+                charts.with_intervals(
+                    charts.points, scoring.PARTS[part], x, scores, hovertemplate="%{y:.2f}", **style
+                )
+            )
     x_axis = charts.axis("Version", dtick=1 + len(history) // 15, range=[0.5, len(history) + 0.5])
     y_axis = charts.axis(measure_for(stored.judge.scheme.question).title)
     return charts.figure(traces, xaxis=x_axis, yaxis=y_axis) if traces else None

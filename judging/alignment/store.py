@@ -4,19 +4,16 @@ They are out of date when their stamp is not the judge's. A small scheme is work
 goes to a worker, which then rests in proportion to the time that it took.
 """
 
-import json
 import time
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
-from django.db.models import Count, Max
 from django.utils import timezone
 
-from annotation.agreement.store import REST
+from annotation.stamps import basis_of
 from judging import labellers
 from judging.alignment import gold, scoring
 from judging.alignment.measures import OUTCOME, Figures, measure_for
@@ -24,9 +21,9 @@ from judging.inline.options import Inline
 from judging.models import Version
 from judging.models.alignment import GoldSet, Judge, Score
 from projects import jobs
+from projects.digests import digest
 from projects.errors import Conflict
-from projects.jobs import Run, job
-from projects.layout import Layout
+from projects.jobs import REST, Run, job
 from projects.models import Project
 from projects.templatetags.ui import estimate
 
@@ -133,20 +130,12 @@ def _stored(judge: Judge, last: GoldSet | None, *, current: bool) -> Stored:
 class _Stamps:
     def __init__(self, judge: Judge) -> None:
         judge.refresh_from_db(fields=["opened", "split"])
-        scheme, project = judge.scheme, judge.project
-        answers = scheme.answers.aggregate(count=Count("*"), last=Max("id"))
-        seals = project.seals.aggregate(count=Count("*"), last=Max("id"))
-        layout = project.settings.get(Layout.section)
-        basis = [answers, seals, judge.opened, layout, scheme.type, scheme.options, scheme.labels]
-        versions = judge.labeller.versions.filter(scheme=scheme).values_list("id", "stamp", "answered")
+        basis, self.answers = basis_of(judge.scheme)
+        basis.append(judge.opened)
+        versions = judge.labeller.versions.filter(scheme=judge.scheme).values_list("id", "stamp", "answered")
         revised = sum(answered > 0 for _, _, answered in versions) > 1
-        self.answers: int = answers["count"]
-        self.by_version = {pk: _digest([basis, stamp, revised]) for pk, stamp, _ in versions if stamp}
-        self.whole = _digest([basis, self.by_version])
-
-
-def _digest(facts: Any) -> str:
-    return sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+        self.by_version = {pk: digest([basis, stamp, revised]) for pk, stamp, _ in versions if stamp}
+        self.whole = digest([basis, self.by_version])
 
 
 def _compute(judge: Judge, stamps: _Stamps) -> Stored:

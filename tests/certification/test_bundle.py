@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from annotation import answers
 from certification.bundle import writing
 from certification.bundle.checking import check
-from certification.digests import digest
 from certification.documents import reading, whole
+from projects.digests import digest
 from tests.cast import join
 
 pytestmark = pytest.mark.django_db

@@ -1,0 +1,17 @@
+"""What tells whether figures that were stored for a scheme are still current."""
+
+from typing import Any
+
+from django.db.models import Count, Max
+
+from projects.layout import Layout
+from projects.models import Scheme
+
+
+def basis_of(scheme: Scheme) -> tuple[list[Any], int]:
+    """Facts that change whenever the scheme's answers or their meaning do, and how many answers it has."""
+    project = scheme.project
+    answers = scheme.answers.aggregate(count=Count("*"), last=Max("id"))
+    seals = project.seals.aggregate(count=Count("*"), last=Max("id"))
+    layout = project.settings.get(Layout.section)
+    return [answers, seals, layout, scheme.type, scheme.options, scheme.labels], answers["count"]
