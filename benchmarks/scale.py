@@ -46,6 +46,7 @@ def command(product, *arguments):
         cwd=site.folder,
         env=site.environment,
         stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, arguments
@@ -134,6 +135,7 @@ def under_background_work(product, team, args):
 
 def engine(product):
     config = json.loads((product.home / "config.yaml").read_text())
+    config["assignment_strategy"] = "fixed_order"  # so that people have work between its samples too
     config["labeling_engine"] = {
         "enabled": True,
         "sources": [{"id": "model", "kind": "static", "field": "guess"}],
