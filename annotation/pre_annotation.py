@@ -1,6 +1,5 @@
 """Suggestions that came with the data, in a column or a file of their own."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,6 +10,7 @@ from annotation.suggestions import Offers, Source, Suggestion
 from projects.errors import Invalid
 from projects.layout import Layout
 from projects.models import Item, Project, Scheme
+from projects.tables import unpacked
 
 
 class PreAnnotations(Source):
@@ -28,10 +28,8 @@ class PreAnnotations(Source):
 
 
 def by_scheme(cell: Any, schemes: Sequence[Scheme]) -> dict[str, Any]:
-    """A column's machine answers by scheme name. A spreadsheet holds them as JSON; a lone scheme's may be bare."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            cell = json.loads(cell)
+    """A column's machine answers by scheme name. A lone scheme's may be bare."""
+    cell = unpacked(cell, "{[")
     if isinstance(cell, dict) and any(scheme.name in cell for scheme in schemes):
         return cell
     return {schemes[0].name: cell} if len(schemes) == 1 and cell not in (None, "") else {}

@@ -1,6 +1,5 @@
 """Answers from a file made anywhere. Nothing here needs Django."""
 
-import json
 import math
 import re
 from collections.abc import Hashable, Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from labelstats.span_matching import Span
 from projects.errors import Invalid
-from projects.tables import BadRow, Table, as_text, open_table
+from projects.tables import BadRow, Table, as_text, open_table, unpacked, unpadded
 
 ITEM = ("id", "item", "item_id", "instance_id", "unit", "document")
 PERSON = ("annotator", "annotator_id", "rater", "coder", "worker", "worker_id", "user", "user_id")
@@ -18,7 +17,6 @@ VALUE = ("label", "value", "answer", "rating", "human")
 NESTED = ("annotations", "votes")
 
 _WIDE = re.compile(r"\s*human[_ ](.+)", re.IGNORECASE)
-_PADDED_INTEGER = re.compile(r"(-?\d+)\.0+")
 _OFFSET = re.compile(r"[0-9]{1,9}")
 _SHOWN = {"1": True, "true": True, "yes": True, "shown": True}
 _SHOWN |= dict.fromkeys(("0", "false", "no", "blind", "unknown", ""), False)
@@ -106,7 +104,7 @@ class AnswerFile:
                 continue
             if not item or not person:
                 raise BadRow(f"has an answer but no {self._person if item else self._item}")
-            yield Cell(line, item, person, _unpacked(given, "["), row)
+            yield Cell(line, item, person, unpacked(given), row)
 
     def _answers(self, row: dict[str, Any]) -> list[tuple[str, Any]]:
         if self._wide:
@@ -114,7 +112,7 @@ class AnswerFile:
         if not self._nested:
             given = self._span_in(row) if self.row_a_span else row.get(self._value)
             return [(as_text(row.get(self._person or "")).strip(), given)]
-        answers = _unpacked(row.get(self._nested), "{") or {}
+        answers = unpacked(row.get(self._nested), "{") or {}
         if not isinstance(answers, dict):
             raise BadRow(f"needs a mapping from each annotator to their answer under {self._nested}")
         return list(answers.items())
@@ -134,22 +132,10 @@ def _person_columns(table: Table, named: Sequence[str]) -> dict[str, str]:
     return {} if len(found) < 2 and table.find(*PERSON) else found
 
 
-def _unpacked(value: Any, opening: str) -> Any:
-    """A spreadsheet holds lists and mappings as JSON."""
-    if isinstance(value, str) and value.lstrip().startswith(opening):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            return value
-    return value
-
-
 def as_label(value: Any) -> str:
-    """pandas writes 3 as 3.0 in any column that has a gap, and it is still the same label."""
     if isinstance(value, list | dict):
         raise BadRow("has several values where one is expected; for lists of labels use --level set")
-    text = as_text(value).strip()
-    return padded[1] if (padded := _PADDED_INTEGER.fullmatch(text)) else text
+    return unpadded(as_text(value).strip())
 
 
 def as_number(value: Any) -> float:

@@ -1,12 +1,11 @@
 """Labels as other programs write them, to the values that schemes take."""
 
-import json
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from projects.errors import Invalid
 from projects.schemes import Question
+from projects.tables import unpacked
 
 LIST_SEPARATORS = re.compile(r"[|;,#]")
 
@@ -22,17 +21,9 @@ class Said(NamedTuple):
     confidence: float | None = None
 
 
-def parsed(cell: Any) -> Any:
-    """A spreadsheet holds a list as JSON."""
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
-    return cell
-
-
 def shape_of(cell: Any) -> str:
     """What kind of scheme the cell calls for. An empty list fits several."""
-    value = parsed(cell)
+    value = unpacked(cell)
     if not isinstance(value, list):
         return "choice"
     if not value:
@@ -41,7 +32,7 @@ def shape_of(cell: Any) -> str:
 
 
 def label_names(cell: Any) -> list[Any]:
-    value = parsed(cell)
+    value = unpacked(cell)
     if shape_of(value) == "spans":
         return [span.get("label") for span in spans_of(value)]
     return value if isinstance(value, list) else [value]
@@ -51,7 +42,7 @@ def value_for(question: Question, cell: Any) -> Any:
     """The cell in the question's shape, still to be cleaned. None is no answer."""
     if question.shape == "text" or (question.labels and question.label_set.find(cell)):
         return cell
-    value = parsed(cell)
+    value = unpacked(cell)
     if question.shape == "spans":
         return spans_of(value) if isinstance(value, list) else value
     if question.shape == "choices":

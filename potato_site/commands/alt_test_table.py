@@ -1,16 +1,17 @@
 """Read a table with a column for each person and each model."""
 
-import re
 import reprlib
-import unicodedata
 from pathlib import Path
-from typing import Any
 
+from potato_site.commands.label_columns import (
+    Answers,
+    as_people_spell,
+    model_column,
+    named_columns,
+    plain_label,
+)
 from projects.errors import Invalid
-from projects.schemes.labels import loosely
-from projects.tables import Table, as_text, fold, open_table
-
-Answers = dict[int, Any]  # by the row's line
+from projects.tables import as_text, open_table
 
 LARGEST = 1e100  # its square is still a number
 
@@ -40,40 +41,9 @@ def read_panel(path: Path, model: str | None, *, numeric: bool) -> tuple[dict[st
     return humans, answers[machine] if numeric else as_people_spell(answers[machine], humans)
 
 
-def named_columns(table: Table, prefix: str) -> dict[str, str]:
-    """Each column headed by this prefix, with the name that follows it."""
-    pattern = re.compile(rf"{prefix}(?:[\s_-]+|(?=\d)|$)(.*)", re.IGNORECASE)
-    matches = {column: pattern.fullmatch(column.strip()) for column in table.columns}
-    return {column: match[1] or prefix for column, match in matches.items() if match}
-
-
-def model_column(table: Table, model: str | None) -> str:
-    models = named_columns(table, "machine")
-    if not models:
-        raise Invalid(f"{table.name} has no column of a model's answers. Name it machine or machine_NAME.")
-    wanted = [column for column, name in models.items() if model in (None, name, column)] or [
-        column for column, name in models.items() if fold(name) == fold(model or "")
-    ]
-    if len(wanted) != 1:
-        raise Invalid(f"Give --model one of the models in {table.name}: {', '.join(models.values())}.")
-    return wanted[0]
-
-
-def plain_label(text: str) -> str:
-    """Tools write 3 as 3.0 in any column that has a gap."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", text))
-
-
 def _number(text: str) -> float | None:
     try:
         number = float(text)
     except ValueError:
         return None
     return number if abs(number) < LARGEST else None
-
-
-def as_people_spell(machine: Answers, humans: dict[str, Answers]) -> Answers:
-    """A model's "Safe." is the people's "safe"."""
-    labels = sorted({label for given in humans.values() for label in given.values()})
-    spelling = {loosely(label): label for label in labels} | {label: label for label in labels}
-    return {line: spelling.get(text) or spelling.get(loosely(text), text) for line, text in machine.items()}

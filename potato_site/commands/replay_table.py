@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from certification.replay import Labelled
-from potato_site.commands.alt_test_table import (
+from potato_site.commands.label_columns import (
     Answers,
     as_people_spell,
     model_column,

@@ -1,6 +1,6 @@
 """Rows from CSV, TSV, JSON, JSONL, XLSX and Parquet files. Nothing here needs Django."""
 
-from projects.tables.rows import BadRow, BadRows, Dialect, Problems, Row, as_text, fold
+from projects.tables.rows import BadRow, BadRows, Dialect, Problems, Row, as_text, fold, unpacked, unpadded
 from projects.tables.table import EXTENSIONS, Preview, Table, open_table, reader_for
 
 __all__ = [
@@ -16,4 +16,6 @@ __all__ = [
     "fold",
     "open_table",
     "reader_for",
+    "unpacked",
+    "unpadded",
 ]

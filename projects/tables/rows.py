@@ -1,7 +1,10 @@
 """What every reader shares: a row, how its file is laid out, and how bad rows are named."""
 
+import json
 import math
+import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,6 +12,7 @@ from projects.errors import Invalid
 from projects.tables import limits
 
 SHOWN_PROBLEMS = 20
+PADDED_INTEGER = re.compile(r"(-?\d+)\.0+")
 
 
 class Row(NamedTuple):
@@ -76,6 +80,19 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def unpadded(text: str) -> str:
+    """pandas writes 3 as 3.0 in any column that has a gap, and it is still the same label."""
+    return padded[1] if (padded := PADDED_INTEGER.fullmatch(text)) else text
+
+
+def unpacked(cell: Any, openings: str = "[") -> Any:
+    """A spreadsheet holds lists and mappings as JSON. Any other cell stays as it is."""
+    if isinstance(cell, str) and cell.lstrip().startswith(tuple(openings)):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
 
 
 def make_storable(values: dict[str, Any]) -> None:
