@@ -61,7 +61,7 @@ def reveal(actor: Actor, items: Iterable[Item], channel: str, *, machine: bool =
 def reveal_fields(actor: Actor, items: Iterable[Item], channel: str) -> dict[int, dict[str, Any]]:
     """Each item's columns for a manager, by item id: all of them where it is open, else the displayed ones."""
     items, layout = list(items), Layout.of(actor.project)
-    harmless = {layout.id_key, *(field.key for field in layout.displayed)}
+    harmless = layout.open_keys
     shown = reveal(actor, [item for item in items if item.fields.keys() - harmless], channel)
     return {item.pk: item.fields if item.pk in shown else layout.visible(item.fields) for item in items}
 
@@ -214,6 +214,11 @@ def seal(project: Project, holder: str, item_ids: Iterable[int]) -> None:
     """Keep these items' answers out of every report, example and training set until `unseal`."""
     rows = [(project.pk, int(item_id), holder) for item_id in item_ids]
     bulk.insert_rows(Seal, ("project_id", "item_id", "holder"), rows, skip_repeats=True)
+
+
+def sealed(project: Project) -> set[int]:
+    """The ids of the items that are under seal."""
+    return set(project.seals.values_list("item", flat=True))
 
 
 def unseal(project: Project, holder: str) -> None:

@@ -128,6 +128,12 @@ def own_request(actor: Actor, request_id: int) -> Request:
     return request
 
 
+def items_held(actor: Actor) -> list[Item]:
+    """What is on this person's screen. A key that belongs to no person holds nothing."""
+    held = actor.project.requests.filter(member=actor.member, status=Request.Status.OPEN)
+    return [request.item for request in held] if actor.member else []
+
+
 def close(request: Request, status: Request.Status, reason: str = "") -> None:
     """Close one's own request, unless its lease ran out and somebody has just taken it."""
     now = timezone.now()

@@ -48,7 +48,7 @@ ANSWER_COLUMNS: list[Callable[[Project], Iterable[str]]] = []
 
 def keep_undisplayed(layout: Layout, columns: Iterable[str]) -> None:
     """A displayed column passes no gate, so labels made beside it would be taken for blind."""
-    if shown := {field.key for field in layout.displayed} & set(columns):
+    if shown := set(layout.displayed_keys) & set(columns):
         raise Invalid(f"The column {min(shown)!r} cannot both hold a model's answers and be displayed.")
 
 

@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 from django.utils.crypto import salted_hmac
 
 from judging.models import Connection
-from judging.providers import provider_named
+from judging.providers import PROVIDERS, provider_named
 from judging.providers.base import Endpoint
 from projects.errors import Conflict, Invalid
 from projects.models import Project
@@ -24,6 +24,19 @@ RESERVED_FIELDS = ("messages", "model", "stream", "truncate_prompt_tokens", "tru
 
 def usable_by(project: Project) -> QuerySet[Connection]:
     return Connection.objects.filter(Q(project=project) | Q(project=None))
+
+
+def chatting(project: Project) -> QuerySet[Connection]:
+    """Those to a language model, which can follow a rubric or write one."""
+    return usable_by(project).filter(provider__in=[name for name, each in PROVIDERS.items() if each.chats])
+
+
+def named(project: Project, name: str) -> Connection:
+    """The project's own, before a shared one of the same name."""
+    found = usable_by(project).filter(name=name)
+    if connection := found.filter(project=project).first() or found.first():
+        return connection
+    raise Invalid(f"There is no connection {name!r} that this project may use.")
 
 
 @transaction.atomic

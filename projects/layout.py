@@ -29,5 +29,14 @@ class Layout(Section):
     def displayed(self) -> tuple[DisplayField, ...]:
         return self.fields or (DisplayField(key=self.text_key),)
 
+    @property
+    def displayed_keys(self) -> list[str]:
+        return [field.key for field in self.displayed]
+
+    @property
+    def open_keys(self) -> set[str]:
+        """The columns that an annotator gets, and that so give nothing away."""
+        return {self.id_key, *self.displayed_keys}
+
     def visible(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {field.key: fields.get(field.key, "") for field in self.displayed}

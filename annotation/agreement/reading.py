@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from django.db.models import F, Q
 
+from annotation import gate
 from annotation.models import Answer, Purpose, Visibility
 from projects import bulk
 from projects.layout import Layout
@@ -31,7 +32,7 @@ class Answered(NamedTuple):
 
 def by_item(scheme: Scheme, which: Q, *columns: str, with_fields: bool = False) -> Iterator[Answered]:
     """The chosen answers, an item at a time, without sealed items. No query stays open between items."""
-    sealed = set(scheme.project.seals.values_list("item", flat=True))
+    sealed = gate.sealed(scheme.project)
     items = sorted(set(scheme.answers.filter(which).values_list("item", flat=True)) - sealed)
     layout = Layout.of(scheme.project)
     # The sum hides the scheme's index from SQLite, which would otherwise read it whole for each chunk.

@@ -118,7 +118,7 @@ def _matching(project: Project, search: Search, start: int, stop: int) -> list[i
 
 def _word_test(project: Project, words: str) -> Callable[[str, str], bool]:
     """In Python, since the two databases differ on letter case outside ASCII and on escapes in JSON."""
-    keys, wanted = [field.key for field in Layout.of(project).displayed], words.casefold()
+    keys, wanted = Layout.of(project).displayed_keys, words.casefold()
 
     def holds(item_id: str, stored: str) -> bool:
         fields = orjson.loads(stored)

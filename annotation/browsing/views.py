@@ -96,7 +96,7 @@ def item_page(request: HttpRequest, actor: Actor, position: int) -> HttpResponse
     item, layout = get_object_or_404(project.corpus(), position=position), Layout.of(project)
     entry = entries.entries(actor, [item], answers=True, history=True)[0]
     blind = entry.withheld or bool(gate.withheld(actor, [item]))
-    displayed = {layout.id_key, *(field.key for field in layout.displayed)}
+    displayed = layout.open_keys
     context = {
         "entry": entry,
         "item": item,

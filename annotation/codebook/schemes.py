@@ -116,7 +116,7 @@ def _check(scheme: Scheme) -> Question:
     _require_sound_page([*others, question])
     layout = Layout.of(scheme.project)
     if not orphans.marked_field(question, layout):
-        shown = ", ".join(field.key for field in layout.displayed)
+        shown = ", ".join(layout.displayed_keys)
         raise Invalid(f"{scheme.name} must mark one of the displayed fields: {shown}.")
     return question
 

@@ -42,6 +42,12 @@ def path_of(job: Job) -> Path:
     return storage.folder(job.project_id, f"export-{job.pk}") / "export"
 
 
+def recent(started: QuerySet[Job]) -> tuple[list[tuple[Job, bool]], bool]:
+    """The last few, each with whether its file is still kept, and whether any is under way."""
+    found = [(job, path_of(job).exists()) for job in started[:10]]
+    return found, not all(job.ended for job, _ in found)
+
+
 def download(actor: Actor, job: Job, *, confirmed: bool) -> FileResponse:
     if job.status != Job.Status.DONE or job.result is None:
         raise Conflict(f"This export is {job.status}, so there is no file. {job.message}".strip())

@@ -44,8 +44,7 @@ def export(request: HttpRequest, actor: Actor) -> HttpResponse:
     if form.is_valid():
         exporting.start(actor, Export(**form.cleaned_data))
         return redirect("export", actor.project.slug)
-    recent = [(job, exporting.path_of(job).exists()) for job in exporting.exports(actor.project)[:10]]
-    busy = not all(job.ended for job, _ in recent)
+    recent, busy = exporting.recent(exporting.exports(actor.project))
     context = {"form": form, "exports": recent, "busy": busy, "days": storage.KEPT_DAYS}
     return render(request, "annotation/export/export.html", context)
 

@@ -42,7 +42,7 @@ def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
     """One row an answer, with `ANSWER_COLUMNS`. `text` is the text that span offsets count into."""
     layout = Layout.of(project)
     questions = {scheme.name: scheme.question for scheme in project.schemes.all()}
-    keys = [field.key for field in layout.displayed]
+    keys = layout.displayed_keys
     for item in items:
         shown = {key: item.fields.get(key, "") for key in keys}
         for answer in item.answers:
@@ -66,7 +66,7 @@ def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
 
 def item_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
     """One row an item: its fields, and for each scheme its label, the label's origin and each answer."""
-    keys = [field.key for field in Layout.of(project).displayed]
+    keys = Layout.of(project).displayed_keys
     questions = [scheme.question for scheme in project.schemes.all()]
     for item in items:
         shown = {key: item.fields.get(key, "") for key in keys}

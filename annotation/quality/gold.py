@@ -73,7 +73,7 @@ def unmark(actor: Actor, items: Sequence[Item]) -> None:
 
 
 def start_from_column(actor: Actor, scheme: Scheme, column: str) -> Job:
-    if column in [field.key for field in Layout.of(actor.project).displayed]:
+    if column in Layout.of(actor.project).displayed_keys:
         raise Invalid(f"Annotators see the column {column!r}, so it cannot hold gold answers.")
     actor.log("gold.column", f'Took gold answers for {scheme.name} from the column "{column}".')
     return from_column.enqueue(actor.project, lock="gold", scheme=scheme.name, column=column)

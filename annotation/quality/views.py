@@ -25,7 +25,7 @@ class ColumnForm(forms.Form):
     def __init__(self, data: Any, actor: Actor) -> None:
         super().__init__(data)
         layout = Layout.of(actor.project)
-        shown = {layout.id_key, *(field.key for field in layout.displayed)}
+        shown = layout.open_keys
         columns = [name for name in columns_of(actor.project) if name not in shown]
         self.usable = bool(columns and actor.schemes)
         for field, names in (("column", columns), ("scheme", [scheme.name for scheme in actor.schemes])):

@@ -35,7 +35,7 @@ def _layout_fields(project: Project) -> dict[str, forms.Field]:
 
 
 def _check_layout(project: Project, before: Layout, after: Layout) -> None:
-    keys = [field.key for field in after.displayed]
+    keys = after.displayed_keys
     if not all(keys) or len(set(keys)) < len(keys):
         raise Invalid("Each displayed field needs a column of its own.")
     if not (after.codebook_url or "https://").startswith(("https://", "http://")):
@@ -48,7 +48,7 @@ def _check_layout(project: Project, before: Layout, after: Layout) -> None:
 
 
 def _keep_predictions_hidden(layout: Layout, options: PreAnnotation) -> None:
-    if options.enabled and options.field in [field.key for field in layout.displayed]:
+    if options.enabled and options.field in layout.displayed_keys:
         raise Invalid(f"The column {options.field!r} cannot both hold prefilled answers and be displayed.")
 
 

@@ -146,8 +146,7 @@ def bundle(request: HttpRequest, actor: Actor) -> HttpResponse:
     if request.method == "POST":
         archive.start(actor)
         return redirect("bundle", actor.project.slug)
-    recent = [(job, exporting.path_of(job).exists()) for job in archive.bundles(actor.project)[:10]]
-    busy = not all(job.ended for job, _ in recent)
+    recent, busy = exporting.recent(archive.bundles(actor.project))
     return render(request, "certification/bundle.html", {"bundles": recent, "busy": busy})
 
 

@@ -12,6 +12,7 @@ from certification.solo.beginning import begin
 from certification.solo.forms import DISPLAYS
 from certification.solo.options import MAX_DESCRIPTION
 from certification.solo.status import Standing
+from judging import connections
 from judging.labellers import MAX_RUBRIC
 from projects.api.base import CONFIRM, ProjectView
 from projects.errors import Invalid
@@ -89,7 +90,7 @@ class StudyView(SoloView):
         scheme = schemes.filter(name=name).first() if name else current.scheme if current else schemes.first()
         if scheme is None:
             raise Invalid(f"There is no scheme {name!r}." if name else "The project has no scheme yet.")
-        begin(self.actor, scheme, study.connection_named(self.actor.project, sent.pop("connection")), **sent)
+        begin(self.actor, scheme, connections.named(self.actor.project, sent.pop("connection")), **sent)
         return self.standing()
 
     @extend_schema(responses={204: None})
@@ -114,7 +115,7 @@ class RubricView(SoloView):
         """Make this rubric the judge's current version."""
         sent = self.checked(SoloRubricSerializer)
         connection = (
-            study.connection_named(self.actor.project, sent["connection"]) if "connection" in sent else None
+            connections.named(self.actor.project, sent["connection"]) if "connection" in sent else None
         )
         rubric.save(self.actor, sent["rubric"], connection)
         return self.get(request, slug)

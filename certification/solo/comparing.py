@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import F
 
+from annotation import gate
 from annotation.models import Purpose
 from annotation.options import Suggestions
 from certification.solo.options import LATEST
@@ -43,7 +44,7 @@ def latest_items(study: SoloStudy) -> list[int]:
 
 def compare(study: SoloStudy) -> Comparisons:
     """Items of a sample that is still being tested are left out."""
-    sealed = set(study.project.seals.values_list("item", flat=True))
+    sealed = gate.sealed(study.project)
     items = [item for item in latest_items(study) if item not in sealed]
     asked = study.version.predictions.filter(item__in=items).values_list("item", "status", "stored")
     verdicts = {item: stored for item, status, stored in asked if status == Prediction.Status.OK}

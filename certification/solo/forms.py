@@ -6,7 +6,7 @@ from annotation.options import Suggestions
 from annotation.review.views import DecisionForm
 from certification.solo.options import MAX_DESCRIPTION, Solo
 from judging.alignment import judges
-from judging.connections import usable_by
+from judging.connections import chatting
 from judging.labellers import MAX_RUBRIC
 from projects.models import Project
 
@@ -22,8 +22,7 @@ def _text_box(rows: int) -> forms.Textarea:
 
 
 def model_field(project: Project) -> forms.ModelChoiceField:
-    chatting = [each.pk for each in usable_by(project) if each.protocol.chats]
-    return forms.ModelChoiceField(usable_by(project).filter(pk__in=chatting), label="Model", empty_label=None)
+    return forms.ModelChoiceField(chatting(project), label="Model", empty_label=None)
 
 
 class DescriptionForm(forms.Form):

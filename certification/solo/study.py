@@ -15,11 +15,10 @@ from certification.kinds import KINDS
 from certification.models import Contract
 from certification.solo.options import Solo
 from judging.alignment import judges
-from judging.connections import usable_by
 from judging.models import Connection, Version
 from judging.models.alignment import Judge
 from projects.access import Actor
-from projects.errors import Conflict, Invalid
+from projects.errors import Conflict
 from projects.models import Project, Scheme
 from projects.schemes import Value
 
@@ -76,14 +75,6 @@ def study_of(project: Project) -> SoloStudy:
     if study := find(project):
         return study
     raise Http404("Solo mode is not set up in this project.")
-
-
-def connection_named(project: Project, name: str) -> Connection:
-    """The project's own, before a shared one of the same name."""
-    found = usable_by(project).filter(name=name)
-    if connection := found.filter(project=project).first() or found.first():
-        return connection
-    raise Invalid(f"There is no connection {name!r} that this project may use.")
 
 
 @transaction.atomic

@@ -9,15 +9,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotation import queue
-from judging import labellers, runs
+from annotation.browsing.finding import by_ids
+from judging import connections, labellers, runs
 from judging.alignment import browser, comparing, improving, inquiries, judges, report, running, store
 from judging.alignment import serializers as shapes
 from judging.alignment.options import options_of, set_options
-from judging.connections import usable_by
-from judging.models import Connection, Version
+from judging.models import Version
 from judging.models.alignment import Inquiry, Judge
 from projects.api.base import ProjectView
-from projects.errors import Invalid
 from projects.jobs.api import JobSerializer, accepted
 from projects.models import Job
 
@@ -43,13 +42,10 @@ class JudgeView(ProjectView):
         return judges.judge_of(self.actor, self.kwargs["scheme"])
 
     def with_connection(self, sent: dict[str, Any]) -> dict[str, Any]:
-        """Puts the connection in place of its name. The project's own comes before a shared one."""
+        """Puts the connection in place of its name."""
         if "connection" not in sent:
             return sent
-        found: list[Connection] = list(usable_by(self.actor.project).filter(name=sent["connection"]))
-        if not found:
-            raise Invalid(f"connection: this project has no connection named {sent['connection']!r}.")
-        return sent | {"connection": min(found, key=lambda each: each.project_id is None)}
+        return sent | {"connection": connections.named(self.actor.project, sent["connection"])}
 
     def entry(self, judge: Judge, version: Version) -> dict[str, Any]:
         return next(each for each in report.history(store.latest(judge)) if each["version"] == version.digest)
@@ -194,7 +190,7 @@ class Verdicts(JudgeView):
             inquiry = inquiries.send(self.actor, judge, version, sent["items"])
             running.wait_for([inquiry.job])
             return _answer(judge.inquiries.get(pk=inquiry.pk))
-        items = inquiries.items_named(self.actor.project, sent["ids"])
+        items = by_ids(self.actor.project, sent["ids"])
         run = runs.start(version, positions=[item.position for item in items])
         if run:
             running.wait_for([run.job])

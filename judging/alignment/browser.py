@@ -8,7 +8,7 @@ import numpy as np
 from django.http import Http404
 
 from annotation import gate, queue
-from annotation.models import Answer, Request
+from annotation.models import Answer
 from annotation.review import disputes
 from judging import predictions
 from judging.alignment import comparing, examples, gold, judges, scoring
@@ -129,11 +129,7 @@ def find(actor: Actor, stored: Stored, version: Version, wanted: Filter) -> Foun
 
 def withheld(actor: Actor) -> set[int]:
     """Of the labelled items, those that the gate keeps from this reader: sealed, or on their own screen."""
-    held = (
-        actor.project.requests.filter(member=actor.member, status=Request.Status.OPEN) if actor.member else ()
-    )
-    sealed = actor.project.seals.values_list("item", flat=True)
-    return gate.withheld(actor, [request.item for request in held]) | set(sealed)
+    return gate.withheld(actor, queue.items_held(actor)) | gate.sealed(actor.project)
 
 
 def _listed(stored: Stored, version: Version, wanted: Filter) -> Table:

@@ -53,7 +53,7 @@ def _pick(stored: Stored, taken: set[int], wanted: int) -> list[StoredExample]:
     """Labels take turns, and within a label the items that most people agree on come first."""
     judge, rows = stored.judge, gold.with_gold(stored.labelled)
     agreed = rows["share"] >= np.float32(judge.min_agreement)
-    barred = [*taken, *judge.project.seals.values_list("item", flat=True)]
+    barred = [*taken, *gate.sealed(judge.project)]
     rows = rows[
         agreed & ~rows["reserved"] & (rows["length"] <= LONGEST_PICKED) & ~np.isin(rows["item"], barred)
     ]

@@ -1,13 +1,11 @@
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
 
 from judging.alignment.judges import MAX_EXAMPLES, MAX_SAMPLE
-from judging.connections import usable_by
+from judging.connections import chatting
 from judging.labellers import MAX_RUBRIC
 from judging.models import Connection
-from judging.providers import PROVIDERS
 from projects.models import Project
 
 CONFIDENCE = [
@@ -17,15 +15,11 @@ CONFIDENCE = [
 ]
 
 
-def writers(project: Project) -> QuerySet[Connection]:
-    return usable_by(project).filter(provider__in=[name for name, each in PROVIDERS.items() if each.chats])
-
-
 class ChoosesModel(forms.Form):
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         kwargs["label_suffix"] = ""
         super().__init__(*args, **kwargs)
-        self.fields["connection"].queryset = writers(project)  # type: ignore[attr-defined]
+        self.fields["connection"].queryset = chatting(project)  # type: ignore[attr-defined]
 
 
 class RubricForm(ChoosesModel):

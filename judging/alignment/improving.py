@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 
-from annotation import queue
+from annotation import gate, queue
 from judging import labellers, predictions, runs
 from judging.alignment import comparing, drafting, gold, judges, running, scoring, store
 from judging.alignment.gold import Table
@@ -139,7 +139,7 @@ def mistakes(stored: Stored, version: Version, limit: int) -> list[drafting.Mist
     stored.open_tuning_part()
     rows = scoring.answered(scoring.in_part(stored.outcomes(version), "tuning"))
     marks = {mark.item_id: mark for mark in judge.marks.all()}
-    barred = {*judge.project.seals.values_list("item", flat=True)}
+    barred = gate.sealed(judge.project)
     barred |= {*judge.scheme.disputes.filter(sent=True).values_list("item", flat=True)}
     ids = [item for item in rows["item"][~rows["agrees"]].tolist() if item not in barred]
     ids = sorted(ids, key=lambda item: item not in marks)[: 2 * limit]

@@ -8,8 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from annotation import gate
-from annotation.models import Request
+from annotation import gate, queue
 from judging import predictions, spending
 from judging.alignment.browser import verdict_of
 from judging.asking.caller import Caller
@@ -34,13 +33,6 @@ MAX_ITEMS = 200
 IN_FLIGHT = 8
 
 
-def items_named(project: Project, names: Sequence[str]) -> list[Item]:
-    found = {item.external_id: item for item in project.corpus().filter(external_id__in=names)}
-    if unknown := [name for name in names if name not in found]:
-        raise Invalid(f"No item has the id {unknown[0]!r}.")
-    return [found[name] for name in names]
-
-
 def on_items(actor: Actor, version: Version, items: Sequence[Item]) -> list[dict[str, Any]]:
     """The stored verdicts, through the gate."""
     shown = gate.reveal(actor, items, CHANNEL)
@@ -59,10 +51,7 @@ def send(actor: Actor, judge: Judge, version: Version, items: Sequence[dict[str,
         if missing := [key for key in version.pins["fields"] if key not in fields]:
             raise Invalid(f"items.{place}: the judge reads the field {missing[0]!r}, which this item lacks.")
     sent = [shown_to_model(version, fields) for fields in items]
-    held = (
-        actor.project.requests.filter(member=actor.member, status=Request.Status.OPEN) if actor.member else ()
-    )
-    if any(shown_to_model(version, request.item.fields) in sent for request in held):
+    if any(shown_to_model(version, item.fields) in sent for item in queue.items_held(actor)):
         raise Conflict("One of these is the item that you are labelling. Ask for it by its id.")
     named = [{"id": fields.get("id", place), "fields": sent[place]} for place, fields in enumerate(items)]
     return judge.inquiries.create(version=version, items=named, job=answer.enqueue(actor.project))

@@ -24,11 +24,12 @@ from judging.alignment import (
     running,
     store,
 )
-from judging.alignment.forms import AssistantForm, ImproveForm, OptionsForm, RubricForm, writers
+from judging.alignment.forms import AssistantForm, ImproveForm, OptionsForm, RubricForm
 from judging.alignment.options import options_of, set_options
 from judging.alignment.scoring import PARTS
 from judging.alignment.serializers import CaseFilterSerializer, filter_from
 from judging.alignment.store import Stored
+from judging.connections import chatting
 from judging.inline.options import Assistant
 from judging.models import Version
 from judging.models.alignment import Judge
@@ -85,7 +86,7 @@ def _new_judge(request: HttpRequest, actor: Actor, scheme: Scheme | None) -> Htt
             return redirect(judge.url("judge-rubric"))
         return redirect(judge)
     return _show(
-        request, actor, "new", {"scheme": scheme, "form": form, "connected": writers(actor.project).exists()}
+        request, actor, "new", {"scheme": scheme, "form": form, "connected": chatting(actor.project).exists()}
     )
 
 

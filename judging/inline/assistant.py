@@ -88,7 +88,7 @@ def _basis(project: Project, connection: Connection, item: Item) -> str:
     from judging.asking.caller import short_hash
     from judging.kinds.llm import server_of
 
-    shown = [field.key for field in Layout.of(project).displayed]
+    shown = Layout.of(project).displayed_keys
     return short_hash(json.dumps([server_of(connection), _instructions(project, item), shown]))
 
 

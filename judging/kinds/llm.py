@@ -49,7 +49,7 @@ class LanguageModel(Kind):
     def pins(
         self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
     ) -> dict[str, Any]:
-        displayed = [field.key for field in Layout.of(labeller.project).displayed]
+        displayed = Layout.of(labeller.project).displayed_keys
         fields = list(settings.fields) or displayed
         if scheme.question.shape == "spans":  # offsets count into the text that people mark
             marked = scheme.question.options.target_field or displayed[0]

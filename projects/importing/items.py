@@ -43,7 +43,7 @@ class ItemFile:
         self.table = self.open(expected)
         self.id_column = "" if source.make_ids else self.table.require(id_column)
         self.text_column = self.table.require(text_column)
-        known = [*earlier_columns, *source.other_columns, *(field.key for field in layout.displayed)]
+        known = [*earlier_columns, *source.other_columns, *layout.displayed_keys]
         self._known = {fold(name): name for name in known}
         self._columns: tuple[str, ...] = ()  # the last row's, which most rows share
         self._names: list[str] = []

@@ -54,7 +54,7 @@ class Schemes(Block):
             file.error((*places[name], option), message)
         if shown is None:
             return
-        keys = [field.key for field in shown.layout.displayed]
+        keys = shown.layout.displayed_keys
         for each in self._found:
             if not each.question.text_of(dict(zip(keys, keys, strict=True))):
                 file.error((*each.at, "target_field"), f"It must be a displayed field: {', '.join(keys)}.")
