@@ -8,6 +8,7 @@ from django.shortcuts import redirect
 from judging import connections
 from judging.completion import try_connection
 from judging.models import Connection
+from judging.providers import PROVIDERS
 from projects.admin_base import ManagedAdmin
 
 SERVER = ("project", "name", "provider", "model", "base_url")
@@ -51,7 +52,8 @@ class ConnectionAdmin(ManagedAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = super().get_form(request, obj, change, **kwargs)
         if obj is None and (providers := form.base_fields.get("provider")):
-            providers.choices = [choice for choice in providers.choices if choice[0] != "recorded"]
+            live = {"", *(name for name, each in PROVIDERS.items() if each.answers_live)}
+            providers.choices = [choice for choice in providers.choices if choice[0] in live]
         return form
 
     def has_add_permission(self, request: HttpRequest) -> bool:

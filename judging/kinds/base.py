@@ -30,6 +30,9 @@ class Kind:
     main_settings: ClassVar[tuple[str, ...]] = ()  # its form folds the others away
     shapes: ClassVar[tuple[str, ...]] = ("choice", "choices", "number", "text", "spans")
     calls_model: ClassVar[bool] = False  # it needs a connection, and is run item by item
+    chats: ClassVar[bool] = True  # where it calls a model, that is a language model
+    may_recover: ClassVar[bool] = False  # asking again about an item that failed can help
+    empty_advice: ClassVar[str] = ""  # shown when it has abstained on every item
     learns: ClassVar[bool] = False  # each training makes a version
 
     def fits(self, connection: Connection) -> bool:

@@ -25,6 +25,7 @@ class Jury(Kind):
     summary = "Takes the answer that most of its members give. Its confidence is their share."
     Settings = JurySettings
     main_settings = ("members",)
+    may_recover = True
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
         if len(set(settings.members)) < len(settings.members):

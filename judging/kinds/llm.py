@@ -34,7 +34,7 @@ class LanguageModel(Kind):
     Settings: ClassVar[Any] = AskSettings
     main_settings: ClassVar[tuple[str, ...]] = ("confidence", "reasoning")
     calls_model = True
-    chats = True
+    may_recover = True
 
     def fits(self, connection: Connection) -> bool:
         return connection.protocol.chats == self.chats

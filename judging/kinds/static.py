@@ -52,6 +52,10 @@ class Static(Kind):
     title = "Stored predictions"
     summary = "Labels that a model gave elsewhere, from a column of your items or from a file."
     Settings = StaticSettings
+    empty_advice = (
+        "It found no prediction for any item. "
+        "Check the column’s name, or the ids and the scheme’s name in the file."
+    )
     main_settings = ("field", "confidence_field", "file", "model")
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:

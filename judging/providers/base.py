@@ -108,6 +108,7 @@ class Provider(ABC):
     needs_address: ClassVar[bool] = True
     has_logprobs: ClassVar[bool] = True
     chats: ClassVar[bool] = True
+    answers_live: ClassVar[bool] = True  # otherwise it is not offered for a new connection
 
     @property
     def output_tokens(self) -> int:

@@ -14,6 +14,7 @@ class Recorded(Provider):
     title = "Recorded answers (no server)"
     self_hosted = True
     needs_address = False
+    answers_live = False
 
     def url(self, base_url: str) -> NoReturn:
         raise CallError(Remedy.STOP, NO_SERVER)

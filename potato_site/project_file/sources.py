@@ -54,13 +54,17 @@ class Source(ModelKeys):
     options: dict[str, Any] = {}
 
     @property
+    def chats(self) -> bool:
+        return self.kind not in KINDS or KINDS[self.kind].chats
+
+    @property
     def provider(self) -> str:
-        return self.endpoint_type or ("laya" if self.kind == "decision" else "openai")
+        return self.endpoint_type or ("openai" if self.chats else "laya")
 
     @property
     def borrows_model(self) -> bool:
         """With no model of its own, it uses that of `ai_support`."""
-        return self.kind != "decision" and not (self.model or self.endpoint_type or self.base_url)
+        return self.chats and not (self.model or self.endpoint_type or self.base_url)
 
     @property
     def rubric(self) -> str:
@@ -138,7 +142,7 @@ def _check_model(file: ProjectFile, source: Source, at: str) -> None:
     else:
         source.check_server(file, at, source.provider)
         provider = provider_named(source.provider)
-    if provider.chats == (source.kind == "decision"):
+    if provider.chats != source.chats:
         needed = (
             "laya or systemone" if provider.chats else "a language model; use `kind: decision` for this one"
         )

@@ -24,7 +24,7 @@ def send(model, provider, query=QUERY, path="", **more):
         return client.send(query)
 
 
-@pytest.mark.parametrize("provider", [name for name in PROVIDERS if name != "recorded"])
+@pytest.mark.parametrize("provider", [name for name, each in PROVIDERS.items() if each.answers_live])
 @pytest.mark.parametrize("path", ["", "/v1/"])
 def test_every_provider_reaches_its_route_with_or_without_v1(provider, path):
     with FakeModel() as model:
