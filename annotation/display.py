@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from projects.layout import DisplayField, Layout
 from projects.models import Item
-from projects.schemes.question import as_text
+from projects.schemes.question import field_text
 
 SPEAKER_KEYS = ("speaker", "role", "from", "name")
 SPEECH_KEYS = ("text", "content", "utterance", "value")
@@ -48,7 +48,7 @@ def rich_fields(layout: Layout, fields: Mapping[str, Any]) -> dict[str, SafeStri
 def flat_texts(layout: Layout, fields: Mapping[str, Any]) -> dict[str, str]:
     """For each displayed field that is no string, the text that span offsets count into."""
     shown = layout.visible(dict(fields))
-    return {key: as_text(value) for key, value in shown.items() if not isinstance(value, str)}
+    return {key: field_text(value) for key, value in shown.items() if not isinstance(value, str)}
 
 
 def render_field(layout: Layout, field: DisplayField, value: Any) -> SafeString:
@@ -63,7 +63,9 @@ def render_field(layout: Layout, field: DisplayField, value: Any) -> SafeString:
         f"prefix-{layout.list_prefix}" + " across" * layout.list_horizontal + " shaded" * layout.list_shading
     )
     parts = format_html_join("", "<li>{}</li>", ((render(part),) for part in value))
-    return format_html('<ol class="item-list {}" dir="{}">{}</ol>', classes, direction(as_text(value)), parts)
+    return format_html(
+        '<ol class="item-list {}" dir="{}">{}</ol>', classes, direction(field_text(value)), parts
+    )
 
 
 def direction(text: str) -> str:
@@ -73,7 +75,7 @@ def direction(text: str) -> str:
 
 
 def markdown(text: Any) -> SafeString:
-    return _sanitised(_markdown.render(as_text(text)))
+    return _sanitised(_markdown.render(field_text(text)))
 
 
 def instructions(text: str) -> SafeString:
@@ -84,7 +86,7 @@ def instructions(text: str) -> SafeString:
 def _sanitised(html: Any) -> SafeString:
     # Links open apart, so that following one does not leave the item.
     clean = nh3.clean(
-        as_text(html), set_tag_attribute_values={"a": {"target": "_blank"}}, url_relative="deny"
+        field_text(html), set_tag_attribute_values={"a": {"target": "_blank"}}, url_relative="deny"
     )
     return format_html('<div class="prose" dir="auto">{}</div>', mark_safe(clean))
 
@@ -92,12 +94,12 @@ def _sanitised(html: Any) -> SafeString:
 def _literal(value: Any) -> SafeString:
     if isinstance(value, Mapping):
         return format_html("<pre>{}</pre>", json.dumps(value, ensure_ascii=False, indent=2))
-    text = as_text(value)
+    text = field_text(value)
     return format_html('<div class="literal" dir="{}">{}</div>', direction(text), text)
 
 
 def _image(source: Any) -> SafeString:
-    address = as_text(source).strip()
+    address = field_text(source).strip()
     if not address.lower().startswith(IMAGE_SOURCES):
         return format_html('<p class="notice warn">This is not the web address of an image: {}</p>', address)
     return format_html('<img src="{}" alt="The item’s image" referrerpolicy="no-referrer">', address)
@@ -112,7 +114,9 @@ def _turn(part: Any) -> tuple[str, str] | None:
     if not speaker or not speech:
         return None
     rest = {key: value for key, value in part.items() if key not in (speaker, speech)}
-    return as_text(part[speaker]), "\n".join(filter(None, [as_text(part[speech]), as_text(rest or None)]))
+    return field_text(part[speaker]), "\n".join(
+        filter(None, [field_text(part[speech]), field_text(rest or None)])
+    )
 
 
 def _spoken_line(line: str) -> tuple[str, str]:
@@ -121,8 +125,8 @@ def _spoken_line(line: str) -> tuple[str, str]:
 
 
 def _dialogue(value: Any) -> SafeString:
-    parts = value if isinstance(value, list) else filter(str.strip, as_text(value).splitlines())
-    turns = [_turn(part) or _spoken_line(as_text(part)) for part in parts]
+    parts = value if isinstance(value, list) else filter(str.strip, field_text(value).splitlines())
+    turns = [_turn(part) or _spoken_line(field_text(part)) for part in parts]
     tones = {name: place % 10 for place, name in enumerate(dict.fromkeys(name for name, _ in turns))}
     rows = ((tones[speaker], speaker, _literal(speech)) for speaker, speech in turns)
     turn = '<li class="tone-{}"><bdi class="speaker">{}</bdi>{}</li>'

@@ -13,7 +13,7 @@ from annotation.models import Purpose, Visibility
 from labelstats.agreement.ratings import groups
 from labelstats.rubber_stamping import instant_accepts, pace
 from projects.models import Scheme
-from projects.schemes.question import as_text
+from projects.schemes.question import field_text
 
 CHART_POINTS = 200
 QUICKEST_DRAWN = 0.1  # seconds; a logarithmic axis has no place for zero
@@ -44,7 +44,7 @@ def _timed(scheme: Scheme) -> Any:
     which = Q(seconds__isnull=False) & ~Q(purpose__in=[Purpose.IMPORTED, Purpose.REVIEW])
     columns = ("id", "member", "seconds", "visibility", "stored", "machine")
     for _, fields, answers in by_item(scheme, which, *columns, with_fields=True):
-        characters = sum(len(as_text(value)) for value in fields.values())
+        characters = sum(len(field_text(value)) for value in fields.values())
         for answer in answers:
             shown = answer.visibility == Visibility.SHOWN and answer.machine is not None
             kept = shown and question.read(answer.stored) == question.read(answer.machine)

@@ -14,7 +14,7 @@ from projects.access import Actor
 from projects.errors import Invalid
 from projects.layout import Layout
 from projects.models import Item, Member, Project, Scheme
-from projects.schemes.question import as_text
+from projects.schemes.question import field_text
 
 SEARCH_SECONDS = 0.12
 STRETCH_SECONDS = 0.025
@@ -122,7 +122,7 @@ def _word_test(project: Project, words: str) -> Callable[[str, str], bool]:
 
     def holds(item_id: str, stored: str) -> bool:
         fields = orjson.loads(stored)
-        return item_id == words or any(wanted in as_text(fields.get(key)).casefold() for key in keys)
+        return item_id == words or any(wanted in field_text(fields.get(key)).casefold() for key in keys)
 
     return holds
 

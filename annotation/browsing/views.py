@@ -13,7 +13,7 @@ from projects.access import Actor
 from projects.layout import Layout
 from projects.models import Item, Scheme
 from projects.pages import project_page
-from projects.schemes.question import as_text
+from projects.schemes.question import field_text
 
 PAGE = 50
 PURPOSES = {
@@ -137,7 +137,7 @@ def _more(actor: Actor, item: Item, displayed: set[str]) -> dict[str, Any] | Non
         return None
     offers = suggestions.lookup(actor.project, actor.schemes, [item])[item.pk]
     return {
-        "columns": [(key, as_text(value)) for key, value in item.fields.items() if key not in displayed],
+        "columns": [(key, field_text(value)) for key, value in item.fields.items() if key not in displayed],
         "offers": [(actor.scheme(name), offer) for name, offer in offers.items()],
     }
 

@@ -13,7 +13,7 @@ from annotation import display
 from projects.layout import Layout
 from projects.models import Item, Project
 from projects.schemes import Question, Value
-from projects.schemes.question import as_text
+from projects.schemes.question import field_text
 from projects.templatetags.ui import tone
 
 register = template.Library()
@@ -39,7 +39,7 @@ def item_fields(project: Project, item: Item) -> dict[str, Any]:
 @register.filter
 def excerpt(item: Item, layout: Layout) -> str:
     """The start of an item's main text, for a row in a list."""
-    text = as_text(item.fields.get(layout.displayed[0].key))
+    text = field_text(item.fields.get(layout.displayed[0].key))
     return Truncator(text[: EXCERPT + 1]).chars(EXCERPT) or item.external_id
 
 

@@ -1,7 +1,7 @@
 from django.urls import path
 
-from judging.alignment import actions, potato_api, views
 from judging.alignment import api as api_views
+from judging.alignment import buttons, potato_api, views
 from projects.pages import TABS, Tab
 
 TABS.append(Tab("Judge", "judge", 70))
@@ -12,13 +12,13 @@ pages = [
     path("judge/rubric", views.rubric, name="judge-rubric"),
     path("judge/versions", views.versions, name="judge-versions"),
     path("judge/settings", views.settings, name="judge-settings"),
-    path("judge/run", actions.run, name="judge-run"),
-    path("judge/mark", actions.mark, name="judge-mark"),
-    path("judge/choose", actions.choose, name="judge-choose"),
-    path("judge/improve", actions.improve, name="judge-improve"),
-    path("judge/drop-example", actions.drop_example, name="judge-drop-example"),
-    path("judge/assistant", actions.set_assistant, name="judge-assistant"),
-    path("judge/retire", actions.retire, name="judge-retire"),
+    path("judge/run", buttons.run, name="judge-run"),
+    path("judge/mark", buttons.mark, name="judge-mark"),
+    path("judge/choose", buttons.choose, name="judge-choose"),
+    path("judge/improve", buttons.improve, name="judge-improve"),
+    path("judge/drop-example", buttons.drop_example, name="judge-drop-example"),
+    path("judge/assistant", buttons.set_assistant, name="judge-assistant"),
+    path("judge/retire", buttons.retire, name="judge-retire"),
 ]
 # A scheme's name may hold a slash, so the shortest address comes last.
 JUDGE = "judges/<path:scheme>"

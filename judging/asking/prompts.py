@@ -11,7 +11,7 @@ from judging.asking.shapes import SHAPES, json_object
 from judging.asking.verdict import Method
 from judging.providers.base import Json, Query
 from projects.schemes import Fields, Label, Question, Value
-from projects.schemes.question import as_text
+from projects.schemes.question import field_text
 
 # Part of every version that asks a model. Raise it whenever the wording here changes.
 WORDING = 1
@@ -30,8 +30,8 @@ class Example:
 
 def item_text(fields: Fields) -> str:
     if len(fields) == 1:
-        return as_text(next(iter(fields.values())))
-    return "\n\n".join(f"{name}:\n{as_text(value)}" for name, value in fields.items())
+        return field_text(next(iter(fields.values())))
+    return "\n\n".join(f"{name}:\n{field_text(value)}" for name, value in fields.items())
 
 
 def as_data(text: str, tag: str = "item") -> str:

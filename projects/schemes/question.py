@@ -108,7 +108,7 @@ class Question(ABC):
 
     def text_of(self, fields: Fields) -> str:
         """The text that this question is about, which span offsets count into."""
-        return as_text(next(iter(fields.values()), None))
+        return field_text(next(iter(fields.values()), None))
 
     def describe(self) -> dict[str, Any]:
         """All that the annotation page needs to ask this question."""
@@ -134,9 +134,9 @@ class Question(ABC):
         }
 
 
-def as_text(value: object) -> str:
+def field_text(value: object) -> str:
     if isinstance(value, list):
-        return "\n".join(map(as_text, value))
+        return "\n".join(map(field_text, value))
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False)

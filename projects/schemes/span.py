@@ -7,7 +7,7 @@ from pydantic import Field
 
 from labelstats.span_matching import span_f1
 from projects.errors import Invalid
-from projects.schemes.question import Fields, LabelOptions, Question, as_text, held_by_majority
+from projects.schemes.question import Fields, LabelOptions, Question, field_text, held_by_majority
 
 MAX_SPANS = 1000
 
@@ -34,7 +34,7 @@ class Span(Question):
 
     def text_of(self, fields: Fields) -> str:
         target = self.options.target_field
-        return as_text(fields.get(target)) if target else super().text_of(fields)
+        return field_text(fields.get(target)) if target else super().text_of(fields)
 
     def _clean(self, value: object, fields: Fields) -> Spans:
         if not isinstance(value, list | tuple):
