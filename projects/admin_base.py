@@ -65,7 +65,7 @@ class ManagedAdmin(ScopedAdmin):
     def _project_asked_for(self, request: HttpRequest) -> Project | None:
         came_from = QueryDict(request.GET.get("_changelist_filters", ""))
         asked = request.GET.get("project") or (came_from or request.GET).get(self.project_lookup) or ""
-        return managed(request, Project.objects.filter(pk=as_id(asked))).first()
+        return managed(request, Project.objects.filter(pk=as_id(asked) or 0)).first()
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
         return [
