@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
+from django.contrib.humanize.templatetags.humanize import NaturalTimeFormatter
 
 from annotation.models import Answer, Exposure, Request, Seat
 from judging.inline.assistant import write_hint
@@ -137,6 +138,7 @@ def test_every_page_reads_the_same_whatever_the_answers_to_a_blind_item_are(
 ):
     """A marker cannot show what filters, counts and orders give away, nor why the item was drawn."""
     monkeypatch.setattr("annotation.browsing.finding.SEARCH_SECONDS", 60)
+    monkeypatch.setattr(NaturalTimeFormatter, "string_for", lambda moment: "some time ago")
     blind, number = sit_down(world, name, situation)
     reads = [each for each in ADDRESSES if each.method == "GET" or each.path.endswith(("/next", "/hints"))]
     reads = [each for each in reads if "$slug" in each.path]

@@ -186,7 +186,7 @@ def _models(world, model):
         ("gists", "static", "gist", {"field": "predictions"}),
         ("broken", "static", "sentiment", {"field": "secret"}),
         ("panel", "jury", "sentiment", {"members": ["guess", "broken"]}),
-        ("learner", "trained", "sentiment", {}),
+        ("learner", "trained", "sentiment", {"min_labels": 10}),
     ):
         sent = {"name": name, "kind": kind, "schemes": [scheme], "settings": settings}
         made = world.call("post", "labellers", sent)
