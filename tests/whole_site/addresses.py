@@ -2,7 +2,8 @@
 
 A line has the methods, the address, the least role that may use it, and perhaps a body that it takes. A number
 before the body is the refusal that the role meets in `world.py` once it is let in. A line that ends in a comma
-goes on in the next. `$name` is one of `World.ids`.
+goes on in the next. A labeller, a decider and a settler are an annotator, a reviewer and a manager who must be
+a person. `$name` is one of `World.ids`.
 """
 
 import json
@@ -128,7 +129,7 @@ GET,PUT solo/rubric                         manager   {"rubric": "Be kind."}
 POST    solo/proposals                      manager   {"description": "Is it praise?"}
 GET     solo/disagreements                  manager
 GET     solo/disagreements?settled=true     manager
-POST    solo/disagreements                  decider   {"id": "r$position", "value": "pos"}
+POST    solo/disagreements                  settler   {"id": "r$position", "value": "pos"}
 POST    solo/handoff?confirm=$confirm       manager   409 {"certified": false}
 DELETE  solo/handoff                        manager
 

@@ -15,9 +15,10 @@ from tests.whole_site.world import markers_in
 
 ANYONE = {"anyone"}
 SIGNED_IN = ANYONE | {"signed-in"}
-ANNOTATOR = SIGNED_IN | {"annotator", "labeller"}  # only a person can label or decide
+ANNOTATOR = SIGNED_IN | {"annotator", "labeller"}
 REVIEWER = ANNOTATOR | {"reviewer", "decider"}
-MANAGER = REVIEWER | {"manager", "founder"}
+MANAGER = REVIEWER | {"manager", "settler", "founder"}
+PEOPLE_ONLY = {"labeller", "decider", "settler"}
 MAY = {
     "anonymous": ANYONE,
     "outsider": SIGNED_IN | {"founder"},
@@ -27,7 +28,7 @@ MAY = {
     "manager": MANAGER,
     "read-only key": MANAGER,
     "lowered key": ANNOTATOR,
-    "project key": MANAGER - {"labeller", "decider", "founder"},
+    "project key": MANAGER - PEOPLE_ONLY - {"founder"},
 }
 OF_THE_PROJECT = ("review 1", "entities", "fourth", "hooks.example/in", "Reviews", "/reviews/", "spare")
 LOCAL = {"slug", "confirm", "other"}
@@ -91,7 +92,7 @@ def test_each_caller_gets_in_where_the_table_says_and_nowhere_else(world, name):
         elif may(name, address):
             faults.append(fault_in_welcome(address, outcome))
         else:
-            needs_a_person = name == "project key" and address.role in ("labeller", "decider")
+            needs_a_person = name == "project key" and address.role in PEOPLE_ONLY
             faults.append(fault_in_refusal(address, outcome, [409] * needs_a_person))
             if address.method == "GET" and address.path.startswith("/p/"):
                 posted = replace(address, method="POST")

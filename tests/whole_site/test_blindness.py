@@ -176,7 +176,7 @@ def test_a_sealed_items_labels_teach_no_model(world):
     world.work_off()
     for kind in ("trained", "judge"):
         taught = {each["item"] for each in Version.objects.filter(kind=kind).latest("id").examples}
-        assert len(taught) > 15 and world.item(number).pk not in taught
+        assert world.item(0).pk in taught and world.item(number).pk not in taught
 
 
 def test_a_column_of_predictions_cannot_be_displayed(world):
