@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from annotation.options import Assignment
+from annotation.setup.columns import columns_of
 from certification import contracts
 from certification.engine.waking import wake
 from certification.kinds import KINDS, Kind
@@ -87,7 +88,12 @@ def _option_fields(project: Project, kind: Kind, options: dict[str, Any]) -> dic
         if name == "tier":
             names = project.labellers.values_list("name", "name")
             field: forms.Field = forms.ChoiceField(
-                choices=[("", "The first of the cascade"), *names], required=False
+                choices=[("", "The project’s first labeller"), *names], required=False
+            )
+        elif name == "by" and project.item_count:
+            columns = dict.fromkeys(filter(None, [*columns_of(project), options.get(name)]))
+            field = forms.ChoiceField(
+                choices=[("", "None"), *zip(columns, columns, strict=True)], required=False
             )
         elif isinstance(info.default, dict):
             field = ThresholdsField(help_text="One a line: a label, a colon and its own threshold.")
@@ -133,10 +139,10 @@ class ContractAdmin(ManagedAdmin):
         if kind.cascades:
             fields["labellers"] = _cascade_field(project, "the project’s cascade")
             fields["labellers"].initial = obj and obj.cascade
-        if kind.accepts and Assignment.of(project).order != "engine":
+        if Assignment.of(project).order != "engine":
             fields["only_asked"] = forms.BooleanField(
                 label="Hand out only what the engine asks for",
-                help_text="Otherwise people go on to label every item, the accepted ones too.",
+                help_text="Otherwise people go on to label every item.",
                 required=False,
                 initial=obj is None,
             )
@@ -153,9 +159,8 @@ class ContractAdmin(ManagedAdmin):
         actor, sent = cast(Any, request).actor, form.cleaned_data
         obj.project, options = actor.project, {name: sent[name] for name in form.kind.Options.model_fields}
         cascade = sent.get("labellers", obj.cascade)
-        contracts.save(
-            actor, obj.scheme, form.kind.name, options, name=obj.name, cascade=cascade, contract=obj
-        )
+        name = obj.name or contracts.free_name(actor.project, f"{obj.scheme.name}: {form.kind.title}")
+        contracts.save(actor, obj.scheme, form.kind.name, options, name=name, cascade=cascade, contract=obj)
         if sent.get("only_asked"):
             Assignment.of(actor.project).model_copy(update={"order": "engine"}).save(actor.project)
             actor.log("settings.changed", "Assignment: people get only what contracts ask for.")

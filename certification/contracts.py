@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from pydantic import ValidationError
 
+from annotation.setup.columns import columns_of
 from certification.engine.waking import wake
 from certification.kinds import Kind, kind_named
 from certification.models import Contract, Draw, Study
@@ -23,6 +24,7 @@ from projects.schemes import Question
 MOST_CONTRACTS = 100
 MOST_TIERS = 10
 LONGEST_NAME = 150
+ITEMS_READ = 1000  # for a column that only some items have
 
 
 def checked_options(kind: Kind, question: Question, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,6 +69,7 @@ def save(
     contract.name, contract.scheme, contract.kind, contract.cascade = name, scheme, kind, list(cascade)
     contract.options = checked_options(kind_named(kind), scheme.question, options)
     _check_labellers(contract)
+    _check_column(project, contract.options.get("by"))
     _share_cascade(contract, others.filter(scheme=scheme, kind=kind))
     verb = "Changed" if contract.pk else "Made"
     if turn_on and not contract.pk:
@@ -84,6 +87,20 @@ def _check_labellers(contract: Contract) -> None:
         labeller = contract.project.labellers.filter(name=name).first()
         if labeller is None or contract.scheme not in labellers.schemes_of(labeller):
             raise Invalid(f"There is no labeller {name!r} that labels {contract.scheme.name}.")
+
+
+def _check_column(project: Project, column: str | None) -> None:
+    """A misspelt one would show only once the whole sample was labelled."""
+    if not column or not project.item_count or column in (known := columns_of(project)):
+        return
+    if not any(column in fields for fields in project.corpus().values_list("fields", flat=True)[:ITEMS_READ]):
+        raise Invalid(f"The items have no column {column!r}. Their columns: {', '.join(known)}.")
+
+
+def free_name(project: Project, wanted: str) -> str:
+    taken = set(project.contracts.values_list("name", flat=True))
+    names = (wanted, *(f"{wanted} ({number})" for number in range(2, MOST_CONTRACTS + 2)))
+    return next(name for name in names if name not in taken)
 
 
 def _share_cascade(contract: Contract, alike: QuerySet[Contract]) -> None:
@@ -156,9 +173,15 @@ def retest(actor: Actor, contracts: Sequence[Contract]) -> None:
 
 
 @transaction.atomic
-def stop_waiting(actor: Actor, contract: Contract) -> None:
-    """End the contract's open samples as they are. Their unanswered items count against the machine."""
-    if not Draw.objects.filter(study__in=studies_of([contract]), ended_at=None, team=1).update(closing=True):
-        raise Conflict("This contract has no open sample that could end early.")
+def stop_waiting(actor: Actor, contract: Contract, sample: int | None = None) -> None:
+    """End one open sample as it is: the one with this id, or the oldest that is no audit.
+
+    In a look or an audit its unanswered items count against the machine, so no other sample may end with it.
+    """
+    draws = Draw.objects.filter(study__in=studies_of([contract]), ended_at=None, team=1)
+    draw = (draws.filter(certificate=None) if sample is None else draws.filter(pk=sample)).first()
+    if draw is None:
+        raise Conflict("That sample has ended already, or is not one that can end early.")
+    draws.filter(pk=draw.pk).update(closing=True)
     actor.log("contract.stop_waiting", f'Stopped waiting for the sample of "{contract.name}".')
     wake(actor.project)

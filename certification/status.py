@@ -8,6 +8,7 @@ from certification import contracts, delivered, pins
 from certification.kinds import KINDS
 from certification.models import Contract, EngineState, Status, Study
 from certification.options import Engine, LabelBudget
+from certification.words import count
 from judging import labellers, runs, spending
 from judging.models import Labeller
 from judging.options import ModelBudget
@@ -78,13 +79,21 @@ def _since_then(study: Study, tally: dict[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if not KINDS[study.kind].accepts or study.status not in (Status.MET, Status.INFEASIBLE):
         return found
-    kept = tally["accepted_by_study"].get(str(study.pk))
-    if kept is not None and (replaced := study.figures["result"]["accepted"] - kept) > 0:
-        note = f"People have since labelled {replaced:,} of those, in audits or otherwise, and their labels are used."
-        found["notes"] = [note, *study.report["notes"]]
+    key, result, notes = str(study.pk), study.figures.get("result", {}), []
     if f"none:{delivered.PENDING}" not in tally["delivered"] and not study.report["sample"]:
         found["next_step"] = "Every item has a label. Export them."
-    return found
+    if result and key in tally["accepted_by_study"]:
+        if (least := result.get("counts_on")) and (given := tally["delivered_by_study"][key]) < least:
+            notes.append(f"Only {given:,} items have a label so far, so the promise does not hold yet.")
+            found["next_step"] = (
+                f"Label at least {count(least - given, 'more item')} on the Label tab, then export."
+            )
+        if (replaced := result["accepted"] - tally["accepted_by_study"][key]) > 0:
+            notes.append(
+                f"People have since labelled {replaced:,} of the accepted items, in audits or otherwise, and their "
+                "labels are used."
+            )
+    return found | {"notes": [*notes, *study.report["notes"]]}
 
 
 def of_contract(contract: Contract, state: EngineState) -> dict[str, Any]:
@@ -96,8 +105,10 @@ def of_contract(contract: Contract, state: EngineState) -> dict[str, Any]:
         EMPTY | NOT_STARTED | {"status": Status.INSUFFICIENT.value, "statement": NOT_STARTED["headline"]}
     )
     needed = [each["labels_needed"] for each in batches]
+    shown = batches[studies.index(leading)] if leading else unstarted
     return {
-        **(batches[studies.index(leading)] if leading else unstarted),
+        **shown,
+        "notes": [*(_left_out(study) for study in studies if _hidden_by(leading, study)), *shown["notes"]],
         "kind": contract.kind,
         "schema": contract.scheme.name,
         "options": contracts.options_of(contract).model_dump(mode="json"),
@@ -106,6 +117,14 @@ def of_contract(contract: Contract, state: EngineState) -> dict[str, Any]:
         "labels_needed": sum(needed) if needed and None not in needed else None,
         "batches": batches,
     }
+
+
+def _hidden_by(leading: Study | None, study: Study) -> bool:
+    return leading is not None and (leading.status, study.status) == (Status.MET, Status.INFEASIBLE)
+
+
+def _left_out(study: Study) -> str:
+    return f"Items {study.batch.start + 1:,} to {study.batch.stop:,} have no certificate: their batch is infeasible."
 
 
 def sources(project: Project, scheme: Scheme) -> dict[str, Any]:

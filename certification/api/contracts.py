@@ -101,9 +101,16 @@ class Retest(ContractView):
         return Response(ContractSerializer(contract).data, status=202)
 
 
+class StopWaitingSerializer(serializers.Serializer):
+    sample = serializers.IntegerField(
+        default=None, help_text="The `id` of its status's `sample`. If empty, the oldest that is no audit."
+    )
+
+
 class StopWaiting(ContractView):
-    @extend_schema(request=None, responses={202: ContractSerializer})
+    @extend_schema(request=StopWaitingSerializer, responses={202: ContractSerializer})
     def post(self, request: Request, **_: Any) -> Response:
-        """End its open sample now. The items that have no answer count against the machine."""
-        contracts.stop_waiting(self.actor, contract := self.get_object())
+        """End one open sample now. In a look or an audit, the items with no answer count against the machine."""
+        contract = self.get_object()
+        contracts.stop_waiting(self.actor, contract, self.checked(StopWaitingSerializer)["sample"])
         return Response(ContractSerializer(contract).data, status=202)

@@ -13,6 +13,7 @@ from certification.engine.case import Case
 from certification.kinds.base import Finding, Record
 from certification.models import BatchState, Look
 from certification.words import listed
+from judging.kinds import kind_named
 from projects.digests import digest
 from projects.models import Batch
 
@@ -36,8 +37,7 @@ def document(case: Case, look: Look, record: Record, finding: Finding) -> tuple[
         designs[-1]["unanswered"] = sum(not answers for answers in record.answers)
     several = any(len(answers) > 1 for answers in record.answers)
     fitted = [FITTED_TRUTH] * (several and record.truth_method == "dawid_skene")
-    people = {answer[1] for answers in record.answers for answer in answers}
-    simulated = case.project.members.filter(pk__in=people, attributes__simulated=True).exists()
+    simulated = case.project.members.filter(pk__in=record.people, attributes__simulated=True).exists()
     methods = [_labelled_by(look, case.size), kind.methods(record, finding), *[SIMULATED] * simulated]
     written = plain(
         {
@@ -58,7 +58,7 @@ def document(case: Case, look: Look, record: Record, finding: Finding) -> tuple[
             "alpha": look.alpha,
             "n_cert": len(record.answers),
             "n_dev": look.plan.get("n_dev", 0),
-            "annotators": len(people),
+            "annotators": len(record.people),
             "warning": SIMULATED if simulated else None,
             "truth": record.truth_method,
             "result": finding.result,
@@ -101,9 +101,8 @@ def _host_reveals(case: Case, look: Look) -> list[dict[str, Any]]:
 def _labelled_by(look: Look, items: int) -> str:
     def tier(each: dict[str, Any]) -> str:
         prompt = f", prompt {each['prompt_hash']}" if each["prompt_hash"] else ""
-        return (
-            f"{each['model'] or each['source']} ({each['kind']} labeller, version {each['version']}{prompt})"
-        )
+        kind = kind_named(each["kind"]).title.lower()
+        return f"{each['model'] or each['source']} ({kind}, version {each['version']}{prompt})"
 
     cascade = look.pins["cascade"]
     who = listed(map(tier, cascade))

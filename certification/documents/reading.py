@@ -117,7 +117,7 @@ def _issued(issued: Document, batch: Document) -> Iterator[Block]:
     yield from _tables(table("Earlier looks", note, [_look(each) for each in issued["earlier_looks"]]))
     note = "A command or a project key read the answers while the look was open. We cannot tell who saw them."
     yield from _tables(
-        table("Reveals during the look", note, [_reveal(each) for each in issued["host_reveals"]])
+        table("Exports during the look", note, [_reveal(each) for each in issued["host_reveals"]])
     )
     yield {"h4": "What this does not promise"}
     yield {"points": issued["not_promised"]}
@@ -132,7 +132,9 @@ def _facts(issued: Document, batch: Document) -> list[tuple[str, str]]:
         by = f"{count(issued['n_cert'], 'item')}, labelled blind by {count(issued['annotators'], 'person', 'people')}"
         facts += [("Look", f"{issued['look']}{level}"), ("Tested on", by)]
         facts += [("Planned from", count(issued["n_dev"], "other item"))] * bool(issued["n_dev"])
-        facts += [("Reveals to the host during the look", "None")] * (not issued["host_reveals"])
+        facts += [("Exports by a command or a project key during the look", "None")] * (
+            not issued["host_reveals"]
+        )
     return facts
 
 

@@ -37,6 +37,8 @@ def advance(case: Case, *, drawing: bool) -> Standing:
         _retest(case)
     while True:
         standing = _certified(case)
+        if standing and standing.status == Status.MET:  # whatever ends it later is news, and must be shown
+            case.study.memory.pop("set_aside", None)
         _abandon_outdated(case, standing)
         if draw := case.study.draws.filter(ended_at=None).first():
             progress = draws.progress(case, draw)
@@ -176,7 +178,7 @@ def _collecting(draw: Draw, progress: draws.Progress) -> Standing:
 def _start(case: Case, drawing: bool) -> Standing | None:
     """Draw the next sample, or say why there is none."""
     rest = case.study.memory.get("rest")
-    if rest and rest["stamp"] == _circumstances(case, rest["status"]):
+    if rest and rest["stamp"] == _circumstances(case, rest["status"], rest["facts"]):
         return Standing(
             Status(rest["status"]), rest["headline"], rest["next_step"], idle=True, facts=rest["facts"]
         )
@@ -187,7 +189,8 @@ def _start(case: Case, drawing: bool) -> Standing | None:
         status = Status.INFEASIBLE if wait.infeasible else Status.INSUFFICIENT
         if wait.final:
             words = {"headline": wait.headline, "next_step": wait.next_step, "facts": wait.facts}
-            case.study.memory["rest"] = {"stamp": _circumstances(case, status), "status": status, **words}
+            stamp = _circumstances(case, status, wait.facts)
+            case.study.memory["rest"] = {"stamp": stamp, "status": status, **words}
         return Standing(status, wait.headline, wait.next_step, idle=wait.final, facts=wait.facts)
     if isinstance(step, Rule):
         looks.begin(case, step)
@@ -207,9 +210,11 @@ def _require_ready(case: Case, drawing: bool) -> None:
         raise Wait("The engine has not taken its next step yet.", "Start the site, or run: potato label run.")
 
 
-def _circumstances(case: Case, status: str) -> str:
+def _circumstances(case: Case, status: str, facts: dict[str, Any]) -> str:
     """All that could turn a plan that was not worth making into one that is."""
     stamps = [(version.pk, predictions.stamp(version)) for version in case.versions]
     settings = [case.terms, case.humans.model_dump(), LabelBudget.of(case.project).labels]
     team = case.team_stamp if status == Status.INSUFFICIENT else None
-    return digest([stamps, settings, team, tiers.lesson(case)])[:16]
+    # Verifying goes on spending a budget that is too small, so what it lacks keeps changing.
+    left = case.labels_left() if facts.get("budget_needed") else None
+    return digest([stamps, settings, team, left, tiers.lesson(case)])[:16]

@@ -66,9 +66,20 @@ def conclude(case: Case, draw: Draw, answers: list[Any]) -> None:
         draws.end(case.project, draw, answers)
         found = read(certificate)
         if found and found["breached"]:
-            Certificate.objects.filter(pk=certificate.pk, withdrawn_at=None).update(
+            case.study.certificates.filter(pk__in=_refuted_with(certificate), withdrawn_at=None).update(
                 withdrawn_at=timezone.now()
             )
+
+
+def _refuted_with(breached: Certificate) -> list[int]:
+    """It, and the earlier ones that promise as much of the same labellers. Going back to one must not revive it."""
+    earlier = Certificate.objects.filter(study=breached.study_id, pk__lte=breached.pk, accepted__gt=0)
+    versions, target = breached.look.versions, breached.document["audit_target"]
+    return [
+        each.pk
+        for each in earlier
+        if each.look.versions == versions and each.document["audit_target"] <= target
+    ]
 
 
 def instalments(certificate: Certificate) -> list[dict[str, Any]]:

@@ -98,9 +98,9 @@ class Case:
     def seed(self, *use: Any) -> int:
         return secret_seed(self.project, self.scheme.name, self.batch.start, *use)
 
-    def looks_taken(self) -> int:
-        """Under any contract, target or labeller: none of them starts the count again."""
-        return Look.objects.filter(scheme=self.scheme, batch=self.batch, kind=self.kind.name).count()
+    def looks_taken(self, kind: str = "") -> int:
+        """Of this kind, or its own. No new contract, target or labeller starts the count again."""
+        return Look.objects.filter(scheme=self.scheme, batch=self.batch, kind=kind or self.kind.name).count()
 
     def labels_left(self) -> int | None:
         """Its share of the budget. Other schemes and batches that have yet to draw get as much."""
@@ -147,8 +147,19 @@ class Case:
     def _marked(self, rows: QuerySet[Any]) -> np.ndarray:
         return self._mask(self._here(rows).values_list("item__position", flat=True))
 
+    def among(self, item_ids: Sequence[int]) -> np.ndarray:
+        found = (self.items.filter(pk__in=some) for some in bulk.batched(item_ids))
+        return self._mask(at for items in found for at in items.values_list("position", flat=True))
+
     def evidence(self) -> QuerySet[Answer]:
         return self._here(Answer.objects.evidence().filter(scheme=self.scheme, id__gt=self.answers_after))
+
+    def paid_for(self) -> np.ndarray:
+        """For each item, the blind answers that a sample could use: those given, and those asked for."""
+        asked = self._here(budget.asked(self.project, budget.EVIDENCE, Request.Status.OPEN))
+        both = (self.evidence().exclude(purpose=Purpose.IMPORTED), asked)
+        positions = [at for rows in both for at in rows.values_list("item__position", flat=True)]
+        return np.bincount(np.array(positions, np.int64) - self.batch.start, minlength=self.size)
 
     def out_of_reach(self) -> np.ndarray:
         """Items that nobody on the team can still label blind, or that three people have skipped."""
@@ -177,10 +188,14 @@ class Case:
         return Draw.objects.filter(study__scheme=self.scheme, study__batch=self.batch).exclude(ended_at=None)
 
     def open_panels(self) -> Mapping[int, truth.Panel]:
-        """The blind answers that plans and reports may use. A drawn item that got none has an empty panel."""
+        """The blind answers that plans and reports may use. A drawn item that got none has an empty panel.
+
+        Where a manager stopped waiting, that says nothing of the item or the machine, so it is left out.
+        """
         panels: dict[int, dict[int, Value]] = {}
         for draw in self.ended_draws().filter(abandoned=False, answers_after=self.answers_after):
-            panels |= {position: {} for position in draw.arrays["positions"].tolist()}
+            drawn = zip(draw.arrays["positions"].tolist(), draw.answers or (), strict=True)
+            panels |= {position: {} for position, answers in drawn if answers or not draw.closing}
         most, sealed = len(panels) + MOST_UNDRAWN_DEV, self._marked(self.project.seals.all())
         rows = self.evidence().order_by("id").values_list("item__position", "member", "stored")
         for position, member, stored in rows.iterator():

@@ -33,9 +33,7 @@ def of(case: Case) -> tuple[list[Table], list[Chart], dict[str, Any]]:
         numbers[name] = found.as_dict()
         if found.buckets:
             traces.append(plots.calibration_points(name, numbers[name]["buckets"], plots.TONES[tier]))
-    note = (
-        "On the items labelled blind so far. Looks sample the safer items, so the whole batch may be worse."
-    )
+    note = "On the items labelled blind so far: an uneven sample, which includes items that the machine may not keep."
     return table("Error by predicted label", note, rows), _chart(traces), numbers
 
 

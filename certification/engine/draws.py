@@ -82,6 +82,11 @@ def _raters(case: Case, sample: Sample) -> np.ndarray:
     return raters
 
 
+def cost(case: Case, sample: Sample) -> int:
+    """The labels that this sample would take from the budget."""
+    return int(np.maximum(_raters(case, sample) - case.paid_for()[sample.positions], 0).sum())
+
+
 def _sealed(project: Project, draw: Draw) -> QuerySet[Seal, Any]:
     return project.seals.filter(holder=draw.holder).values("item")
 

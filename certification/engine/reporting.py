@@ -9,10 +9,11 @@ from certification.digests import plain
 from certification.engine import audits, diagnostics, looks
 from certification.engine.advancing import RETEST, Standing
 from certification.engine.case import Case
-from certification.models import Certificate, Look, Status, Study
+from certification.models import Certificate, Draw, Look, Status, Study
 from projects.digests import digest
 
 FIELDS = ("active", "status", "certificate", "report", "figures", "memory")
+OVERRULED = "This keeps no labels: a contract that certifies decides which of them the scheme keeps."
 
 
 def store(case: Case, standing: Standing) -> None:
@@ -38,7 +39,7 @@ def _report(case: Case, standing: Standing) -> dict[str, Any]:
     missing = int(standing.progress.missing.sum()) if standing.progress else 0
     audit = _audit(case, certificate, missing) if certificate else None
     return {
-        "headline": standing.headline,
+        "headline": OVERRULED if _overruled(case) else standing.headline,
         "next_step": standing.next_step or _after_success(case, standing),
         "promise": case.kind.promise(case.question, case.terms),
         "idle": standing.idle,
@@ -50,9 +51,7 @@ def _report(case: Case, standing: Standing) -> dict[str, Any]:
         "n_dev": look.plan.get("n_dev", 0) if look else 0,
         "chance": look.plan.get("chance") if look and sampling else None,
         "expected": look.plan.get("expected") if look and sampling else None,
-        "sample": {"labels": draw.labels, "done": draw.labels - missing, "can_end": draw.team == 1}
-        if draw
-        else None,
+        "sample": draw and _sample(draw, missing),
         "labels_needed": _needed(case, standing, missing) if sampling else 0 if standing.idle else None,
         "certificate_id": certificate and certificate.short_id,
         "audit": audit,
@@ -60,6 +59,21 @@ def _report(case: Case, standing: Standing) -> dict[str, Any]:
         and ((standing.idle and not sampling) or _pinned_to_old(case, look)),
         "notes": _notes(case, standing, look),
         **standing.facts,
+    }
+
+
+def _overruled(case: Case) -> bool:
+    rivals = (other.kind for other in case.siblings if other.kind.accepts)
+    return case.kind.accepts and not case.kind.certifies and any(kind.certifies for kind in rivals)
+
+
+def _sample(draw: Draw, missing: int) -> dict[str, Any]:
+    return {
+        "id": draw.pk,
+        "purpose": draw.purpose,
+        "labels": draw.labels,
+        "done": draw.labels - missing,
+        "can_end": draw.team == 1,
     }
 
 

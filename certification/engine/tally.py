@@ -57,19 +57,23 @@ def _labels(scheme: Scheme, items: int) -> dict[str, Any]:
         np.fromiter(labels.values_list("item__position", flat=True), np.int64), minlength=items
     )[:items]
     counts = Counter({f"human:{delivered.ACCEPTED}": int((people > 0).sum())})
-    by_study, by_version = {}, Counter[str]()
+    by_study, with_people, by_version = {}, {}, Counter[str]()
     for holding in delivered.holdings(scheme):
         batch, tiers = holding.study.batch, holding.certificate.arrays["tier"]
         kept = tiers[(tiers != NO_TIER) & (people[batch.start : batch.stop] == 0)]
         counts[f"auto:{holding.status}"] += len(kept)
         if holding.status in delivered.DELIVERED:
             by_study[str(holding.study.pk)] = len(kept)
+            with_people[str(holding.study.pk)] = len(kept) + np.count_nonzero(
+                people[batch.start : batch.stop]
+            )
             for tier, pinned in enumerate(holding.certificate.look.pins["cascade"]):
                 by_version[pinned["version"]] += int((kept == tier).sum())
     counts[f"none:{delivered.PENDING}"] = items - counts.total()
     return {
         "delivered": dict(+counts),
         "accepted_by_study": by_study,
+        "delivered_by_study": plain(with_people),
         "accepted_by_source_version": dict(+by_version),
         "multi_rater_items": int((people > 1).sum()),
     }

@@ -32,7 +32,7 @@ class CommonOptions(BaseModel):
 
 
 class OneTierOptions(CommonOptions):
-    tier: str = Field("", description="The labeller that it is about, if not the first of the cascade.")
+    tier: str = Field("", description="The labeller that it is about, if not the project’s first.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +99,10 @@ class Record:
     @cached_property
     def panels(self) -> list[truth.Panel]:
         return truth.panels_of(self.question, self.answers)
+
+    @property
+    def people(self) -> set[int]:
+        return {answer[1] for answers in self.answers for answer in answers}
 
     @cached_property
     def truths(self) -> list[Value | None]:

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 USUAL_SIZE, LEAST_SIZE = 200, 10
 MOST_GROUPS, SMALLEST_GROUP = 50, 10  # the figures of a smaller group would give away its items' answers
 OTHER = "(other)"
+FRAME = "all items, in strata of predicted label and confidence"
 MARGIN = 1.15  # an interval's width is itself random
 
 
@@ -78,7 +79,7 @@ class Prevalence(Kind):
         return words.promise(values_for(question, terms["estimand"]).is_mean, terms)
 
     def plan(self, case: "Case") -> Sample | Rule:
-        from certification.engine import tiers
+        from certification.engine import draws, tiers
         from labelstats.prevalence import plan_draw
 
         found, frame = tiers.answered(case, 0), case.frame()
@@ -97,24 +98,24 @@ class Prevalence(Kind):
         retries = case.study.looks.filter(outcome="failed").count()
         seed = case.seed("ppi", case.versions[0].digest, hashlib.sha256(frame.tobytes()).hexdigest(), retries)
         members, classes = np.flatnonzero(frame), values.classes(predicted)
-        drawn = plan_draw(classes, found.confidence[frame], size).draw(_keys(seed, frame))
-        if (left := case.items_left()) is not None and (~case.taken()[members[drawn.positions]]).sum() > left:
-            if left < min(LEAST_SIZE, size):
-                raise out_of_budget(min(LEAST_SIZE, size), left)
-            drawn = plan_draw(classes, found.confidence[frame], left).draw(_keys(seed, frame))
+
+        def drawn(size: int) -> tuple[Sample, np.ndarray]:
+            chosen = plan_draw(classes, found.confidence[frame], size).draw(_keys(seed, frame))
+            return Sample(members[chosen.positions], chosen.probabilities, frame, seed, FRAME), chosen.strata
+
+        sample, strata = drawn(size)
+        if (left := case.labels_left()) is not None and draws.cost(case, sample) > left:
+            if left < (least := ceil(min(LEAST_SIZE, size) * case.humans.labels_an_item)):
+                raise out_of_budget(least, left)
+            sample, strata = drawn(int(left / case.humans.labels_an_item))
         groups, group_of = _groups(case, frame)
         arrays = {
             "tier": np.where(found.ok, 0, NO_TIER).astype(np.int8),
             "predicted": predicted,
-            "strata": drawn.strata,
+            "strata": strata,
             "group": group_of,
         }
-        description = "all items, in strata of predicted label and confidence"
-        return Rule(
-            {"groups": groups},
-            arrays,
-            Sample(members[drawn.positions], drawn.probabilities, frame, seed, description),
-        )
+        return Rule({"groups": groups}, arrays, sample)
 
     def conclude(self, record: Record) -> Finding:
         from labelstats import prevalence
@@ -187,7 +188,7 @@ def _size_for_width(case: "Case", values: Values, frame: np.ndarray, predicted: 
     pilot = case.study.draws.filter(look=None, answers__isnull=False, answers_after=case.answers_after).last()
     seen: list[Estimate] = []
     if earlier := case.study.certificates.filter(status=Status.INSUFFICIENT).last():
-        seen = _intervals(earlier.document["estimates"])
+        seen = _intervals(earlier.document["result"]["estimates"])
     elif pilot:
         inside = frame[pilot.arrays["positions"]]
         sample = prevalence.Sample.simple(frame.cumsum()[pilot.arrays["positions"][inside]] - 1, items)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from math import ceil
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -122,6 +123,7 @@ class SelectiveRisk(Kind):
             "unsettled": sum(each is None for each in record.truths),
             "error_where_accepted": wilson(seen, sampled, record.terms["confidence"]).as_dict(),
             "tests": [asdict(trial) | {"label": names.get(trial.label)} for trial in verdict.chosen],
+            "counts_on": _counts_on(plan, verdict),
             "accepted_by_source": dict(
                 zip(
                     record.sources,
@@ -199,7 +201,7 @@ def study_of(case: "Case", distance: float | None) -> selective.Study:
         dev=known,
         eligible=~(known | case.taken() | case.out_of_reach()),
         seed=case.seed("selective"),
-        looks=case.looks_taken(),
+        looks=case.looks_taken(SelectiveRisk.name),
         budget=case.items_left(),
     )
 
@@ -258,6 +260,12 @@ def _thresholds(record: Record, tiers: np.ndarray, names: dict[Any, str]) -> dic
     }
 
 
+def _counts_on(plan: selective.Plan, verdict: selective.Verdict) -> int | None:
+    """For a promise about all delivered labels, how many there must be for the bound on errors to keep it."""
+    share = plan.parts[0].allowance.of_delivered
+    return sum(ceil(round(trial.bound / share, 6)) for trial in verdict.chosen) if share else None
+
+
 def _audit_target(plan: selective.Plan, verdict: selective.Verdict) -> float | None:
     """The share of the accepted labels that may be wrong. With scope `dataset`, people's labels dilute them."""
     if not verdict.passed:
@@ -267,4 +275,4 @@ def _audit_target(plan: selective.Plan, verdict: selective.Verdict) -> float | N
         kept, allowance = int(np.isin(part.pool, verdict.accepted).sum()), part.allowance
         exact = allowance.of_accepted and not allowance.of_delivered
         shares.append(kept * allowance.of_accepted if exact else float(allowance.errors(kept)))  # type: ignore[operator]
-    return round(sum(shares) / len(verdict.accepted), 9)
+    return min(1.0, round(sum(shares) / len(verdict.accepted), 9))

@@ -30,12 +30,20 @@ def promise(question: Question, terms: Terms) -> str:
 
 def statement(record: Record, result: Result, passed: bool) -> str:
     if not passed:
-        errors = f"{result['sample_errors']:,} of its {count(len(record.answers), 'item')}"
-        return f"Look {record.number} accepted nothing: the machine was wrong on {errors}."
+        unsettled = result["unsettled"]
+        errors = f"{result['sample_errors'] - unsettled:,} of its {count(len(record.answers), 'item')}"
+        more = f", and {unsettled:,} without a settled answer counted as errors too" if unsettled else ""
+        return f"Look {record.number} accepted nothing: the machine was wrong on {errors}{more}."
     kept = (
         f"{count(result['accepted'], 'machine label')} accepted, {percent(result['coverage'])} of the items."
     )
-    return f"{kept} {promise(record.question, record.terms)}"
+    return f"{kept} {_kept_promise(record, result)}"
+
+
+def _kept_promise(record: Record, result: Result) -> str:
+    least = result["counts_on"]
+    given = f" That counts on at least {count(least, 'delivered label')}, people's included." if least else ""
+    return promise(record.question, record.terms) + given
 
 
 def methods(record: Record, result: Result) -> str:
@@ -43,13 +51,14 @@ def methods(record: Record, result: Result) -> str:
     return (
         f"Blind labels on {count(result['n_dev'], 'development item')} were used to order the remaining items by "
         f"estimated risk of error and to fix a pool of {result['pool']:,} items, a sample size and a test. A separate "
-        f"random sample of {count(len(record.answers), 'item')} was then drawn from the pool and labelled blind, "
+        f"random sample of {count(len(record.answers), 'item')} was then drawn from the pool and labelled blind "
+        f"by {count(len(record.people), 'person', 'people')}, "
         f"with skipped or tied items ({result['unsettled']:,}) counted as errors. Exact hypergeometric limits on "
         "the unsampled errors in successive prefixes of the order, fixed before the draw, were applied "
         f"at level {record.alpha:.3g} (look {record.number}; look k spends "
         f"6/(π²k²) of the error budget). In the prefix that passed, the model's label differed from the human label "
         f"on {seen:,} of {count(sampled, 'sampled item')}, and its {count(result['accepted'], 'unsampled label')} "
-        f"were accepted. {promise(record.question, record.terms)}"
+        f"were accepted. {_kept_promise(record, result)}"
     )
 
 

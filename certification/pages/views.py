@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+from django import forms
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
@@ -22,10 +23,14 @@ from certification.options import Engine
 from projects import paging
 from projects.access import Actor, projects_of
 from projects.models import Project, Role, User
-from projects.pages import confirmed, project_page
+from projects.pages import checked, confirmed, project_page
 from projects.rows import as_id
 
 ROWS = 50
+
+
+class SampleForm(forms.Form):
+    sample = forms.IntegerField(required=False)
 
 
 def _shown(found: dict[str, Any], kind: str) -> dict[str, Any]:
@@ -116,7 +121,7 @@ def retest(request: HttpRequest, actor: Actor, contract_id: int) -> HttpResponse
 @require_POST
 def stop_waiting(request: HttpRequest, actor: Actor, contract_id: int) -> HttpResponse:
     contract = _contract(actor, contract_id)
-    contracts.stop_waiting(actor, contract)
+    contracts.stop_waiting(actor, contract, checked(SampleForm(request.POST))["sample"])
     return redirect(contract)
 
 

@@ -64,8 +64,9 @@ def hand_over(actor: Actor, *, certified: bool, confirmed: bool = False) -> Cont
         contracts.remove(actor, other)
     _require_no_rival(study)
     terms = _terms(study) if certified else {"threshold": 0}
+    name = contracts.free_name(project, NAMES[kind])
     contract = contracts.save(
-        actor, study.scheme, kind, terms, name=_free_name(study, kind), cascade=[study.judge.labeller.name]
+        actor, study.scheme, kind, terms, name=name, cascade=[study.judge.labeller.name]
     )
     Assignment.of(project).model_copy(update={"order": "engine"}).save(project)
     if contracts.studies_of([contract]).exists():  # an earlier handoff may have left a stale certificate
@@ -76,11 +77,6 @@ def hand_over(actor: Actor, *, certified: bool, confirmed: bool = False) -> Cont
 def _require_no_rival(study: SoloStudy) -> None:
     if rival := study.scheme.contracts.filter(kind__in=NAMES).first():
         raise Conflict(f"The contract {rival.name!r} already gives this scheme to another labeller.")
-
-
-def _free_name(study: SoloStudy, kind: str) -> str:
-    taken = study.project.contracts.filter(name=NAMES[kind]).exists()
-    return f"{NAMES[kind]}: {study.scheme.name}" if taken else NAMES[kind]
 
 
 def _terms(study: SoloStudy) -> dict[str, Any]:

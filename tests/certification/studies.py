@@ -14,7 +14,7 @@ from judging import labellers
 from projects import jobs
 from projects.access import Actor
 from projects.models import Project
-from tests.cast import SENTIMENT, join, make_project
+from tests.cast import SENTIMENT, add_items, join, make_project
 
 OTHER = {"pos": "neg", "neg": "pos"}
 
@@ -70,6 +70,11 @@ class Lab:
 
     def set(self, section):
         section.save(self.host.project)
+        self.advance()
+
+    def add(self, rows):
+        add_items(self.host.project, rows)
+        self.rows |= {row["id"]: row for row in rows}
         self.advance()
 
     def retest(self):

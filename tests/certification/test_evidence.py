@@ -14,7 +14,7 @@ from certification.options import Engine, Humans, LabelBudget
 from judging import removing
 from projects import signals
 from projects.errors import Conflict, NeedsConfirmation
-from tests.cast import add_items, join
+from tests.cast import join
 from tests.certification.studies import OTHER, Lab, reviews
 
 pytestmark = pytest.mark.django_db
@@ -274,9 +274,7 @@ def test_a_host_reveal_during_a_look_is_on_the_certificate(lab, look):
 
 def test_items_added_later_get_their_own_look_and_the_first_certificate_stands(met):
     first, later = met.status(), reviews(120, error=0, seed=1, start=120)
-    add_items(met.host.project, later)
-    met.rows |= {row["id"]: row for row in later}
-    met.advance()
+    met.add(later)
     assert [batch["status"] for batch in met.status()["batches"]] == ["met", "insufficient"]
     assert met.status()["accepted"] == first["accepted"]
     old, new = met.finish()["batches"]

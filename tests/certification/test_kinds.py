@@ -167,6 +167,7 @@ def test_a_certified_contract_overrules_an_uncertified_one(lab, tmp_path):
     assert delivered == {"auto:accepted_uncertified": 119, "adjudicated:accepted": 1}
     assert "Uncertified" in (tmp_path / "certificate.md").read_text()
     lab.contract(error=0.3)
+    assert lab.status("now")["headline"].startswith("This keeps no labels")
     assert write_bundle(lab.host.project, tmp_path)["schemes"]["sentiment"]["delivered"] == {
         "none:pending": 119,
         "adjudicated:accepted": 1,

@@ -76,10 +76,10 @@ def test_a_manager_makes_and_edits_each_kind_in_the_admin(lab, boss, kind):
     contract = Contract.objects.get()
     assert (reply.url, contract.name, contract.options) == (
         contract.get_absolute_url(),
-        f"{kind}:sentiment",
+        f"sentiment: {KINDS[kind].title}",
         given.get(kind, {}),
     )
-    assert (Assignment.of(lab.host.project).order == "engine") == KINDS[kind].accepts
+    assert Assignment.of(lab.host.project).order == "engine"
 
     address = f"{ADMIN}{contract.pk}/change/"
     assert "less than or equal to" in submit(browser, address, confidence=90).text

@@ -1,0 +1,171 @@
+"""Ordinary things that a manager does to a running study, and what they must not do to its certificates."""
+
+import io
+
+import pytest
+
+from annotation.export.formats import Export
+from certification import contracts
+from certification.bundle.checking import check
+from certification.bundle.writing import write_bundle
+from certification.engine import budget
+from certification.models import Look
+from certification.options import Humans, LabelBudget
+from judging import labellers
+from projects.errors import Invalid
+from tests.cast import join
+from tests.certification.studies import OTHER, Lab, reviews
+
+pytestmark = pytest.mark.django_db
+
+
+def fail_the_audit(lab):
+    lab.set(Humans(audit_rate=0.5))
+    return lab.finish(
+        purposes=("audit",), answer=lambda task: {"sentiment": OTHER[lab.truth(task)["sentiment"]]}
+    )
+
+
+def test_a_breach_is_shown_although_a_retest_was_asked_for_while_it_was_met(met):
+    met.retest()
+    assert fail_the_audit(met)["status"] == "violated"
+
+
+def test_going_back_to_a_stricter_target_does_not_escape_a_breach(met):
+    met.contract(error=0.35)
+    assert met.finish()["look"] == 2
+    assert fail_the_audit(met)["status"] == "violated"
+    met.contract(error=0.3)
+    assert met.status()["status"] == "violated"
+
+
+def test_an_audit_is_read_where_the_dataset_allows_more_errors_than_there_are_machine_labels():
+    rows = reviews(200, error=0)
+    for row in rows[:165]:
+        row["guess"] = None
+    lab = Lab.of(rows, sections=[Humans(audit_rate=0.1)])
+    lab.contract(error=0.2, scope="dataset")
+    found = lab.finish(purposes=("calibrate", "certify", "audit"))
+    assert (found["status"], found["audit"]["result"]["target"]) == ("met", 1)
+
+
+def test_a_promise_about_the_dataset_says_when_too_few_items_have_a_label(tmp_path):
+    rows = reviews(200, error=0)
+    for row in rows[:120]:
+        row["guess"] = None
+    lab = Lab.of(rows, sections=[Humans(audit_rate=0)])
+    lab.contract(error=0.05, scope="dataset")
+    found = lab.finish()
+    assert f"at least {found['counts_on']} delivered labels" in found["statement"]
+    assert "does not hold yet" in found["notes"][0]
+    assert "Export" not in found["next_step"]
+    write_bundle(lab.host.project, tmp_path)
+    assert check(tmp_path).problems == []
+    assert lab.finish(purposes=("verify",))["notes"] == []
+
+
+def test_an_interval_that_came_out_too_wide_can_be_drawn_again():
+    lab = Lab.of(reviews(200), sections=[LabelBudget(human_labels=15)])
+    lab.contract("ppi", max_width=0.2)
+    assert lab.finish()["status"] == "insufficient"
+    lab.set(LabelBudget())
+    lab.retest()
+    found = lab.finish()
+    assert (found["status"], found["look"]) == ("met", 2)
+
+
+def test_labels_that_are_no_evidence_do_not_make_a_sample_look_paid_for():
+    lab = Lab.of(reviews(60), people=("ann", "bob"), sections=[LabelBudget(human_labels=75)])
+    lab.contract("threshold_legacy", "none", threshold=1)
+    assert len(lab.work(purposes=("verify",))) == 60
+    lab.contract("ppi", items=40)
+    assert budget.spent(lab.project) == 75
+
+
+def test_the_labels_that_a_budget_lacks_are_counted_again_as_it_is_spent():
+    lab = Lab.of(reviews(300, error=0), sections=[LabelBudget(human_labels=20)])
+    lab.contract(error=0.05)
+    assert lab.finish()["status"] == "infeasible"
+    found = lab.finish(purposes=("verify",))
+    assert found["headline"].startswith("The 0 labels left")
+    lab.set(LabelBudget(human_labels=20 + found["budget_needed"]))
+    assert lab.status()["status"] == "insufficient"
+
+
+def test_trying_budgets_in_a_forecast_spends_no_look(lab):
+    lab.contract("budget_first", human_labels=50)
+    first = lab.finish()["projection"]
+    lab.contract("budget_first", human_labels=50, error=0.1)
+    assert lab.status()["projection"] == first
+
+
+def test_the_rest_of_a_pilot_that_was_given_up_does_not_count_against_the_machine(lab):
+    contract = lab.contract(error=0.3)
+    lab.work(limit=2)
+    contracts.stop_waiting(lab.host, contract)
+    lab.advance()
+    assert lab.finish()["status"] == "met"
+
+
+def test_a_failed_look_tells_unanswered_items_from_wrong_ones(lab, look):
+    contracts.stop_waiting(lab.host, lab.project.contracts.get())
+    lab.advance()
+    assert "wrong on 0 of" in Look.objects.get(pk=look.pk).result["statement"]
+
+
+def test_stopping_one_sample_leaves_the_audit_of_another_batch_alone(met):
+    met.set(Humans(audit_rate=0.2))
+    met.add(reviews(120, error=0, start=120))
+    met.work(limit=1)
+    met.advance()
+    boss, contract = join(met.project, "boss", "manager").browser(), met.project.contracts.get()
+    sample = met.status()["sample"]["id"]
+    assert f'name="sample" value="{sample}"' in boss.get(contract.get_absolute_url()).text
+    for expected in (302, 409):  # the second press comes from a page that is out of date
+        assert (
+            boss.post(
+                f"{contract.get_absolute_url()}/stop-waiting", {"sample": sample}, format="multipart"
+            ).status_code
+            == expected
+        )
+        met.advance()
+    contracts.stop_waiting(met.host, contract)
+    met.advance()
+    assert met.status()["batches"][0]["status"] == "met"
+
+
+def test_a_met_contract_names_a_batch_that_has_no_certificate(met):
+    met.add(reviews(3, start=120))
+    found = met.finish()
+    assert found["status"] == "met"
+    assert "Items 121 to 123 have no certificate" in found["notes"][0]
+
+
+def test_an_export_never_calls_labels_certified_on_an_earlier_pass(met):
+    def origins():
+        file = io.BytesIO()
+        Export(format="jsonl").write(met.host.project, file)
+        return file.getvalue().count(b"machine_certified")
+
+    assert origins() == met.status()["accepted"]
+    met.source("guess", default_confidence=0.7)  # no worker is running
+    assert origins() == 0
+
+
+def test_a_misspelt_column_is_refused_before_anybody_labels(lab):
+    with pytest.raises(Invalid, match=r"no column 'Truth'.*truth"):
+        lab.contract("ppi", by="Truth")
+
+
+def test_a_comparison_with_people_never_uses_the_items_that_shaped_the_labeller():
+    lab = Lab.of(reviews(24, error=0.4), people="abc")
+    labeller = lab.project.labellers.get()
+    lab.contract("no_worse_than_human", items=8, min_items_per_annotator=8)
+    lab.finish()
+    first = set(lab.ids(lab.draws()[0]))
+    examples = lab.project.items.exclude(external_id__in=first)[:8]
+    labellers.revise(
+        labeller, lab.scheme, examples=[labellers.example(lab.scheme, each.pk, "pos") for each in examples]
+    )
+    lab.retest()
+    assert set(lab.ids(lab.draws()[1])) == set(lab.rows) - first - {each.external_id for each in examples}
