@@ -46,6 +46,9 @@ def after_running_dry(project: Project, **_: Any) -> None:
 
 @receiver(projects.scheme_changed)
 def after_scheme_change(scheme: Scheme, **_: Any) -> None:
+    from certification import meanings
+
+    meanings.note(scheme.project)
     wake(scheme.project)
 
 

@@ -105,7 +105,7 @@ def of_contract(contract: Contract, state: EngineState) -> dict[str, Any]:
         EMPTY | NOT_STARTED | {"status": Status.INSUFFICIENT.value, "statement": NOT_STARTED["headline"]}
     )
     needed = [each["labels_needed"] for each in batches]
-    shown = batches[studies.index(leading)] if leading else unstarted
+    shown: dict[str, Any] = batches[studies.index(leading)] if leading else unstarted
     return {
         **shown,
         "notes": [*(_left_out(study) for study in studies if _hidden_by(leading, study)), *shown["notes"]],

@@ -5,11 +5,10 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
-from django.db.models import Max
 from django.utils import timezone
 
-from annotation.models import Answer, Request
-from certification import contracts
+from annotation.models import Request
+from certification import contracts, meanings
 from certification.engine import advancing, budget, looks, reporting, tally, verifying, waking
 from certification.engine.case import Case
 from certification.kinds import kind_named
@@ -41,7 +40,7 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> None:
     tally.refresh(state, exact=exact)
     state.last_pass = {"at": timezone.now().isoformat(), "seconds": round(time.monotonic() - began, 3)}
     with run.step():
-        state.save()
+        state.save(update_fields=["last_pass", "tally"])
 
 
 def _rest(state: EngineState) -> float:
@@ -63,7 +62,7 @@ def _cases(run: Run, state: EngineState) -> list[Case]:
     for contract in project.contracts.all():
         contract.scheme = schemes[contract.scheme_id]
         together[contract.scheme_id, contracts.study_key(contract)].append(contract)
-    after = _note_meanings(run, state, list(schemes.values()))
+    after = _answers_after(run, state, list(schemes.values()))
     cases = []
     for (scheme_id, key), group in together.items():
         scheme, kind, names = schemes[scheme_id], kind_named(group[0].kind), contracts.cascade_of(group[0])
@@ -92,19 +91,13 @@ def _versions(project: Project, scheme: Scheme, names: list[str]) -> list[Versio
     return []
 
 
-def _note_meanings(run: Run, state: EngineState, schemes: list[Scheme]) -> dict[int, int]:
+def _answers_after(run: Run, state: EngineState, schemes: list[Scheme]) -> dict[int, int]:
     """For each scheme, the last answer that was given before it came to mean what it means now."""
-    before = dict(state.meanings)
-    for scheme in schemes:
-        meaning = labellers.meaning_of(scheme)
-        noted = state.meanings.setdefault(str(scheme.pk), [meaning, 0])
-        if noted[0] != meaning:
-            last = Answer.objects.aggregate(last=Max("id", default=0))["last"]
-            state.meanings[str(scheme.pk)] = [meaning, last]
-    if state.meanings != before:
+    noted = state.meanings
+    if any(noted.get(str(each.pk), [None])[0] != labellers.meaning_of(each) for each in schemes):
         with run.step():
-            state.save(update_fields=["meanings"])
-    return {scheme.pk: state.meanings[str(scheme.pk)][1] for scheme in schemes}
+            noted = meanings.note(run.project)
+    return {scheme.pk: noted[str(scheme.pk)][1] for scheme in schemes}
 
 
 def _retire_others(run: Run, cases: list[Case]) -> None:

@@ -4,7 +4,10 @@ import io
 
 import pytest
 
+from annotation import desk
+from annotation.codebook import labels
 from annotation.export.formats import Export
+from annotation.options import Assignment
 from certification import contracts
 from certification.bundle.checking import check
 from certification.bundle.writing import write_bundle
@@ -169,3 +172,15 @@ def test_a_comparison_with_people_never_uses_the_items_that_shaped_the_labeller(
     )
     lab.retest()
     assert set(lab.ids(lab.draws()[1])) == set(lab.rows) - first - {each.external_id for each in examples}
+
+
+def test_answers_to_an_earlier_question_are_no_evidence_for_a_first_contract():
+    lab = Lab.of(reviews(20), people=("ann", "bob"))
+    labels.describe(lab.host, lab.scheme, "pos", tooltip="Pleased.")
+    Assignment(order="fixed").save(lab.host.project)
+    ann = lab.people[0]
+    while task := desk.next_task(ann.actor):
+        ann.answer(task, lab.truth(task))
+    labels.add(lab.host, lab.scheme, [{"name": "mixed"}])
+    lab.contract("ppi", items=10)
+    assert lab.open("certify").count() == 10

@@ -1,0 +1,23 @@
+"""When each scheme last changed what it asks. Earlier answers were given to another question."""
+
+from django.db import transaction
+from django.db.models import Max
+
+from annotation.models import Answer
+from certification.models import EngineState
+from judging.labellers import meaning_of
+from projects.models import Project
+
+
+@transaction.atomic
+def note(project: Project) -> dict[str, list]:
+    """Bring `EngineState.meanings` up to date, and return it. A project may get its first contract much later."""
+    project.lock()
+    state, _ = EngineState.objects.get_or_create(project=project)
+    for scheme in project.schemes.all():
+        meaning = meaning_of(scheme)
+        if state.meanings.setdefault(str(scheme.pk), [meaning, 0])[0] != meaning:
+            last = Answer.objects.aggregate(last=Max("id", default=0))["last"]
+            state.meanings[str(scheme.pk)] = [meaning, last]
+    state.save(update_fields=["meanings"])
+    return state.meanings
