@@ -17,6 +17,7 @@ from annotation.export.walk import (
     walk,
     with_machine_labels,
 )
+from projects.about import About
 from projects.models import Project, Scheme
 
 MARKUP = re.compile(r"([\\`*_\[\]<>|#&!~])")
@@ -60,6 +61,7 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
     parts = [
         f"# {plain(project.name)}",
         f"{count:,} items, {len(people):,} annotator(s). Exported from Potato Site on {timezone.localdate()}.",
+        *filter(None, [plain(About.of(project).origin)]),
         *(["## Instructions to annotators", _quoted(project.instructions)] if project.instructions else []),
         *(part for scheme in schemes for part in _scheme_parts(scheme, tallies[scheme.name])),
         *extra,
