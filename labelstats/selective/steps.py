@@ -63,11 +63,14 @@ def _stop(study: Study, contract: Contract, ranking: Ranking) -> Stop:
             return Stop("out_of_budget", reason, needed)
     last = study.dev & study.answered(study.tiers - 1)
     wrong = int(study.wrong[-1, last].sum())
+    which, advice = "The model", "Try a better model or prompt"
+    if study.tiers > 1:  # the errors of the cheaper ones may be what stands in the way
+        which, advice = "The last model of the cascade", "Try it alone or a better one"
     return Stop(
         "infeasible",
-        f"The model was wrong on {wrong:,} of {int(last.sum()):,} items labelled blind, and no part of the "
+        f"{which} was wrong on {wrong:,} of {int(last.sum()):,} items labelled blind, and no part of the "
         f"other {len(ranking):,} is both large and safe enough to pass a test at {contract.error * 100:g}% "
-        "error. Try a better model or prompt, allow more errors, or add items.",
+        f"error. {advice}, allow more errors, or add items.",
     )
 
 

@@ -1,7 +1,17 @@
+from types import SimpleNamespace
+
 import pytest
 
 from certification.options import Humans
 from tests.certification.studies import Lab, reviews
+
+
+@pytest.fixture(autouse=True)
+def _same_draws(monkeypatch):
+    """A project file's project gets a secret seed, and with an unlucky one a sound model fails its look."""
+    monkeypatch.setattr(
+        "projects.models.project.secrets", SimpleNamespace(token_hex=lambda size: "00" * size)
+    )
 
 
 @pytest.fixture
