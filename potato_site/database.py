@@ -3,13 +3,16 @@
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
+
+from projects.errors import Conflict
 
 
 def prepare() -> None:
     with FileLock(settings.POTATO_HOME / "migrate.lock"):
+        _connect()
         executor = MigrationExecutor(connection)
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
             return
@@ -18,6 +21,14 @@ def prepare() -> None:
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         else:
             _create(executor)
+
+
+def _connect() -> None:
+    try:
+        connection.ensure_connection()
+    except OperationalError as error:
+        setting = "POTATO_HOME" if connection.vendor == "sqlite" else "DATABASE_URL"
+        raise Conflict(f"Cannot open the database. Check {setting}. It said: {error}") from error
 
 
 def _create(executor: MigrationExecutor) -> None:

@@ -44,7 +44,7 @@ def serve(host: str, port: int, *, processes: int | None = None, with_worker: bo
     from granian.server.mp import WorkerProcess
 
     WorkerProcess._spawn_method = START_METHOD  # Granian has no option for it
-    _preload()
+    preload()
     connections.close_all()
     stopping = threading.Event()
     if with_worker:
@@ -79,7 +79,7 @@ def serve(host: str, port: int, *, processes: int | None = None, with_worker: bo
             child.terminate()
 
 
-def _preload() -> None:
+def preload() -> None:
     if not apps.ready:
         django.setup()
     import_module(settings.ROOT_URLCONF)  # now, rather than in somebody's first request
@@ -88,7 +88,7 @@ def _preload() -> None:
 
 def _load_application(target: str) -> Any:
     _die_with_parent()
-    _preload()
+    preload()
     return import_module("potato_site.wsgi").application
 
 
@@ -119,7 +119,7 @@ def _keep_running(worker: BaseProcess, stopping: threading.Event) -> None:
 
 def _worker_process() -> None:
     _die_with_parent()
-    _preload()
+    preload()
     work(JOB_THREADS)
 
 

@@ -11,6 +11,7 @@ import environ
 from csp.constants import NONE, SELF
 
 from potato_site.home import generated_secret, site_home
+from projects.errors import Invalid
 
 env = environ.Env()
 PACKAGE = Path(__file__).resolve().parent
@@ -23,6 +24,8 @@ DEBUG = False
 SITE_URL = env.str("POTATO_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("POTATO_ALLOWED_HOSTS", default=[])]
 if SITE_URL:
+    if not SITE_URL.startswith(("https://", "http://")):
+        raise Invalid("POTATO_URL must begin with https:// or http://, as in https://labels.example.org.")
     ALLOWED_HOSTS.append(urlsplit(SITE_URL).hostname)
     CSRF_TRUSTED_ORIGINS = [SITE_URL]
 if SITE_URL.startswith("https://"):
@@ -72,8 +75,9 @@ ROOT_URLCONF = "potato_site.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        # The wheel carries the templates inside the package; a checkout has them at the top.
-        "DIRS": [PACKAGE / "templates" if (PACKAGE / "templates").exists() else PACKAGE.parent / "templates"],
+        # A checkout has the templates at the top. The wheel carries them in this app, where APP_DIRS finds
+        # them: found twice, a template that extends its namesake in the admin would show its part twice.
+        "DIRS": [] if (PACKAGE / "templates").exists() else [PACKAGE.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [

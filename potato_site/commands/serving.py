@@ -38,9 +38,9 @@ def serve(host: str | None, port: int | None, processes: int | None, no_worker: 
     host, port = host or DEFAULT_HOST, port or DEFAULT_PORT
     server.require_free(host, port)
     reachable = {"0.0.0.0": DEFAULT_HOST, "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    os.environ["POTATO_ALLOWED_HOSTS"] = ",".join(
-        [*settings.ALLOWED_HOSTS, reachable]
-    )  # for the web processes
+    settings.ALLOWED_HOSTS.append(reachable)  # for web processes that are forked
+    os.environ["POTATO_ALLOWED_HOSTS"] = ",".join(settings.ALLOWED_HOSTS)  # for those that start afresh
+    server.preload()  # the slow part of starting, so that the address works when it is printed
     ADDRESS_FILE.write_text(f"http://{reachable}:{port}")
     click.echo(f"Serving at {site_address()}/ (data in {settings.POTATO_HOME}). Ctrl+C stops it.")
     if reachable != host and not settings.SITE_URL:

@@ -121,7 +121,9 @@ def _empty_site(migrations: list[tuple[str, str]]) -> Apps:
     """Give the database the shape that it had when the backup was made, and return that time's models."""
     prepare()
     if any(apps.get_model("projects", name).objects.exists() for name in ("Project", "User")):
-        raise Conflict("This site already has data. Restore into a new POTATO_HOME or an empty database.")
+        raise Conflict(
+            "This site already has data. Restore into a new POTATO_HOME and, on PostgreSQL, an empty database."
+        )
     executor = MigrationExecutor(connection)
     if not all(node in executor.loader.graph.nodes for node in migrations):
         raise Invalid("This backup was made by a later version. Upgrade, then restore it.")
