@@ -106,9 +106,10 @@ def _image(source: Any) -> SafeString:
 
 
 def _turn(part: Any) -> tuple[str, str] | None:
-    """The speaker and the words, for a mapping that has both. Its other keys, such as tool calls, follow."""
+    """The speaker and the words, for a mapping that has both. Its other keys follow as JSON."""
     if not isinstance(part, Mapping):
         return None
+    part = _with_calls_spoken(part)
     speaker = next((key for key in SPEAKER_KEYS if key in part), None)
     speech = next((key for key in SPEECH_KEYS if key in part), None)
     if not speaker or not speech:
@@ -117,6 +118,25 @@ def _turn(part: Any) -> tuple[str, str] | None:
     return field_text(part[speaker]), "\n".join(
         filter(None, [field_text(part[speech]), field_text(rest or None)])
     )
+
+
+def _with_calls_spoken(turn: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An agent's `tool_calls`, in OpenAI's form, become lines of its content. Any other form stays as it is."""
+    calls = turn.get("tool_calls")
+    lines = [*map(_call_line, calls)] if isinstance(calls, list) else []
+    if not (lines and all(lines)):
+        return turn
+    spoken = "\n".join(filter(None, [as_text(turn.get("content")), *lines]))
+    return {key: value for key, value in turn.items() if key != "tool_calls"} | {"content": spoken}
+
+
+def _call_line(call: Any) -> str:
+    match call:
+        case {"function": {"name": str(name), "arguments": arguments}}:
+            return " ".join(
+                filter(None, [f"{name}({as_text(arguments)})", call.get("id") and f"[{call['id']}]"])
+            )
+    return ""
 
 
 def _spoken_line(line: str) -> tuple[str, str]:

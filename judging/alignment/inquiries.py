@@ -25,6 +25,7 @@ from judging.providers.client import Client
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
 from projects.jobs import Run, job
+from projects.layout import Layout
 from projects.models import Item, Project
 from projects.storage import KEPT_DAYS
 
@@ -53,7 +54,11 @@ def send(actor: Actor, judge: Judge, version: Version, items: Sequence[dict[str,
     sent = [shown_to_model(version, fields) for fields in items]
     if any(shown_to_model(version, item.fields) in sent for item in queue.items_held(actor)):
         raise Conflict("One of these is the item that you are labelling. Ask for it by its id.")
-    named = [{"id": fields.get("id", place), "fields": sent[place]} for place, fields in enumerate(items)]
+    id_key = Layout.of(actor.project).id_key
+    named = [
+        {"id": fields.get(id_key, fields.get("id", place)), "fields": sent[place]}
+        for place, fields in enumerate(items)
+    ]
     return judge.inquiries.create(version=version, items=named, job=answer.enqueue(actor.project))
 
 

@@ -48,6 +48,15 @@ def test_lists_and_dialogues():
     assert shown("Ana: Hi\n\nBo: Yes: hello", "dialogue").count('class="speaker"') == 2
 
 
+def test_an_agents_tool_calls_read_as_calls():
+    call = {"id": "c1", "type": "function", "function": {"name": "refund", "arguments": '{"order": 7}'}}
+    assert words(shown([{"role": "bot", "tool_calls": [call]}])) == 'botrefund({"order": 7}) [c1]'
+    spoken = shown([{"role": "bot", "content": "Wait.", "tool_calls": [call, call]}])
+    assert words(spoken).splitlines()[:2] == ["botWait.", 'refund({"order": 7}) [c1]']
+    other = shown([{"role": "bot", "content": None, "tool_calls": [call, {"tool": "search"}]}])
+    assert "search" in words(other) and "refund" in words(other)
+
+
 def test_direction_follows_most_letters():
     assert [display.direction(text) for text in ("@ana مرحبا بكم", "سامي went home", "123")] == [
         "rtl",

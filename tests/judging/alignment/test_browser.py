@@ -6,6 +6,7 @@ from judging.alignment import examples, improving, judges
 from judging.alignment.options import set_options
 from judging.models.alignment import Judge
 from projects import jobs
+from projects.layout import Layout
 from tests.cast import add_items, join, make_project
 from tests.fake_model import Fail
 from tests.judging.alignment.bench import Bench, number_in, truth, wrong_on_fifths
@@ -210,6 +211,13 @@ def test_a_script_gets_verdicts_on_new_items(bench, worker):
     bench.model.answer = lambda call: Fail(401, "bad key")
     reply = client.post(bench.api("/verdicts"), sent, format="json").json()
     assert (reply["job"]["status"], reply["results"]) == ("failed", [])
+
+
+def test_a_new_items_verdict_has_the_id_from_the_projects_own_column(bench, worker):
+    Layout(id_key="trace").save(bench.project)
+    sent = {"items": [{"trace": "t7", "text": "fresh 7"}]}
+    reply = bench.own_key().post(bench.api("/verdicts"), sent, format="json").json()
+    assert reply["results"][0]["id"] == "t7"
 
 
 def test_one_action_puts_the_judge_under_a_contract(model):
