@@ -126,16 +126,15 @@ def _with_calls_spoken(turn: Mapping[str, Any]) -> Mapping[str, Any]:
     lines = [*map(_call_line, calls)] if isinstance(calls, list) else []
     if not (lines and all(lines)):
         return turn
-    spoken = "\n".join(filter(None, [as_text(turn.get("content")), *lines]))
+    spoken = "\n".join(filter(None, [field_text(turn.get("content")), *lines]))
     return {key: value for key, value in turn.items() if key != "tool_calls"} | {"content": spoken}
 
 
 def _call_line(call: Any) -> str:
     match call:
         case {"function": {"name": str(name), "arguments": arguments}}:
-            return " ".join(
-                filter(None, [f"{name}({as_text(arguments)})", call.get("id") and f"[{call['id']}]"])
-            )
+            tag = f" [{call['id']}]" if call.get("id") else ""
+            return f"{name}({field_text(arguments)}){tag}"
     return ""
 
 
