@@ -9,10 +9,10 @@ from django.http import FileResponse
 
 from annotation import gate
 from annotation.export.formats import Export
-from annotation.export.writers import whole_file
 from projects import jobs, storage
 from projects.access import Actor
 from projects.errors import Conflict
+from projects.files import whole_file
 from projects.models import Job, Project
 
 

@@ -2,12 +2,8 @@
 
 import csv
 import io
-import os
-import secrets
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import orjson
@@ -21,20 +17,6 @@ Rows = Iterable[Mapping[str, Any]]
 FORMULA_STARTS = frozenset("=+-@\t\r\n＝＋－＠")
 BATCH_ROWS = 500
 GROUP_BYTES = 16 * 2**20
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that gets its name only once it is complete, so that a failed export never looks like one."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_jsonl(file: BinaryIO, rows: Rows) -> int:

@@ -12,10 +12,10 @@ from typing import Any
 from django.db.models import QuerySet
 
 from annotation.export.job import path_of
-from annotation.export.writers import whole_file
 from projects import jobs, storage
 from projects.access import Actor
 from projects.errors import Invalid
+from projects.files import whole_file
 from projects.models import Job, Project
 
 MOST_EXPANSION = 1000

@@ -11,7 +11,7 @@ import orjson
 from annotation.export.card import dataset_card, plain
 from annotation.export.rows import answer_rows
 from annotation.export.walk import Labelled, Progress, walk
-from annotation.export.writers import whole_file, write_csv, write_jsonl
+from annotation.export.writers import write_csv, write_jsonl
 from certification import delivered
 from certification.bundle import rows
 from certification.documents import reading, whole
@@ -21,6 +21,7 @@ from certification.models import Certificate
 from judging import spending
 from projects import bulk
 from projects.errors import Conflict
+from projects.files import whole_file
 from projects.models import Project
 
 DATA_FILES = (

@@ -5,10 +5,10 @@ import click
 
 from annotation import gate
 from annotation.export.formats import FORMATS, Export, Written, format_of
-from annotation.export.writers import whole_file
 from potato_site.commands.output import json_option, print_json, progress_bars
 from projects.access import Actor
 from projects.errors import Invalid
+from projects.files import whole_file
 from projects.models import Job
 
 

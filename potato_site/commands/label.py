@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import click
 
 from annotation import gate
-from annotation.export.writers import whole_file, write_jsonl
+from annotation.export.writers import write_jsonl
 from certification import contracts, status
 from certification.documents import reading
 from certification.engine.driving import Drive
@@ -20,6 +20,7 @@ from potato_site import database
 from potato_site.commands.output import json_option, print_json, progress_bars
 from projects.access import Actor
 from projects.errors import Invalid
+from projects.files import whole_file
 from projects.models import Job, Project
 
 UNMET = 3

@@ -1,7 +1,6 @@
 """A whole site as one zip file that either database can read: a file of JSON rows for each table."""
 
 import base64
-import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from django.db.models.functions import Cast
 from potato_site.database import prepare
 from projects import bulk
 from projects.errors import Conflict, Invalid
+from projects.files import whole_file
 
 MANIFEST = "manifest.json"
 LEFT_OUT = ("django_session", "projects_worker")
@@ -29,10 +29,9 @@ CHUNK = 2000
 
 def write(path: Path) -> int:
     """Back the site up as it is at one moment, while it keeps running. Returns the number of rows."""
-    partial = path.with_name(path.name + ".partial")
     try:
         with (
-            open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
+            whole_file(path, mode=0o600) as file,
             ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
         ):
             with _snapshot():
@@ -41,11 +40,8 @@ def write(path: Path) -> int:
             for stored in _site_files():
                 archive.write(stored, f"home/{stored.relative_to(settings.POTATO_HOME).as_posix()}")
             archive.writestr(MANIFEST, orjson.dumps({"migrations": migrations, "tables": tables}))
-        partial.replace(path)
     except OSError as error:
         raise Invalid(f"Could not write {path}: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
     return sum(table["rows"] for table in tables.values())
 
 
