@@ -21,9 +21,10 @@ from labelstats.agreement.labels import label_report
 from labelstats.agreement.ratings import NO_OVERLAP, Ratings, UnusableAnswers
 from labelstats.agreement.spans import span_report
 from labelstats.estimate import Estimate
-from labelstats.span_matching import MatchRule, Span, span_f1
+from labelstats.span_matching import MatchRule, span_f1
 from projects.models import Scheme
 from projects.schemes import Value
+from projects.schemes.span import triples_of
 
 LEVEL = 0.95
 HEAT_MAP_PEOPLE = 12
@@ -98,16 +99,12 @@ def _spans(scheme: Scheme, group: Group) -> dict[str, Any]:
         Document(
             item,
             question.text_of(fields),
-            {row.member: _triples(question.read(row.stored)) for row in answers},
+            {row.member: triples_of(question.read(row.stored)) for row in answers},
         )
         for item, fields, answers in by_item(scheme, GROUPS[group], "member", "stored", with_fields=True)
     )
     overlap = MatchRule(exact=False, threshold=AgreementOptions.of(scheme.project).span_overlap)
     return {"kind": "spans", **asdict(span_report(documents, overlap))}
-
-
-def _triples(spans: Value) -> list[Span]:
-    return [(span["start"], span["end"], span["label"]) for span in spans]
 
 
 def _ceiling(scheme: Scheme, report: dict[str, Any]) -> dict[str, Any]:
@@ -118,7 +115,7 @@ def _ceiling(scheme: Scheme, report: dict[str, Any]) -> dict[str, Any]:
     agreement = _mean_over_items(scheme, lambda a, b: likeness(question, a, b))
     if report["kind"] == "labels":
         return {"agreement": agreement, "coefficient": report["alpha"]}
-    partial = _mean_over_items(scheme, lambda a, b: span_f1(_triples(a), _triples(b), POTATO_PARTIAL))
+    partial = _mean_over_items(scheme, lambda a, b: span_f1(triples_of(a), triples_of(b), POTATO_PARTIAL))
     return {"agreement": agreement, "coefficient": report["pooled_f1"]["exact"], "partial": partial}
 
 

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from annotation.quality import gold, qualifying, scores
 from annotation.quality.options import GoldQuestions
-from annotation.setup.columns import columns_of
+from annotation.setup.columns import sampled_columns
 from projects import paging
 from projects.access import Actor
 from projects.layout import Layout
@@ -26,7 +26,7 @@ class ColumnForm(forms.Form):
         super().__init__(data)
         layout = Layout.of(actor.project)
         shown = layout.open_keys
-        columns = [name for name in columns_of(actor.project) if name not in shown]
+        columns = [name for name in sampled_columns(actor.project) if name not in shown]
         self.usable = bool(columns and actor.schemes)
         for field, names in (("column", columns), ("scheme", [scheme.name for scheme in actor.schemes])):
             self.fields[field].choices = [(name, name) for name in names]  # type: ignore[attr-defined]

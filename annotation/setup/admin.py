@@ -6,7 +6,7 @@ from django import forms
 
 from annotation.codebook import orphans
 from annotation.options import Assignment, PreAnnotation, Suggestions
-from annotation.setup.columns import columns_of
+from annotation.setup.columns import sampled_columns
 from projects.errors import Invalid
 from projects.layout import DisplayField, Layout
 from projects.models import Project, Role
@@ -18,7 +18,7 @@ def _column_field(project: Project, present: list[str], **options: Any) -> forms
     """A choice among the items' columns. Before there are items, any name will do."""
     if not project.item_count:
         return forms.CharField(max_length=200, **options)
-    names = dict.fromkeys([*present, *columns_of(project)])
+    names = dict.fromkeys([*present, *sampled_columns(project)])
     return forms.ChoiceField(choices=[(name, name or "—") for name in names], **options)
 
 

@@ -3,7 +3,7 @@ from projects.models import Project
 SAMPLED = 50
 
 
-def columns_of(project: Project) -> list[str]:
+def sampled_columns(project: Project) -> list[str]:
     """The columns of the first items, and of the first of each recent import."""
     starts = project.batches.order_by("-start").values_list("start", flat=True)[:SAMPLED]
     sample = project.items.filter(position__in={*range(min(SAMPLED, project.item_count)), *starts}).order_by(

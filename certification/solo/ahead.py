@@ -14,6 +14,7 @@ from certification.solo.comparing import latest_items
 from certification.solo.study import SoloStudy, find
 from judging import labellers
 from judging.alignment import judges, running
+from judging.asking.asker import ASKING_DEFAULTS
 from judging.connections import usable_by
 from judging.inline.source import BACK_OFF
 from judging.models import Version
@@ -23,7 +24,6 @@ from projects.access import Actor
 from projects.errors import Invalid
 
 TURN_SECONDS = 60
-ASKING_DEFAULTS = {"temperature": 0.0, "max_tokens": None, "think": None}
 
 
 def catch_up(run: jobs.Run) -> None:

@@ -16,6 +16,7 @@ from labelstats.agreement.paired import Shares, share_difference
 from labelstats.estimate import Estimate
 from labelstats.span_matching import EXACT, OVERLAP, MatchRule, match_spans
 from projects.schemes import Question, Value
+from projects.schemes.span import triples_of
 
 LEVEL = 0.95
 MAX_MATRIX_LABELS = 30
@@ -171,8 +172,7 @@ class Spans(ManyLabels):
     meaning = "How far the judge and people mark the very same spans: 1 is all of them, 0 is none."
 
     def hits(self, gold: Value, verdict: Value, rule: MatchRule = EXACT) -> int:
-        a, b = ([(span["start"], span["end"], span["label"]) for span in side] for side in (gold, verdict))
-        return len(match_spans(a, b, rule))
+        return len(match_spans(triples_of(gold), triples_of(verdict), rule))
 
     def only(self, label: str, value: Value) -> Value:
         return [span for span in value if span["label"] == label]

@@ -20,6 +20,10 @@ SWAPPED = "The answer changed when the labels were listed in the opposite order.
 Send = Callable[[Query], Reply]
 
 
+# The settings that go with a model and not with a task, as they are unless that model has its own.
+ASKING_DEFAULTS = {"temperature": 0.0, "max_tokens": None, "think": None}
+
+
 class Settings(BaseModel):
     """The settings of one kind of labeller. All of them are part of its versions."""
 

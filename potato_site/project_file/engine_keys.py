@@ -7,10 +7,9 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from certification.contracts import LONGEST_NAME, MOST_CONTRACTS, MOST_TIERS
 from certification.kinds import KINDS
 from certification.options import Engine, Humans, LabelBudget
+from judging.models.connections import MAX_CONCURRENCY
+from judging.options import Runtime
 from potato_site.project_file.block import Keys
-from potato_site.project_file.sources import (
-    RuntimeKeys,
-)
 from potato_site.project_file.values import SchemeName, shorthand
 
 
@@ -53,7 +52,11 @@ class Budgets(LabelBudget):
     model_usd: float | None = Field(None, ge=0)
 
 
-class EngineRuntime(RuntimeKeys):
+class EngineRuntime(Keys):
+    batch_size: int = Field(Runtime().batch_size, ge=1, le=5000)
+    concurrency: int | None = Field(None, ge=1, le=MAX_CONCURRENCY)
+    retries: int = Field(Runtime().retries, ge=0, le=10)
+    cache: bool = True  # Potato's switch. Answers are always kept here, since certificates rest on them.
     planner_interval: float = Field(Engine().planner_interval, ge=0, le=3600)
     hold_minutes: float | None = Field(None, gt=0, le=60 * 24 * 365)
 

@@ -57,6 +57,11 @@ class ProjectFile:
     def warn(self, key: str | Key, message: str) -> None:
         self._add(self.warnings, key, message)
 
+    def warn_of_unknown_schemes(self, key: str, answered: set[str]) -> None:
+        """For a file of predictions, given the names of the schemes that it answers."""
+        if strangers := sorted(answered - set(self.scheme_names)):
+            self.warn(key, f"It has answers to schemes that do not exist: {', '.join(strangers[:10])}.")
+
     def _add(self, problems: list[Problem], key: str | Key, message: str) -> None:
         parts = _parts(key) if isinstance(key, str) else key
         lines = (self.document.lines.get(parts[:end]) for end in range(len(parts), 0, -1))

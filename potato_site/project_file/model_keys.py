@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from judging import connections
+from judging.asking.asker import ASKING_DEFAULTS
 from judging.models import Connection
 from judging.models.connections import MAX_CONCURRENCY, MAX_TIMEOUT
 from judging.providers import provider_named
@@ -29,7 +30,6 @@ CONNECTION_KEYS = (
     *("model", "base_url", "timeout", "concurrency", "requests_per_minute"),
     *("context_tokens", "input_price", "output_price", "extra_body", "omit"),
 )
-ASKING_KEYS = ("temperature", "max_tokens", "think")
 
 
 def _endpoint_type(name: str) -> str:
@@ -80,7 +80,7 @@ class ServerKeys(Keys):
 
     def settings(self) -> dict[str, Any]:
         """Those of a labeller's settings that the file gives here."""
-        return self.model_dump(include=set(ASKING_KEYS) & self.model_fields_set)
+        return self.model_dump(include=set(ASKING_DEFAULTS) & self.model_fields_set)
 
     def check_server(self, file: ProjectFile, at: str, provider: str) -> None:
         if file.environment is None:

@@ -1,4 +1,4 @@
-"""The labellers that a project file lists as `sources`, how they run, and what they may cost."""
+"""The labellers that a project file lists as `sources`."""
 
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -6,13 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from judging import labellers, runs
+from judging import labellers
 from judging.asking.asker import method_for
 from judging.kinds import KINDS, kind_named
 from judging.kinds.static import file_rows, store_file
-from judging.models import Connection, Labeller, ModelRun
-from judging.models.connections import MAX_CONCURRENCY
-from judging.options import ModelBudget, Runtime
+from judging.models import Connection, Labeller
 from judging.providers import provider_named
 from potato_site.project_file.block import Keys
 from potato_site.project_file.blocks.ai_support import CONNECTION, AiSupport
@@ -174,8 +172,7 @@ def check_sources_data(file: ProjectFile, sources: Sequence[Source], at: str) ->
             except Invalid as error:
                 file.error(key, str(error))
                 continue
-            if strangers := sorted(names - {"", *file.scheme_names}):
-                file.warn(key, f"It has answers to schemes that do not exist: {', '.join(strangers[:10])}.")
+            file.warn_of_unknown_schemes(key, names - {""})
 
 
 def _members_first(sources: Sequence[Source]) -> list[Source]:
@@ -220,13 +217,8 @@ def _connection(load: Load, source: Source) -> Connection:
     return source.save_server(load, f"source {source.id}", source.provider)
 
 
-def dump_sources(project: Project, names: Sequence[str] | None = None) -> list[dict[str, Any]]:
-    """The entries for these labellers and their members, by default for all."""
-    known = {labeller.name: labeller for labeller in project.labellers.select_related("connection")}
-    wanted = [name for name in (known if names is None else names) if name in known]
-    for name in wanted:
-        wanted += [member for member in known[name].settings.get("members", ()) if member not in wanted]
-    return [_dump(known[name]) for name in wanted]
+def dump_sources(project: Project) -> list[dict[str, Any]]:
+    return [_dump(labeller) for labeller in project.labellers.select_related("connection")]
 
 
 def _dump(labeller: Labeller) -> dict[str, Any]:
@@ -250,18 +242,3 @@ def _dump(labeller: Labeller) -> dict[str, Any]:
         "options": options,
     }
     return entry | {key: value for key, value in more.items() if value}
-
-
-class RuntimeKeys(Keys):
-    batch_size: int = Field(Runtime().batch_size, ge=1, le=5000)
-    concurrency: int | None = Field(None, ge=1, le=MAX_CONCURRENCY)
-    retries: int = Field(Runtime().retries, ge=0, le=10)
-    cache: bool = True  # Potato's switch. Answers are always kept here, since certificates rest on them.
-
-    def apply(self, load: Load) -> None:
-        load.save(Runtime(batch_size=self.batch_size, concurrency=self.concurrency, retries=self.retries))
-
-
-def apply_model_budget(load: Load, usd: float | None) -> None:
-    if load.save(ModelBudget(model_usd=usd)):
-        runs.resume_held(load.project, ModelRun.Hold.BUDGET)

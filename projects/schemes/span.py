@@ -56,7 +56,7 @@ class Span(Question):
         return start, end, self.label_set.match(span.get("label", span.get("name"))).name
 
     def store(self, value: Spans) -> list[list[int]]:
-        return [[start, end, self.label_set.by_name[name].id] for start, end, name in _triples(value)]
+        return [[start, end, self.label_set.by_name[name].id] for start, end, name in triples_of(value)]
 
     def read(self, stored: list[list[int]]) -> Spans:
         return _spans((start, end, self.label_set.by_id[label].name) for start, end, label in stored)
@@ -67,10 +67,10 @@ class Span(Question):
 
     def distance(self, a: Spans, b: Spans) -> float:
         """One minus the F1 of exact matches."""
-        return 1.0 - span_f1(_triples(a), _triples(b))
+        return 1.0 - span_f1(triples_of(a), triples_of(b))
 
     def consensus(self, values: Sequence[Spans]) -> Spans | None:
-        triples = held_by_majority([_triples(value) for value in values])
+        triples = held_by_majority([triples_of(value) for value in values])
         return None if triples is None else _spans(triples)
 
     def summary(self, value: Spans) -> str:
@@ -78,7 +78,7 @@ class Span(Question):
         return ", ".join(f"{count} × {name}" for name, count in counts.items()) or "(no spans)"
 
 
-def _triples(spans: Spans) -> list[Triple]:
+def triples_of(spans: Spans) -> list[Triple]:
     return [(span["start"], span["end"], span["label"]) for span in spans]
 
 

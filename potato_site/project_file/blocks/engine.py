@@ -9,7 +9,9 @@ from certification import contracts
 from certification.engine.waking import wake
 from certification.kinds import KINDS
 from certification.options import Engine, Humans, LabelBudget
+from judging import runs
 from judging.kinds import KINDS as SOURCE_KINDS
+from judging.models import ModelRun
 from judging.options import ModelBudget, Runtime
 from potato_site.project_file.block import Block
 from potato_site.project_file.blocks.assignment import Assigning
@@ -27,7 +29,6 @@ from potato_site.project_file.engine_keys import (
 from potato_site.project_file.file import ProjectFile
 from potato_site.project_file.sources import (
     Source,
-    apply_model_budget,
     apply_sources,
     check_sources_data,
     dump_sources,
@@ -165,8 +166,9 @@ class LabelingEngine(Block):
         keys = self.labeling_engine
         humans, budgets, runtime = (self._parts[name] for name in ("humans", "budgets", "runtime"))
         apply_sources(load, self._sources)
-        apply_model_budget(load, budgets.model_usd)
-        runtime.apply(load)
+        if load.save(ModelBudget(model_usd=budgets.model_usd)):
+            runs.resume_held(load.project, ModelRun.Hold.BUDGET)
+        load.save(Runtime(**runtime.model_dump(include={"batch_size", "concurrency", "retries"})))
         self._apply_contracts(load)
         self._apply_assignment(load)
         price = {"reward_per_label_usd": self._price} if self._price else {}

@@ -13,7 +13,7 @@ class GoldKeys(Keys, GoldQuestions):
     pass
 
 
-class Testing(Block):
+class GoldHandout(Block):
     order = 46
     unused = {
         "gold_standards": "Take gold questions from a column, under Items, and set their share in gold_questions.",

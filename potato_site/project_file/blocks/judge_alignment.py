@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from judging.alignment import judges
 from judging.alignment.measures import MEASURES
 from judging.alignment.options import options_of, set_options
+from judging.asking.asker import ASKING_DEFAULTS
 from judging.inline.options import Inline
 from judging.labellers import MAX_RUBRIC
 from judging.models import Connection
@@ -123,8 +124,7 @@ class JudgeAlignment(Block):
         """Only what changed in the file is written, so that a rubric revised on the pages survives a restart."""
         key, options = f"{AT}.{scheme.pk}", self.judge_alignment.options(scheme.name)
         listed_anew = load.changed(key, True)
-        defaults = {"temperature": 0.0, "max_tokens": None, "think": None}
-        asked = load.changes(f"{key}.settings", defaults | settings)
+        asked = load.changes(f"{key}.settings", ASKING_DEFAULTS | settings)
         changed = load.changes(key, {"rubric": rubric, "connection": connection.pk})
         changed_options = load.changes(f"{key}.options", options)
         judge = load.project.judges.filter(scheme=scheme).first()

@@ -6,10 +6,10 @@ from pydantic import Field
 
 from annotation.options import Suggestions
 from certification.solo import hooks, study
-from certification.solo.ahead import ASKING_DEFAULTS
 from certification.solo.options import LATEST, MAX_AHEAD, MAX_DESCRIPTION, MAX_MODELS, Model, Solo
 from judging.alignment import judges
 from judging.alignment.measures import MEASURES
+from judging.asking.asker import ASKING_DEFAULTS
 from judging.labellers import MAX_RUBRIC
 from judging.models import Connection
 from judging.providers import provider_named

@@ -55,10 +55,7 @@ class Suggesting(Block):
             except Invalid as error:
                 file.error(FILE_KEY, str(error))
                 return
-            if strangers := sorted(names - set(file.scheme_names)):
-                file.warn(
-                    FILE_KEY, f"It has answers to schemes that do not exist: {', '.join(strangers[:10])}."
-                )
+            file.warn_of_unknown_schemes(FILE_KEY, names)
 
     def apply(self, load: Load) -> None:
         load.save(PreAnnotation(**self.pre_annotation.model_dump(exclude={"predictions_file"})))
