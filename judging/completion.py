@@ -41,7 +41,6 @@ def complete(
     system: str = "",
     max_tokens: int | None = None,
     temperature: float | None = None,
-    json_schema: Json | None = None,
 ) -> str:
     """The model's reply, or `Conflict` with the cause. It is logged and counts against the budget.
 
@@ -51,7 +50,7 @@ def complete(
         raise Conflict(f"The connection {connection.name!r} is a decision model, which cannot write text.")
     spending.require_budget(project, connection)
     limit = max_tokens or connection.protocol.output_tokens
-    query = Query(user, system, max_tokens=limit, temperature=temperature, json_schema=json_schema)
+    query = Query(user, system, max_tokens=limit, temperature=temperature)
     with Client(endpoint_of(connection)) as client:
         caller = Caller(client, Pace(1), Runtime.of(project).retries)
         try:

@@ -16,14 +16,15 @@ def z_value(level: float) -> float:
 
 
 def wilson(successes: float, n: float, level: float = 0.95) -> Estimate:
-    """Wilson's score interval (1927): the one to show. It does not load scipy, so pages may call it.
+    """Wilson's score interval (1927). It does not load scipy, so pages may call it.
 
     The counts may be effective ones, and so not whole.
 
     >>> round(wilson(0, 50).hi, 3)
     0.071
     """
-    _check_counts(successes, n)
+    if not 0 <= successes <= n:
+        raise ValueError(f"{successes} successes cannot come from {n} trials.")
     z = z_value(level)
     if n == 0:
         return Estimate.undefined(NO_DATA, n=0, level=level, method="wilson")
@@ -32,22 +33,3 @@ def wilson(successes: float, n: float, level: float = 0.95) -> Estimate:
     lo = 0.0 if successes == 0 else centre - reach
     hi = 1.0 if successes == n else centre + reach
     return Estimate(float(successes / n), float(lo), float(hi), level, int(n), "wilson")
-
-
-def clopper_pearson(successes: int, n: int, level: float = 0.95) -> Estimate:
-    """The exact interval of Clopper and Pearson (1934): never under its level, and so a little wide."""
-    from scipy.special import betaincinv
-
-    _check_counts(successes, n)
-    z_value(level)
-    if n == 0:
-        return Estimate.undefined(NO_DATA, n=0, level=level, method="clopper-pearson")
-    tail = (1 - level) / 2
-    lo = 0.0 if successes == 0 else betaincinv(successes, n - successes + 1, tail)
-    hi = 1.0 if successes == n else betaincinv(successes + 1, n - successes, 1 - tail)
-    return Estimate(float(successes / n), float(lo), float(hi), level, int(n), "clopper-pearson")
-
-
-def _check_counts(successes: float, n: float) -> None:
-    if not 0 <= successes <= n:
-        raise ValueError(f"{successes} successes cannot come from {n} trials.")

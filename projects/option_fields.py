@@ -17,12 +17,10 @@ from projects.errors import Invalid, NeedsConfirmation, Refusal
 SPARE_ROWS = 2
 
 
-def field_for(
-    info: FieldInfo, label: str, help_text: str = "", words: Mapping[str, str] | None = None
-) -> forms.Field:
+def field_for(info: FieldInfo, label: str, words: Mapping[str, str] | None = None) -> forms.Field:
     """`words` gives the choices of a Literal in plain words."""
     kind, optional = _unwrapped(info.annotation)
-    shared: dict[str, Any] = {"label": label, "help_text": help_text or info.description or ""}
+    shared: dict[str, Any] = {"label": label, "help_text": info.description or ""}
     if kind is bool:
         return forms.BooleanField(required=False, **shared)
     if get_origin(kind) is Literal:

@@ -1,6 +1,5 @@
 """What a run would cost, before it is started."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
@@ -13,7 +12,6 @@ from judging.models import Version
 from judging.prices import CHARACTERS_A_TOKEN, price_of
 from judging.providers.base import Usage
 from judging.runs.selection import Selection
-from judging.runs.starting import positions_of
 from projects.schemes import Fields
 
 SAMPLED_ITEMS = 50
@@ -50,12 +48,9 @@ def usage_of(version: Version, asker: Asker, fields: Fields) -> Usage:
     return Usage(round(sent * asker.calls_an_item), received * asker.calls_an_item)
 
 
-def estimate(
-    version: Version, *, item_ids: Iterable[int] | None = None, positions: ArrayLike | range | None = None
-) -> Estimate:
+def estimate(version: Version, *, positions: ArrayLike | range | None = None) -> Estimate:
     project = version.labeller.project
-    wanted = positions if item_ids is None else positions_of(project, item_ids)
-    return _estimate(Selection.at(version, wanted, project.item_count), spending.left_usd(project))
+    return _estimate(Selection.at(version, positions, project.item_count), spending.left_usd(project))
 
 
 def _estimate(selection: Selection, left: float | None) -> Estimate:

@@ -1,6 +1,5 @@
 """Starting runs, and waking those that paused by themselves."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from judging.kinds import kind_named
 from judging.models import ModelRun, Prediction, Version
 from judging.runs.selection import Selection
-from projects import bulk, jobs
+from projects import jobs
 from projects.errors import Conflict
 from projects.models import Job, Project
 
@@ -31,7 +30,6 @@ def latest(version: Version) -> ModelRun | None:
 def start(
     version: Version,
     *,
-    item_ids: Iterable[int] | None = None,
     positions: ArrayLike | range | None = None,
     automatic: bool = False,
     retry_failed: bool = False,
@@ -45,8 +43,6 @@ def start(
     has failed, so it is safe to repeat. A `routine` run is unlisted, and forgotten once it succeeds.
     """
     project = Project.objects.get(labellers=version.labeller_id)
-    if item_ids is not None:
-        positions = positions_of(project, item_ids)
     selection = Selection.at(version, positions, project.item_count)
     retry = "all" if retry_failed else "" if automatic else "passing"
     if not (selection.count_unanswered() or (retry and failures_to_retry(selection, retry))):
@@ -64,13 +60,6 @@ def start(
                 jobs.resume(run.job)
         twins = (run for run in unfinished if run.selection_hash == selection.hash and not retry_failed)
         return next(twins, None) or _create(project, selection, retry, max_usd, routine)
-
-
-def positions_of(project: Project, item_ids: Iterable[int]) -> list[int]:
-    found: list[int] = []
-    for chunk in bulk.batched(map(int, item_ids)):
-        found += project.items.filter(pk__in=chunk).values_list("position", flat=True)
-    return found
 
 
 def _halted(version: Version) -> ModelRun | None:

@@ -54,7 +54,7 @@ def test_a_run_covers_only_the_items_asked_for_and_announces_its_end(project):
     signals.run_finished.connect(listen)
     with FakeModel(positive) as model:
         version = version_of(project, connection=connect(project, model))
-        run(version, item_ids=project.items.filter(position__in=[1, 4]).values_list("id", flat=True))
+        run(version, positions=[1, 4])
         run(version, positions=range(3, 5))
     assert predictions.load(version).ok.tolist() == [False, True, False, True, True, False]
     assert predictions.values_at(version, [0, 1]) == {1: "pos"}
