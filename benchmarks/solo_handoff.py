@@ -21,9 +21,8 @@ MOST_LABELLED = 0.5  # the share of the corpus after which an expert with no off
 class Expert:
     """Each looks at the offer after every label, and takes it the moment that it is made."""
 
-    tries: int = (
-        1  # after a failure they take the work back and reword the rubric, which draws the errors anew
-    )
+    # After a failure they take the work back and reword the rubric, which draws the errors anew.
+    tries: int = 1
     skips_hard: float = 0  # before a handoff, the chance of skipping an item that the model gets wrong
     skips_any: float = 0  # the chance of skipping any item, in a test too
     peeks: float = 0  # at each try, the share of unlabelled items whose suggestion they look up

@@ -88,9 +88,8 @@ class ConnectionAdmin(ManagedAdmin):
         saved = getattr(request, "saved_connection", None)
         if saved is None or "_test" not in request.POST:
             return response
-        try_connection(
-            saved
-        )  # only now, since the form's transaction would hold the database during the call
+        # Only now, since the form's transaction would hold the database during the call.
+        try_connection(saved)
         messages.add_message(
             request, messages.SUCCESS if saved.test_passed else messages.ERROR, saved.test_report
         )

@@ -108,9 +108,7 @@ def _warnings(project: Project, options: Suggestions, found: dict[str, Any]) -> 
     if found["blind_items"] is not None:
         warnings.append(
             f"The corpus is too small for the blind sample: {found['blind_items']:,} of its "
-            f"{project.item_count:,} items "
-            f"are blind, and the minimum is {options.minimum_blind_sample:,}. Raise the "
-            f"blind share, add items, or "
-            "lower the minimum."
+            f"{project.item_count:,} items are blind, and the minimum is {options.minimum_blind_sample:,}. "
+            "Raise the blind share, add items, or lower the minimum."
         )
     return warnings

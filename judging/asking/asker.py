@@ -150,9 +150,8 @@ def vote(question: Question, verdicts: Sequence[Verdict]) -> Verdict:
     if question.shape == "choice":
         counts = Counter(str(verdict.value) for verdict in answers)
         shares = {label: count / len(answers) for label, count in counts.items()}
-        support = [
-            (counts[str(each.value)], -rank[str(each.value)]) for each in answers
-        ]  # a tie goes to the first label
+        # A tie goes to the first label.
+        support = [(counts[str(each.value)], -rank[str(each.value)]) for each in answers]
     else:
         support = [(sum(question.agrees(a.value, b.value) for b in answers), 0) for a in answers]
     best = max(support)

@@ -63,28 +63,10 @@ class VersionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Version
         fields = [
-            *(
-                "id",
-                "digest",
-                "labeller",
-                "scheme",
-                "kind",
-                "provider",
-                "model",
-                "connection",
-                "method",
-                "rubric",
-            ),
-            *(
-                "examples",
-                "settings",
-                "prompt_hash",
-                "answered",
-                "abstained",
-                "failed",
-                "created_at",
-                "chosen_at",
-            ),
+            *("id", "digest", "labeller", "scheme", "kind"),
+            *("provider", "model", "connection", "method", "rubric"),
+            *("examples", "settings", "prompt_hash", "answered", "abstained"),
+            *("failed", "created_at", "chosen_at"),
         ]
 
     def get_examples(self, version: Version) -> int:
@@ -148,18 +130,8 @@ class ModelRunSerializer(serializers.ModelSerializer):
     class Meta:
         model = ModelRun
         fields = [
-            *(
-                "id",
-                "version",
-                "job",
-                "status",
-                "message",
-                "hold",
-                "total",
-                "answered",
-                "abstained",
-                "failed",
-            ),
+            *("id", "version", "job", "status", "message"),
+            *("hold", "total", "answered", "abstained", "failed"),
             *(*TOTALS, "max_usd", "created_at", "ended_at"),
         ]
 

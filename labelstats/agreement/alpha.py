@@ -18,9 +18,7 @@ from labelstats.estimate import Estimate
 
 @dataclass(frozen=True)
 class Clusters:
-    """For items that come in groups, as tokens do in documents: each item's group, and how often it
-    occurs.
-    """
+    """For items that come in groups, as tokens do in documents: each item's group, and how often it occurs."""
 
     group: Ints
     repeats: Ints

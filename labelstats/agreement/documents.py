@@ -24,9 +24,7 @@ class Document:
             for start, end, _ in marked:
                 if not 0 <= start < end <= len(text):
                     raise UnusableAnswers(
-                        f"In item {id}, the span {start}-{end} by {person} is empty or "
-                        f"lies outside the text, "
-                        f"which has {len(text):,} characters. Offsets count code points, "
-                        f"and the end is exclusive."
+                        f"In item {id}, the span {start}-{end} by {person} is empty or lies outside the text, "
+                        f"which has {len(text):,} characters. Offsets count code points, and the end is exclusive."
                     )
         return document

@@ -18,9 +18,7 @@ MAX_DISPUTES = 200
 
 @dataclass(frozen=True)
 class LabelReport:
-    """`items`, `people` and `answers` count everything given; the figures use items with two answers or
-    more.
-    """
+    """`items`, `people` and `answers` count everything given; the figures use items with two answers or more."""
 
     metric: Metric
     items: int

@@ -15,15 +15,12 @@ from labelstats.estimate import Estimate
 from labelstats.span_matching import OVERLAP, MatchRule
 
 _ADVICE = {
-    "detection": "People disagree most about what to mark at all. Say in the "
-    "instructions what counts and what "
-    "does not, with examples of both.",
-    "boundaries": "People find the same things but disagree about where they start and "
-    "end. Give a rule for the "
-    "edges: articles, titles, punctuation, and when to split one span in two.",
-    "types": "People mark the same text but give it different labels. Sharpen the "
-    "definitions of the labels that "
-    "score lowest, or merge them.",
+    "detection": "People disagree most about what to mark at all. "
+    "Say in the instructions what counts and what does not, with examples of both.",
+    "boundaries": "People find the same things but disagree about where they start and end. "
+    "Give a rule for the edges: articles, titles, punctuation, and when to split one span in two.",
+    "types": "People mark the same text but give it different labels. "
+    "Sharpen the definitions of the labels that score lowest, or merge them.",
     "none": "People agree on at least nine spans in ten, edges and labels included. There is little to fix.",
 }
 

@@ -119,9 +119,8 @@ def _value(scheme: Scheme | None, given: dict[str, Any]) -> Any:
         for name, value in given.items()
         if name not in NOT_LABELS and value not in (None, "", False)
     }
-    filled |= {
-        name: value for name, value in given.items() if type(value) in (int, float)
-    }  # since 0 == False
+    # Since 0 == False.
+    filled |= {name: value for name, value in given.items() if type(value) in (int, float)}
     if not filled:
         return None
     shape = scheme.question.shape if scheme else "choices"

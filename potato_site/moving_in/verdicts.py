@@ -63,9 +63,8 @@ def bring(verdicts: Verdicts, schemes: Mapping[str, Scheme]) -> int:
     for origin, rows in verdicts.items():
         if origin.scheme in schemes:
             name = origin.title[:90]
-            name = (
-                f"{name} ({len(names) + 1})" if name in names else name
-            )  # another scheme's, or another model's
+            # Another scheme's, or another model's.
+            name = f"{name} ({len(names) + 1})" if name in names else name
             names.add(name)
             version = store_verdicts(schemes[origin.scheme], name, rows, model=origin.model[:200])
             version.refresh_from_db()

@@ -39,9 +39,8 @@ class ProjectFile:
     warnings: list[Problem] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     inputs: set[Path] = field(default_factory=set)  # other files whose change makes a load worth while
-    columns: set[str] = field(
-        default_factory=set
-    )  # item columns that blocks read, however a file spells them
+    # Item columns that blocks read, however a file spells them.
+    columns: set[str] = field(default_factory=set)
     scheme_names: list[str] = field(default_factory=list)  # those with errors too
     questions: dict[str, Question] = field(default_factory=dict)  # only the sound ones
     checking: type[Block] = Block

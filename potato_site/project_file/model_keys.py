@@ -33,9 +33,8 @@ CONNECTION_KEYS = (
 
 
 def _endpoint_type(name: str) -> str:
-    name = (
-        name.lower().removesuffix("_vision").replace(".", "")
-    )  # images are not sent, but the server is the same
+    # Images are not sent, but the server is the same.
+    name = name.lower().removesuffix("_vision").replace(".", "")
     try:
         provider_named(name)
     except Invalid as error:

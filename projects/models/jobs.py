@@ -26,9 +26,8 @@ class Job(models.Model):
     key = models.CharField(max_length=400, blank=True)  # jobs with one key wait in the queue as one
     lock = models.CharField(max_length=400, blank=True)  # jobs with one lock run one at a time
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
-    due_at = models.DateTimeField(
-        default=timezone.now
-    )  # when it may be claimed; for a claimed job, its lease
+    # When it may be claimed; for a claimed job, its lease.
+    due_at = models.DateTimeField(default=timezone.now)
     token = models.CharField(max_length=32, blank=True)
     crashes = models.PositiveSmallIntegerField(default=0)  # claims since it last saved a step
     state = models.JSONField(default=dict)

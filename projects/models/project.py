@@ -17,9 +17,8 @@ class Project(models.Model):
     name = models.CharField(max_length=200)
     instructions = models.TextField(blank=True)
     settings = models.JSONField(default=dict, editable=False)  # read and written through `Section`
-    seed = models.CharField(
-        max_length=32, default=new_seed, editable=False
-    )  # secret: every draw follows from it
+    # Secret: every draw follows from it.
+    seed = models.CharField(max_length=32, default=new_seed, editable=False)
     item_count = models.PositiveIntegerField(default=0, editable=False)
     archived = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
