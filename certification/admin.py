@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from annotation.options import Assignment
-from annotation.setup.columns import columns_of
+from annotation.setup.columns import sampled_columns
 from certification import contracts
 from certification.engine.waking import wake
 from certification.kinds import KINDS, Kind
@@ -91,7 +91,7 @@ def _option_fields(project: Project, kind: Kind, options: dict[str, Any]) -> dic
                 choices=[("", "The project’s first labeller"), *names], required=False
             )
         elif name == "by" and project.item_count:
-            columns = dict.fromkeys(filter(None, [*columns_of(project), options.get(name)]))
+            columns = dict.fromkeys(filter(None, [*sampled_columns(project), options.get(name)]))
             field = forms.ChoiceField(
                 choices=[("", "None"), *zip(columns, columns, strict=True)], required=False
             )

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from pydantic import ValidationError
 
-from annotation.setup.columns import columns_of
+from annotation.setup.columns import sampled_columns
 from certification.engine.waking import wake
 from certification.kinds import Kind, kind_named
 from certification.models import Contract, Draw, Study
@@ -91,7 +91,7 @@ def _check_labellers(contract: Contract) -> None:
 
 def _check_column(project: Project, column: str | None) -> None:
     """A misspelt one would show only once the whole sample was labelled."""
-    if not column or not project.item_count or column in (known := columns_of(project)):
+    if not column or not project.item_count or column in (known := sampled_columns(project)):
         return
     if not any(column in fields for fields in project.corpus().values_list("fields", flat=True)[:ITEMS_READ]):
         raise Invalid(f"The items have no column {column!r}. Their columns: {', '.join(known)}.")
