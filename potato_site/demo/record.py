@@ -44,8 +44,15 @@ def record(showcase: "Showcase", address: str, concurrency: int) -> None:
     from projects.models import Job
 
     project = showcase.load()
-    server = {"provider": "llamacpp", "base_url": address, "concurrency": concurrency, "timeout": 600}
-    connection = save_connection(project, "live", model=MODEL, **server)
+    connection = save_connection(
+        project,
+        "live",
+        provider="llamacpp",
+        model=MODEL,
+        base_url=address,
+        concurrency=concurrency,
+        timeout=600,
+    )
     labeller = labellers.define(project, "live", showcase.kind, connection=connection)
     for number in range(len(showcase.prompts)):
         version, path = (
