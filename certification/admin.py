@@ -17,7 +17,7 @@ from certification.options import Engine, Humans, LabelBudget
 from projects.admin_base import ManagedAdmin
 from projects.errors import Invalid
 from projects.models import Project
-from projects.option_fields import LinesField, field_for
+from projects.option_fields import LinesField, PairsField, field_for
 from projects.preferences.panels import Panel, offer
 from projects.sections import Section
 
@@ -67,21 +67,6 @@ def _cascade_field(project: Project, empty: str) -> forms.Field:
     )
 
 
-class ThresholdsField(LinesField):
-    def prepare_value(self, value: Any) -> Any:
-        return (
-            "\n".join(f"{name}: {least}" for name, least in value.items())
-            if isinstance(value, dict)
-            else value
-        )
-
-    def clean(self, value: Any) -> Any:
-        return {
-            name.strip(): least.strip()
-            for name, _, least in (line.rpartition(":") for line in super().clean(value))
-        }
-
-
 def _option_fields(project: Project, kind: Kind, options: dict[str, Any]) -> dict[str, forms.Field]:
     fields = {}
     for name, info in sorted(kind.Options.model_fields.items(), key=lambda pair: not pair[1].is_required()):
@@ -96,7 +81,7 @@ def _option_fields(project: Project, kind: Kind, options: dict[str, Any]) -> dic
                 choices=[("", "None"), *zip(columns, columns, strict=True)], required=False
             )
         elif isinstance(info.default, dict):
-            field = ThresholdsField(help_text="One a line: a label, a colon and its own threshold.")
+            field = PairsField(help_text="One a line: a label, a colon and its own threshold.")
         else:
             field = field_for(info, "", words=WORDS)
         field.label, field.initial = (
@@ -162,7 +147,7 @@ class ContractAdmin(ManagedAdmin):
         name = obj.name or contracts.free_name(actor.project, f"{obj.scheme.name}: {form.kind.title}")
         contracts.save(actor, obj.scheme, form.kind.name, options, name=name, cascade=cascade, contract=obj)
         if sent.get("only_asked"):
-            Assignment.of(actor.project).model_copy(update={"order": "engine"}).save(actor.project)
+            contracts.hand_out_only_requests(actor.project)
             actor.log("settings.changed", "Assignment: people get only what contracts ask for.")
 
     def delete_model(self, request: HttpRequest, obj: Contract) -> None:

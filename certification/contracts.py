@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from pydantic import ValidationError
 
+from annotation.options import Assignment
 from annotation.setup.columns import sampled_columns
 from certification.engine.waking import wake
 from certification.kinds import Kind, kind_named
@@ -131,6 +132,11 @@ def remove(actor: Actor, contract: Contract) -> None:
     actor.log("contract.removed", f'Removed the contract "{contract.name}".')
     contract.delete()
     wake(actor.project)
+
+
+def hand_out_only_requests(project: Project) -> None:
+    """From now on people get what the engine asks for, and no other item."""
+    Assignment.of(project).model_copy(update={"order": "engine"}).save(project)
 
 
 def promise_of(contract: Contract) -> str:

@@ -17,6 +17,11 @@ def panels_of(question: Question, recorded: Sequence[Recorded]) -> list[Panel]:
     return [{member: question.read(stored) for _, member, stored in answers} for answers in recorded]
 
 
+def machine_values(question: Question, stored: Sequence[Any]) -> list[Value | None]:
+    """None stays for an item that the machine did not answer."""
+    return [None if each is None else question.read(each) for each in stored]
+
+
 def truths(question: Question, panels: Sequence[Panel], method: str) -> list[Value | None]:
     """None for an item that is tied or has no answer. Dawid-Skene applies to a single choice only."""
     found = [question.consensus(list(panel.values())) for panel in panels]

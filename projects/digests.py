@@ -3,6 +3,10 @@ import json
 from typing import Any
 
 
+def canonical(data: Any) -> bytes:
+    """The data as JSON with sorted keys, no spaces and only ASCII."""
+    return json.dumps(data, sort_keys=True, separators=(",", ":")).encode()
+
+
 def digest(data: Any) -> str:
-    """SHA-256 of the data as JSON with sorted keys, no spaces and only ASCII."""
-    return hashlib.sha256(json.dumps(data, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(canonical(data)).hexdigest()

@@ -87,17 +87,26 @@ class LinesField(forms.CharField):
         return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
 
 
-class CountsField(LinesField):
-    """A number for each of some names, as lines of "name: 100"."""
+class PairsField(LinesField):
+    """A value for each of some names, as lines of "name: value"."""
 
     def prepare_value(self, value: Any) -> Any:
         return "\n".join(f"{name}: {n}" for name, n in value.items()) if isinstance(value, dict) else value
 
+    def pairs(self, value: Any) -> list[tuple[str, str]]:
+        lines = (line.rpartition(":") for line in super().clean(value))
+        return [(name.strip(), given.strip()) for name, _, given in lines]
+
     def clean(self, value: Any) -> Any:
-        pairs = [line.rpartition(":") for line in super().clean(value)]
-        if not all(name.strip() for name, _, _ in pairs):
+        return dict(self.pairs(value))
+
+
+class CountsField(PairsField):
+    def clean(self, value: Any) -> Any:
+        pairs = self.pairs(value)
+        if not all(name for name, _ in pairs):
             raise forms.ValidationError("Write each line as a name, a colon and a number.")
-        return {name.strip(): forms.IntegerField().clean(number) for name, _, number in pairs}
+        return {name: forms.IntegerField().clean(number) for name, number in pairs}
 
 
 class RowsWidget(forms.Widget):

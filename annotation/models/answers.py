@@ -19,6 +19,10 @@ class Answers(models.QuerySet["Answer"]):
         """Each person's latest answer, without gold questions and review decisions."""
         return self.filter(current=True).exclude(purpose__in=[Purpose.GOLD, Purpose.REVIEW])
 
+    def standing(self) -> Self:
+        """Whatever gives an item a label now: each person's latest answer, and a reviewer's decision."""
+        return self.filter(current=True).exclude(purpose=Purpose.GOLD)
+
     def evidence(self) -> Self:
         """Each person's last blind answer: all that may be held against a model."""
         return self.filter(evidence=True)

@@ -51,7 +51,7 @@ def _answers(project: Project) -> Any:
 
 def _count(project: Project) -> Tally:
     began, answers = time.perf_counter(), _answers(project)
-    standing = answers.filter(current=True).exclude(purpose=Purpose.GOLD)
+    standing = answers.standing()
     body = {
         "items_labelled": standing.values("item").distinct().count(),
         "items_decided": standing.filter(purpose=Purpose.REVIEW).values("item").distinct().count(),

@@ -1,6 +1,6 @@
 """The rows of a bundle's files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from annotation.export.walk import Final, Labelled, final
@@ -41,6 +41,11 @@ def label_rows(
             elif item.pk in labels:
                 row |= _by_machine(question, labels[item.pk], shown)
             yield row
+
+
+def standing_of(row: Mapping[str, Any]) -> str:
+    """The key under which a certificate counts this row of labels."""
+    return f"{row['label_origin'] or 'none'}:{row['status']}"
 
 
 def _by_people(question: Question, people: Final, shown: Fields) -> Row:

@@ -1,7 +1,6 @@
 """The document of one look. It is written once, and its digest is the certificate's id."""
 
 import hashlib
-import json
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from certification.kinds.base import Finding, Record
 from certification.models import BatchState, Look
 from certification.words import listed
 from judging.kinds import kind_named
-from projects.digests import digest
+from projects.digests import canonical, digest
 from projects.models import Batch
 
 ITEMS_A_READ = 2000
@@ -143,10 +142,6 @@ def items_hash(batch: Batch) -> str:
             position__gte=start, position__lt=min(start + ITEMS_A_READ, batch.stop)
         )
         for row in items.order_by("position").values_list("external_id", "fields"):
-            hashed.update(_line(row))
+            hashed.update(canonical(row) + b"\n")
     BatchState.objects.update_or_create(batch=batch, defaults={"items_hash": hashed.hexdigest()})
     return hashed.hexdigest()
-
-
-def _line(row: Any) -> bytes:
-    return json.dumps(row, sort_keys=True, separators=(",", ":")).encode() + b"\n"

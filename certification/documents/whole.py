@@ -14,19 +14,8 @@ from projects.models import Project, Scheme
 
 SEAL = ("content_sha256", "certificate_id", "renderings")
 SUMMARY = (
-    *(
-        "kind",
-        "status",
-        "statement",
-        "promise",
-        "options",
-        "look",
-        "alpha",
-        "n_cert",
-        "n_dev",
-        "accepted",
-        "coverage",
-    ),
+    *("kind", "status", "statement", "promise", "options"),
+    *("look", "alpha", "n_cert", "n_dev", "accepted", "coverage"),
     *("acceptance", "estimates", "alt_test", "projection", "notes", "audits_breached", "contract_version_id"),
 )
 

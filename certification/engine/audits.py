@@ -100,7 +100,7 @@ def judge(
         return None
     question, flags = pins.question_of(pinned), []
     for each in settled:
-        machine = [None if stored is None else question.read(stored) for stored in each["machine"]]
+        machine = truth.machine_values(question, each["machine"])
         truths = truth.truths(question, truth.panels_of(question, each["answers"]), pinned["truth"])
         flags.append(truth.wrong_flags(question, machine, truths, terms["distance"]))
     wrong = np.concatenate(flags)

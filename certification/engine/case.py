@@ -169,9 +169,7 @@ class Case:
         return self._mask(unreachable) | self._mask(row["item__position"] for row in given_up)
 
     def labelled(self) -> np.ndarray:
-        return self._marked(
-            Answer.objects.filter(scheme=self.scheme, current=True).exclude(purpose=Purpose.GOLD)
-        )
+        return self._marked(Answer.objects.standing().filter(scheme=self.scheme))
 
     def taken(self) -> np.ndarray:
         """Items that have a person's label, or are about to get one."""

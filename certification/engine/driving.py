@@ -82,9 +82,8 @@ class Drive:
         spent = spending.spent_usd(self.project) - self._spent_before
         max_usd = None if self.budget_usd is None else max(0.0, self.budget_usd - spent)
         if run := runs.start(version, positions=positions, max_usd=max_usd):
-            ModelRun.objects.filter(pk=run.pk, max_usd=None).update(
-                max_usd=max_usd
-            )  # the engine's own has no cap
+            # A run that the engine started has no cap.
+            ModelRun.objects.filter(pk=run.pk, max_usd=None).update(max_usd=max_usd)
             job = jobs.run_now(run.job, self.watch)
             if job.status != Job.Status.DONE:
                 at_budget = ModelRun.objects.filter(pk=run.pk, hold=ModelRun.Hold.BUDGET).exists()

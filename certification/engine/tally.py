@@ -10,7 +10,7 @@ import orjson
 from django.db.models import Count, Max, Sum
 
 from annotation import ledger
-from annotation.models import Answer, Purpose, Request
+from annotation.models import Answer, Request
 from certification import delivered
 from certification.digests import plain
 from certification.engine import budget, waking
@@ -52,7 +52,7 @@ def _stamp(project: Project) -> list[Any]:
 
 
 def _labels(scheme: Scheme, items: int) -> dict[str, Any]:
-    labels = Answer.objects.filter(scheme=scheme, current=True).exclude(purpose=Purpose.GOLD)
+    labels = Answer.objects.standing().filter(scheme=scheme)
     people = np.bincount(
         np.fromiter(labels.values_list("item__position", flat=True), np.int64), minlength=items
     )[:items]

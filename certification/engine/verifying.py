@@ -103,7 +103,7 @@ def _ask_page(run: Run, state: BatchState, governing: Sequence[Case], room: int)
     ahead = np.flatnonzero(np.logical_or.reduce(list(uncovered.values()))[state.cursor :]) + state.cursor
     positions = ahead[:PAGE]
     items = dict(zip(governing[0].item_ids(positions).tolist(), positions.tolist(), strict=True))
-    labels = Answer.objects.filter(item__in=items, current=True).exclude(purpose=Purpose.GOLD)
+    labels = Answer.objects.standing().filter(item__in=items)
     labelled, blind = set(labels.values_list("item", "scheme")), _blind(governing)
     busy = _not_to_ask(governing[0], list(items), blind)
     wanted = [

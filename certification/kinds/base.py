@@ -94,7 +94,7 @@ class Record:
 
     @cached_property
     def machine(self) -> list[Value | None]:
-        return [None if stored is None else self.question.read(stored) for stored in self.stored_machine]
+        return truth.machine_values(self.question, self.stored_machine)
 
     @cached_property
     def panels(self) -> list[truth.Panel]:
@@ -195,6 +195,15 @@ def draw_faults(record: Record, positions: np.ndarray) -> list[str]:
 
 def chart(title: str, note: str, figure: Figure) -> Chart:
     return {"title": title, "note": note, "figure": figure}
+
+
+def await_siblings(case: "Case") -> None:
+    """Raises `Wait` while another contract's sample is out."""
+    if case.sibling_is_sampling():
+        raise Wait(
+            "Waiting for another contract's sample, which also serves as this one's pilot.",
+            "Label items on the Label tab. The engine goes on by itself.",
+        )
 
 
 def require_people(case: "Case", frame: np.ndarray) -> None:

@@ -17,6 +17,7 @@ from certification.kinds.base import (
     Sample,
     Terms,
     Wait,
+    await_siblings,
     chart,
     out_of_budget,
     require_people,
@@ -132,10 +133,7 @@ class BudgetFirst(Kind):
 
 
 def _pilot(case: "Case", study: selective.Study, size: int) -> Sample:
-    if case.sibling_is_sampling():
-        raise Wait(
-            "Waiting for another contract's sample, which also serves as this one's pilot.", "Label items."
-        )
+    await_siblings(case)
     require_people(case, study.unlabelled)
     if size >= study.unlabelled.sum():
         raise Wait(

@@ -22,6 +22,7 @@ from certification.kinds.base import (
     Sample,
     Terms,
     Wait,
+    await_siblings,
     draw_faults,
     require_people,
 )
@@ -85,11 +86,7 @@ class SelectiveRisk(Kind):
     def plan(self, case: "Case") -> Sample | Rule:
         from certification.engine import tiers
 
-        if case.sibling_is_sampling():
-            raise Wait(
-                "Waiting for another contract's sample, which also serves as this one's pilot.",
-                "Label items on the Label tab. The engine goes on by itself.",
-            )
+        await_siblings(case)
         study = study_of(case, case.terms["distance"])
         require_people(case, study.unlabelled)
         match selective.next_step(study, _contract(case)):

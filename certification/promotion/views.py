@@ -4,7 +4,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation import queue
-from annotation.options import Assignment
 from certification import contracts
 from certification.models import Contract
 from judging.alignment import examples, judges, presenting, running, store
@@ -44,7 +43,7 @@ def put_under_contract(
         actor, judge.scheme, KIND, terms, name=_name(judge), cascade=[judge.labeller.name]
     )
     if only_requests:
-        Assignment.of(actor.project).model_copy(update={"order": "engine"}).save(actor.project)
+        contracts.hand_out_only_requests(actor.project)
     return contract
 
 

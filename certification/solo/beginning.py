@@ -28,9 +28,8 @@ def begin(
     if before and (before.scheme, before.version.connection) != (scheme, connection):
         before.require_labelling()
     started = study.start(actor, scheme, connection)
-    if (
-        before is None or before.scheme != scheme
-    ):  # what was close enough for another scheme means nothing here
+    if before is None or before.scheme != scheme:
+        # What was close enough for another scheme means nothing here.
         _change(actor, Solo, distance=None)
     if display is not None:
         _change(actor, Suggestions, display=display)

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from annotation import ledger, queue
-from annotation.options import Assignment, Suggestions
+from annotation.options import Suggestions
 from certification import contracts
 from certification.kinds.selective_risk import SelectiveRisk
 from certification.kinds.threshold import Threshold
@@ -68,7 +68,7 @@ def hand_over(actor: Actor, *, certified: bool, confirmed: bool = False) -> Cont
     contract = contracts.save(
         actor, study.scheme, kind, terms, name=name, cascade=[study.judge.labeller.name]
     )
-    Assignment.of(project).model_copy(update={"order": "engine"}).save(project)
+    contracts.hand_out_only_requests(project)
     if contracts.studies_of([contract]).exists():  # an earlier handoff may have left a stale certificate
         contracts.retest(actor, [contract])
     return contract

@@ -8,9 +8,8 @@ from projects.sections import Section
 MAX_DESCRIPTION = 10_000
 MAX_AHEAD = 2000
 MAX_MODELS = 10
-LATEST = (
-    1000  # labels that are compared, which bounds the time of a page and the calls that a new rubric costs
-)
+# The labels that are compared, which bounds the time of a page and the calls that a new rubric costs.
+LATEST = 1000
 
 
 class Model(BaseModel, frozen=True):
