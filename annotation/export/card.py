@@ -59,9 +59,9 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
             tallies[scheme.name].add(scheme.question.shape, label_of(scheme.question, item))
     people = {name for tally in tallies.values() for name in tally.annotators}
     parts = [
-        f"# {plain(project.name)}",
+        f"# {escaped(project.name)}",
         f"{count:,} items, {len(people):,} annotator(s). Exported from Potato Site on {timezone.localdate()}.",
-        *filter(None, [plain(About.of(project).origin)]),
+        *filter(None, [escaped(About.of(project).origin)]),
         *(["## Instructions to annotators", _quoted(project.instructions)] if project.instructions else []),
         *(part for scheme in schemes for part in _scheme_parts(scheme, tallies[scheme.name])),
         *extra,
@@ -71,13 +71,13 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
     return "\n\n".join(parts) + "\n"
 
 
-def plain(text: str) -> str:
+def escaped(text: str) -> str:
     """Users' text as text, on one line of Markdown."""
     return MARKUP.sub(r"\\\1", " ".join(text.split()))
 
 
 def _quoted(text: str) -> str:
-    return "\n".join(f"> {plain(line)}".rstrip() for line in text.splitlines())
+    return "\n".join(f"> {escaped(line)}".rstrip() for line in text.splitlines())
 
 
 def _table(heads: tuple[str, str], rows: Iterable[tuple[str, int]]) -> str:
@@ -87,14 +87,14 @@ def _table(heads: tuple[str, str], rows: Iterable[tuple[str, int]]) -> str:
 
 
 def _scheme_parts(scheme: Scheme, tally: Tally) -> Iterator[str]:
-    yield f"## {plain(scheme.name)}"
-    yield f"{plain(scheme.description)} ({scheme.type})"
+    yield f"## {escaped(scheme.name)}"
+    yield f"{escaped(scheme.description)} ({scheme.type})"
     origins = [(words, tally.origins[origin]) for origin, words in ORIGINS.items() if tally.origins[origin]]
     yield _table(("The label comes from", "Items"), origins)
     if tally.labels:
         unit = "Spans" if scheme.question.shape == "spans" else "Items"
         yield _table(
-            ("Label", unit), ((plain(name), count) for name, count in tally.labels.most_common(MOST_LABELS))
+            ("Label", unit), ((escaped(name), count) for name, count in tally.labels.most_common(MOST_LABELS))
         )
     if scheme.question.shape == "spans":
         yield "Offsets count Unicode code points into the text as imported. The end is not included."

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from annotation.export.card import dataset_card, plain
+from annotation.export.card import dataset_card, escaped
 from annotation.export.rows import answer_rows
 from annotation.export.walk import Labelled, Progress, walk
 from annotation.export.writers import write_csv, write_jsonl
@@ -135,8 +135,8 @@ def _promises(document: Mapping[str, Any]) -> Iterator[str]:
     yield "## Model-labelled items"
     for name, scheme in document["schemes"].items():
         for contract, found in scheme["contracts"].items():
-            yield plain(f"{name}, contract {contract} ({found['status']}): {found['statement']}")
-            yield from map(plain, found["notes"])
+            yield escaped(f"{name}, contract {contract} ({found['status']}): {found['statement']}")
+            yield from map(escaped, found["notes"])
     yield "The tables above count people's labels only. `certificate.md` says what is and is not promised."
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
-from annotation.export.card import plain
+from annotation.export.card import escaped
 from certification.kinds import KINDS
 from certification.models import Status
 from certification.words import count, estimate, number, percent, table
@@ -34,7 +34,7 @@ def render(whole: Document, form: str) -> str:
         return render_to_string(
             "certification/certificate_file.html", {"whole": whole, "blocks": blocks(whole)}
         )
-    return "\n\n".join([f"# Certificate: {plain(whole['study'])}", *map(_markdown, blocks(whole))]) + "\n"
+    return "\n\n".join([f"# Certificate: {escaped(whole['study'])}", *map(_markdown, blocks(whole))]) + "\n"
 
 
 def blocks(whole: Document) -> list[Block]:
@@ -191,16 +191,16 @@ def _markdown(block: Block) -> str:
     match block:
         case {"table": {"title": title, "note": note, "columns": columns, "rows": rows}}:
             lines = [
-                f"| {' | '.join(map(plain, cells))} |" for cells in (columns, ["---"] * len(columns), *rows)
+                f"| {' | '.join(map(escaped, cells))} |" for cells in (columns, ["---"] * len(columns), *rows)
             ]
             return f"**{title}.** {note}".strip() + "\n\n" + "\n".join(lines)
         case {"facts": facts}:
-            return "\n".join(f"- **{name}:** {plain(value)}" for name, value in facts)
+            return "\n".join(f"- **{name}:** {escaped(value)}" for name, value in facts)
         case {"points": points}:
-            return "\n".join(f"- {plain(point)}" for point in points)
+            return "\n".join(f"- {escaped(point)}" for point in points)
         case {"quote": quote}:
-            return f"> {plain(quote)}"
+            return f"> {escaped(quote)}"
         case {"text": text}:
-            return f"**{block['lead']}** {plain(text)}" if "lead" in block else plain(text)
+            return f"**{block['lead']}** {escaped(text)}" if "lead" in block else escaped(text)
     ((heading, title),) = block.items()
-    return f"{'#' * int(heading[1])} {plain(title)}"
+    return f"{'#' * int(heading[1])} {escaped(title)}"
