@@ -99,7 +99,7 @@ def _spans(scheme: Scheme, group: Group) -> dict[str, Any]:
         Document(
             item,
             question.text_of(fields),
-            {row.member: triples_of(question.read(row.stored)) for row in answers},
+            {row.member: [*triples_of(question.read(row.stored))] for row in answers},
         )
         for item, fields, answers in by_item(scheme, GROUPS[group], "member", "stored", with_fields=True)
     )

@@ -13,7 +13,7 @@ import numpy as np
 import orjson
 
 from certification import delivered, pins
-from certification.bundle.rows import standing_of
+from certification.bundle.rows import count_key
 from certification.bundle.writing import DATA_FILES, FILES, RENDERINGS, batches_in, file_digest
 from certification.digests import plain
 from certification.documents import reading, whole
@@ -214,7 +214,7 @@ def _labels(folder: Path, document: Json, reworked: list[Reworked]) -> Iterator[
     positions, strays = Counter[str](), 0
     for row in _lines(folder / "labels.jsonl"):
         scheme = row["schema"]
-        counts[scheme][standing_of(row)] += 1
+        counts[scheme][count_key(row)] += 1
         if row["label_origin"] == "auto" and row["status"] in delivered.DELIVERED:
             strays += not _accepted(in_force.get(row["contract_version"]), row, positions[scheme])
         positions[scheme] += 1

@@ -43,7 +43,7 @@ def label_rows(
             yield row
 
 
-def standing_of(row: Mapping[str, Any]) -> str:
+def count_key(row: Mapping[str, Any]) -> str:
     """The key under which a certificate counts this row of labels."""
     return f"{row['label_origin'] or 'none'}:{row['status']}"
 

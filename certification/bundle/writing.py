@@ -116,7 +116,7 @@ def _written(
     for some in bulk.batched(items, ITEMS_AT_ONCE):
         found = list(rows.label_rows(project, held, some))
         for row in found:
-            counts[row["schema"]][rows.standing_of(row)] += 1
+            counts[row["schema"]][rows.count_key(row)] += 1
         write_jsonl(labels, found)
         write_jsonl(answers, answer_rows(project, some))
         yield from some
