@@ -15,6 +15,7 @@ from projects.access import Actor
 from projects.models import Role
 from projects.pages import Notice
 
+ON_OVERVIEW = 3
 LAPSES: dict[str, tuple[str, str]] = {
     Status.VIOLATED: ("bad", "An audit found too many errors, so the machine labels for {} are withdrawn."),
     Status.STALE: ("warn", "The certificate for {} is stale, so its machine labels are withheld."),
@@ -56,6 +57,17 @@ def lapses(actor: Actor) -> list[Notice]:
     url = reverse("contracts", args=[actor.project.slug])
     found = dict.fromkeys(lapsed.values_list("status", "scheme__name"))
     return [Notice(LAPSES[status][0], LAPSES[status][1].format(scheme), url) for status, scheme in found]
+
+
+def standing(actor: Actor) -> list[Notice]:
+    """For the overview: where the latest work under contracts stands. Lapses are told on every page."""
+    studies = actor.project.studies.filter(active=True).exclude(status__in=list(LAPSES)).order_by("-pk")
+    url = reverse("contracts", args=[actor.project.slug])
+    return [
+        Notice("good" if status == Status.MET else "info", f"Contract on {scheme}: {report['headline']}", url)
+        for status, scheme, report in studies.values_list("status", "scheme__name", "report")[:ON_OVERVIEW]
+        if report.get("headline")
+    ]
 
 
 @jobs.job("Tell the managers of a breach")

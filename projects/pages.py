@@ -46,6 +46,7 @@ class Notice:
 
 TABS: list[Tab] = []
 NOTICES: list[Callable[[Actor], list[Notice]]] = []
+OVERVIEW_NOTICES: list[Callable[[Actor], list[Notice]]] = []  # for the Overview tab alone
 
 
 def project_page(role: str = Role.MANAGER) -> Callable[[View], View]:

@@ -8,7 +8,7 @@ from django.shortcuts import render
 from annotation.overview import checklist, figures
 from projects import charts
 from projects.access import Actor
-from projects.pages import project_page
+from projects.pages import OVERVIEW_NOTICES, project_page
 
 PEOPLE_SHOWN = 100
 LABELS_SHOWN = 12
@@ -17,17 +17,18 @@ LABELS_SHOWN = 12
 @project_page()
 def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
     progress = figures.progress(actor)
+    news = [notice for source in OVERVIEW_NOTICES for notice in source(actor)]
     if progress and not progress["labels"]:
         steps = checklist.steps(actor)
         return render(
             request,
             "annotation/overview/start.html",
-            {"steps": steps, "now": next(each for each in steps if not each.done)},
+            {"news": news, "steps": steps, "now": next(each for each in steps if not each.done)},
         )
     return render(
         request,
         "annotation/overview/progress.html",
-        {"progress": progress, **(_laid_out(progress) if progress else {})},
+        {"news": news, "progress": progress, **(_laid_out(progress) if progress else {})},
     )
 
 

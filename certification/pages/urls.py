@@ -2,10 +2,11 @@ from django.urls import path
 
 from certification import notices
 from certification.pages import views
-from projects.pages import NOTICES, TABS, Tab
+from projects.pages import NOTICES, OVERVIEW_NOTICES, TABS, Tab
 
 TABS.append(Tab("Contracts", "contracts", 80))
 NOTICES.append(notices.lapses)
+OVERVIEW_NOTICES.append(notices.standing)
 
 pages = [
     path("contracts", views.overview, name="contracts"),

@@ -31,3 +31,13 @@ def test_a_manager_adds_a_model_runs_it_and_reads_its_failures(visit, axe):
     axe(page)
     page.get_by_role("link", name="See why they failed").click()
     expect(page.locator("pre")).to_have_text("<b>maybe</b>")
+
+
+def test_the_form_fits_a_phone_with_its_tab_in_sight(visit):
+    project = make_project()
+    with FakeModel() as model:
+        connect(project, model)
+    phone = {"width": 390, "height": 800}
+    page = visit(join(project, "maria", "manager"), "/p/reviews/models/add/llm", viewport=phone)
+    expect(page.get_by_role("link", name="Models", exact=True)).to_be_in_viewport(ratio=0.9)
+    assert page.evaluate("document.documentElement.scrollWidth") == phone["width"]

@@ -184,3 +184,8 @@ def test_answers_to_an_earlier_question_are_no_evidence_for_a_first_contract():
     labels.add(lab.host, lab.scheme, [{"name": "mixed"}])
     lab.contract("ppi", items=10)
     assert lab.open("certify").count() == 10
+
+
+def test_the_overview_says_where_a_contract_stands(met):
+    page = join(met.project, "maria", "manager").browser().get(f"/p/{met.project.slug}/overview")
+    assert "machine labels accepted" in page.text

@@ -6,6 +6,13 @@ import "./refresh.js";
 
 document.querySelectorAll("[data-color]").forEach((element) => paint(element, element.dataset));
 
+// On a narrow screen the tabs scroll sideways, and the current one may be out of sight.
+const tab = document.querySelector(".tabs [aria-current]");
+if (tab) {
+  const hidden = tab.getBoundingClientRect().right - tab.parentElement.getBoundingClientRect().right;
+  tab.parentElement.scrollLeft += Math.max(0, hidden);
+}
+
 // data-confirm="Question?" on a form or its button asks first.
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
