@@ -10,6 +10,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from projects.access import RANK
 from projects.accounts import invitations, keys, members
 from projects.api.base import Listed, ProjectView
 from projects.models import ApiKey, Event, Invitation, Member, Role
@@ -168,7 +169,10 @@ class Keys(Listed, KeyView):
 class OneKey(KeyView):
     def delete(self, request: Request, **_: Any) -> Response:
         """Revoke the key."""
-        keys.revoke(self.actor, self.get_object())
+        key = self.get_object()
+        if request.auth and key.member:  # a key with a lowered role has no say over its owner's stronger ones
+            self.actor.require(min(key.role, key.member.role, key=RANK.__getitem__))
+        keys.revoke(self.actor, key)
         return Response(status=204)
 
 

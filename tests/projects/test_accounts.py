@@ -100,6 +100,13 @@ def test_a_key_does_no_more_than_its_scope_or_its_member(manager, annotator):
     assert narrow.get(JOBS).status_code == with_key(annotator.key()).get(JOBS).status_code == 403
 
 
+def test_a_lowered_key_cannot_revoke_a_stronger_one(manager):
+    strong, _ = keys.create(manager.actor, "strong", member=manager.member)
+    weak, secret = keys.create(manager.actor, "weak", member=manager.member, role="annotator")
+    replies = [with_key(secret).delete(f"/api/v1/projects/reviews/keys/{key.pk}") for key in (strong, weak)]
+    assert [reply.status_code for reply in replies] == [403, 204]
+
+
 def test_two_projects_may_share_a_key_from_their_files(manager, outsider):
     for person in (manager, outsider):
         keys.set_named(person.actor, "file", "same")
