@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,6 +67,14 @@ class PotatoSite(peer_bench.PotatoEngine):
             kill(family[0])
             process.wait()
 
+    def wait_for_quiet(self):
+        def idle():
+            before = self.cpu_s()
+            time.sleep(2)
+            return self.cpu_s() - before < 0.2
+
+        wait_until(idle, seconds=1200)
+
     def follow(self, http, reply):
         url = f"{API}/jobs/{reply.raise_for_status().json()['id']}"
         job = wait_until(
@@ -78,7 +87,9 @@ class PotatoSite(peer_bench.PotatoEngine):
         rows = (
             [item | {"sentiment": peer_bench.label_for(item["id"])} for item in items] if labelled else items
         )
-        self.import_file("".join(json.dumps(row) + "\n" for row in rows[labelled:]).encode(), labelled)
+        self.import_file("".join(json.dumps(row) + "\n" for row in rows).encode(), labelled)
+        if labelled:  # this import is set-up for an export, and what it queued must not be timed with that
+            self.wait_for_quiet()
 
     def import_file(self, content, labelled=False):
         choices = {"labels": "sentiment", "annotator": "owner"} if labelled else {}
@@ -149,8 +160,8 @@ class WithEngine(PotatoSite):
 
     def run_pass(self):
         before = sum(os.times()[2:4])
-        self.site.json("label", "run", "config.yaml")
-        return {"cpu_s": round(sum(os.times()[2:4]) - before, 2)}
+        tick = self.site.json("label", "run", "config.yaml")["tick"]
+        return {"pass_s": tick["seconds"], "cpu_s": round(sum(os.times()[2:4]) - before, 2)}
 
     def admin(self, method, path, body=None):
         return {"last_tick": True}  # the two passes before this have drawn the sample

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.product import API, OWNER, PotatoSite, peer_bench
 from tests import crawling
-from tests.services import free_port, postgres, wait_until
+from tests.services import free_port, postgres
 
 SMALL, MEDIUM, LABELLED_SHARE = 10_000, 100_000, 0.3
 TEXTS = [item["text"] for item in peer_bench.make_items(5000)]
@@ -77,19 +77,10 @@ def site_of(size, args, database):
         product.stop()
 
 
-def wait_for_quiet(product):
-    def idle():
-        before = product.cpu_s()
-        time.sleep(2)
-        return product.cpu_s() - before < 0.2
-
-    wait_until(idle, seconds=1200)
-
-
 def team_of(product):
     product.start()
     team = [product.login(f"user{number}", new=True) for number in range(peer_bench.ANNOTATORS)]
-    wait_for_quiet(product)
+    product.wait_for_quiet()
     peer_bench.load(product, team, 1, cycles=5)
     return team
 
@@ -130,7 +121,7 @@ def under_background_work(product, team, args):
             figures = labelling(product, team, args.seconds)
             figures["worker_cpu_s"] = round(product.worker_cpu_s() - worker_before, 1)
             show(f"label during {name}", figures, quiet, "p95_ms")
-            wait_for_quiet(product)
+            product.wait_for_quiet()
 
 
 def engine(product):
@@ -197,11 +188,11 @@ def main():
             product.stop()
             engine(product)
             product.start()
-            wait_for_quiet(product)
+            product.wait_for_quiet()
             show(
                 "label with the engine on", labelling(product, team, args.seconds), small, "cpu_ms_per_label"
             )
-            wait_for_quiet(product)
+            product.wait_for_quiet()
             slowest_pages(product)
             under_background_work(product, team, args)
 

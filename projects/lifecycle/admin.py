@@ -35,7 +35,7 @@ class ProjectAdmin(ManagedAdmin):
     """The projects that you manage."""
 
     form = ProjectForm
-    list_display = ["name", "items", "created", "archived", "overview"]
+    list_display = ["name", "size", "created", "archived", "overview"]
     list_filter = ["archived"]
     search_fields = ["name"]
     readonly_fields = ["address"]
@@ -45,8 +45,8 @@ class ProjectAdmin(ManagedAdmin):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["name", "instructions", *(["address", "archived"] if obj else [])]
 
-    @admin.display(ordering="item_count")
-    def items(self, project: Project) -> str:
+    @admin.display(description="Items", ordering="item_count")
+    def size(self, project: Project) -> str:
         return f"{project.item_count:,}"
 
     @admin.display(ordering="created_at")

@@ -277,7 +277,7 @@ def test_the_preview_shows_tooltips_and_saves_nothing(visit):
 
 
 def test_a_hint_is_awaited_without_holding_up_the_page(visit, model, monkeypatch):
-    monkeypatch.setattr(model, "gives_hints", lambda project: True)
+    monkeypatch.setattr(model, "gives_hints", lambda project, request: True)
     model.ready = True
     _, page = sit_down(visit, sections=[SHOWN])
     replies = iter([{"hint": None, "pending": True}, {"hint": "Mind the <last> word.", "pending": False}])

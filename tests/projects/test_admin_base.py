@@ -2,7 +2,7 @@
 
 import pytest
 from django.contrib import admin
-from django.urls import reverse
+from django.urls import get_resolver, reverse
 
 import potato_site.urls  # noqa: F401  (registers every admin)
 from projects.accounts import invitations
@@ -138,3 +138,13 @@ def test_a_webhook_shows_its_secret_once_and_keeps_its_address_out_of_the_log(ma
         f"Added webhook {webhook.pk}.",
         f"Removed webhook {webhook.pk}.",
     ]
+
+
+def test_no_column_has_the_name_of_a_relation_to_many():
+    """Sorting by it would join that table, and list each row once for every item or answer."""
+    get_resolver().url_patterns  # noqa: B018  # which loads the admin
+    for model, listing in admin.site._registry.items():
+        to_many = {
+            field.name for field in model._meta.get_fields() if field.one_to_many or field.many_to_many
+        }
+        assert not to_many & set(listing.list_display), model
