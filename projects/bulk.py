@@ -65,6 +65,7 @@ def execute(sql: str, params: Sequence[Any] | Mapping[str, Any] = ()) -> int:
 
 
 def let_others_write() -> None:
-    """Call between a job's transactions. SQLite has one writer, and those who wait for it only poll."""
+    """Call between a job's transactions. SQLite has one writer, and a job must not be that writer all the time."""
     if connection.vendor == "sqlite":
-        time.sleep(0.005)
+        getattr(connection, "rest", lambda: None)()
+        time.sleep(0.002)  # for writers that poll, as those outside a transaction do

@@ -8,17 +8,27 @@ giving up the lock, so that one flush serves many writers.
 """
 
 import fcntl
+import math
 import os
+import time
 from pathlib import Path
 from typing import IO
 
 from django.db.backends.sqlite3 import base
 
+BUSY_SECONDS = 1
 _flush = getattr(os, "fdatasync", os.fsync)
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
     _turn: IO[bytes] | None = None
+    _queued_at = _began_at = -math.inf
+
+    def rest(self) -> None:
+        """After a job's transaction: while others are writing too, leave them three quarters of the lock's time."""
+        now = time.monotonic()
+        if now - self._queued_at < BUSY_SECONDS:
+            time.sleep(min(3 * (now - self._began_at), BUSY_SECONDS / 2))
 
     def init_connection_state(self) -> None:
         super().init_connection_state()
@@ -26,7 +36,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _start_transaction_under_autocommit(self) -> None:
         self._turn = self._turn or Path(f"{self.settings_dict['NAME']}.turn").open("ab")  # noqa: SIM115
-        fcntl.flock(self._turn, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(self._turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            fcntl.flock(self._turn, fcntl.LOCK_EX)
+            self._queued_at = time.monotonic()
+        self._began_at = time.monotonic()
         try:
             super()._start_transaction_under_autocommit()  # type: ignore[misc]
         except BaseException:
