@@ -79,8 +79,8 @@ def site_of(size, args, database):
 
 def team_of(product):
     product.start()
-    team = [product.login(f"user{number}", new=True) for number in range(peer_bench.ANNOTATORS)]
     product.wait_for_quiet()
+    team = [product.login(f"user{number}", new=True) for number in range(peer_bench.ANNOTATORS)]
     peer_bench.load(product, team, 1, cycles=5)
     return team
 
@@ -88,6 +88,7 @@ def team_of(product):
 def labelling(product, team, seconds, cycles=10**6):
     before = product.cpu_s()
     row = peer_bench.load(product, team, seconds, cycles)
+    assert not row["out_of_work"]
     row["cpu_ms_per_label"] = round(1000 * (product.cpu_s() - before) / row["labels"], 2)
     return {name: row[name] for name in ("labels_per_s", "p95_ms", "cpu_ms_per_label", "errors")}
 
@@ -107,6 +108,7 @@ def under_background_work(product, team, args):
         def recompute():
             return http.get(f"{API}/agreement")
 
+        product.wait_for_quiet()
         quiet = show("label, quiet", labelling(product, team, args.seconds))
         for name, start in {
             "a recompute": recompute,
@@ -116,11 +118,13 @@ def under_background_work(product, team, args):
                 f"{API}/imports", files={"file": ("more.jsonl", more.read_bytes())}
             ),
         }.items():
-            start().raise_for_status()
+            started = start().raise_for_status().json()
             worker_before = product.worker_cpu_s()
             figures = labelling(product, team, args.seconds)
             figures["worker_cpu_s"] = round(product.worker_cpu_s() - worker_before, 1)
             show(f"label during {name}", figures, quiet, "p95_ms")
+            if name == "an import":  # so that the corpus keeps its size
+                http.post(f"{API}/jobs/{started['id']}/cancel").raise_for_status()
             product.wait_for_quiet()
 
 
@@ -185,6 +189,7 @@ def main():
                 small,
                 "cpu_ms_per_label",
             )
+            under_background_work(product, team, args)
             product.stop()
             engine(product)
             product.start()
@@ -194,7 +199,6 @@ def main():
             )
             product.wait_for_quiet()
             slowest_pages(product)
-            under_background_work(product, team, args)
 
 
 if __name__ == "__main__":

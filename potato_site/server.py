@@ -120,6 +120,8 @@ def _keep_running(worker: BaseProcess, stopping: threading.Event) -> None:
 def _worker_process() -> None:
     _die_with_parent()
     preload()
+    if hasattr(os, "nice"):
+        os.nice(5)  # people come before jobs
     work(JOB_THREADS)
 
 

@@ -15,6 +15,7 @@ from projects.api.base import ProjectView
 from projects.layout import Layout
 
 POTATO_WAIT_SECONDS = 10
+POTATO_WAIT_ITEMS = 20_000  # in a larger project, new figures would seldom come in time
 
 
 class SchemeQuerySerializer(serializers.Serializer):
@@ -101,7 +102,8 @@ class PotatoAgreement(ProjectView):
     @extend_schema(tags=["agreement"], responses=PotatoAgreementSerializer)
     def get(self, request: Request) -> Response:
         """Agreement under Potato's names. Its scripts do not poll, so this waits a little for new figures."""
-        deadline = time.monotonic() + POTATO_WAIT_SECONDS * jobs.worker_is_running()
+        waits = self.actor.project.item_count <= POTATO_WAIT_ITEMS and jobs.worker_is_running()
+        deadline = time.monotonic() + POTATO_WAIT_SECONDS * waits
         while True:
             reports = [store.latest(scheme, "agreement") for scheme in self.actor.schemes]
             if all(stored.current for stored in reports) or time.monotonic() >= deadline:
