@@ -106,7 +106,11 @@ def under_background_work(product, team, args):
             return http.post(f"{API}/runs", json={"version": version})
 
         def recompute():
-            return http.get(f"{API}/agreement")
+            reply = http.get(f"{API}/agreement")  # which queues the job, for after its rest
+            product.site.run(
+                "shell", "-c", "Job.objects.filter(status='queued').update(due_at='2000-01-01 00:00Z')"
+            )
+            return reply
 
         product.wait_for_quiet()
         quiet = show("label, quiet", labelling(product, team, args.seconds))
@@ -140,10 +144,10 @@ def engine(product):
         ],
     }
     (product.home / "config.yaml").write_text(json.dumps(config))
-    show("engine pass, first", command(product, "label", "run", "config.yaml"))
-    show("engine pass, nothing changed", command(product, "label", "run", "config.yaml"))
+    for name in ("engine pass, first", "engine pass, nothing changed"):
+        show(name, command(product, "label", "run", "config.yaml")["seconds"])
     for verb in ("status", "certificate", "certify"):
-        show(f"potato label {verb}", command(product, "label", verb, "bench"))
+        show(f"potato label {verb}", command(product, "label", verb, "bench")["seconds"])
 
 
 def slowest_pages(product):

@@ -17,7 +17,7 @@ from projects.errors import Conflict
 from projects.jobs import Run, job
 from projects.models import Job
 
-LOCAL_BATCH = 2000
+LOCAL_BATCH = 1000
 WAIT_FOR_HELPERS = 0.1
 QUEUED_HELPERS = 3
 MAX_IDLE_WAITS = 10
