@@ -1,9 +1,10 @@
 """Where a project's contracts stand, from what the last pass stored. Reading it changes nothing."""
 
 from collections.abc import Sequence
+from math import ceil
 from typing import Any
 
-from annotation.models import Request
+from annotation.models import Purpose, Request
 from certification import contracts, delivered, pins
 from certification.kinds import KINDS
 from certification.models import Contract, EngineState, Status, Study
@@ -14,6 +15,7 @@ from judging.models import Labeller
 from judging.options import ModelBudget
 from projects.models import Project, Scheme
 
+COUNTDOWN_STEP = 10
 NOT_STARTED = {
     "headline": "The engine has not started on this contract.",
     "next_step": "It starts by itself once the project has items, the engine is on and a worker is running.",
@@ -125,6 +127,17 @@ def _hidden_by(leading: Study | None, study: Study) -> bool:
 
 def _left_out(study: Study) -> str:
     return f"Items {study.batch.start + 1:,} to {study.batch.stop:,} have no certificate: their batch is infeasible."
+
+
+def labels_to_finish_samples(project: Project) -> int:
+    """For annotators. Rounded up, and without audits, so that its fall does not tell why an item was drawn."""
+    samples = project.studies.filter(active=True).values_list("report__sample", flat=True)
+    missing = sum(
+        each["labels"] - each["done"]
+        for each in samples
+        if each and each["purpose"] in (Purpose.CALIBRATE, Purpose.CERTIFY)
+    )
+    return ceil(missing / COUNTDOWN_STEP) * COUNTDOWN_STEP
 
 
 def sources(project: Project, scheme: Scheme) -> dict[str, Any]:

@@ -9,6 +9,7 @@ NOTICES.append(notices.lapses)
 OVERVIEW_NOTICES.append(notices.standing)
 
 pages = [
+    path("annotate/sample", views.sample_progress, name="sample-progress"),
     path("contracts", views.overview, name="contracts"),
     path("contracts/certificate", views.certificate, name="certificate"),
     path("contracts/ledger", views.ledger, name="ledger"),

@@ -7,6 +7,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
@@ -69,6 +70,13 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
         ],
     }
     return render(request, "certification/overview.html", context)
+
+
+@project_page(Role.ANNOTATOR)
+def sample_progress(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """A part of the Label page. It needs no tabs or notices, so it is rendered without the request."""
+    context = {"slug": actor.project.slug, "labels": status.labels_to_finish_samples(actor.project)}
+    return HttpResponse(render_to_string("certification/parts/sample_progress.html", context))
 
 
 @project_page()

@@ -150,3 +150,17 @@ def test_a_manager_who_labels_is_asked_before_the_bundle_spoils_their_blind_work
     )
     assert "certificate.json" in archive.namelist()
     assert lab.project.exposures.filter(member=boss.member, item=None).count() == 1
+
+
+def test_the_label_page_counts_a_sample_down_in_tens(lab, look):
+    browser, size = lab.people[0].browser(), look.draw.labels
+    assert "/p/reviews/annotate/sample" in browser.get("/p/reviews/annotate").text
+    lab.work(limit=size - 12)
+    lab.advance()
+    assert "Up to 20 more labels" in browser.get("/p/reviews/annotate/sample").text
+    lab.work(limit=1)
+    lab.advance()
+    assert "Up to 20 more labels" in browser.get("/p/reviews/annotate/sample").text
+    lab.work(limit=11)
+    lab.advance()
+    assert "more labels" not in browser.get("/p/reviews/annotate/sample").text

@@ -173,6 +173,7 @@ GET     /solo/api/export?project=$slug&confirm=$confirm manager
 PAGES = """
 GET     ./                                  annotator
 GET     annotate                            annotator
+GET     annotate/sample                     annotator
 GET     settings                            annotator
 GET,POST settings/keys                      annotator {"name": "mine", "role": "annotator"}
 POST    settings/keys/$own_key/revoke       annotator

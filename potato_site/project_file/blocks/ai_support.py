@@ -9,7 +9,7 @@ from potato_site.project_file.file import ProjectFile
 from potato_site.project_file.model_keys import AiSupportKeys, dump_connection
 from projects.models import Project
 
-CONNECTION = "ai_support"
+CONNECTION = "main model"
 
 
 class AiSupport(Block):
