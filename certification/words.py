@@ -4,14 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from projects.templatetags.ui import estimate, number, percent
+from projects.words import count
 
 __all__ = ["count", "estimate", "listed", "number", "percent", "table"]
 
 Table = dict[str, Any]
-
-
-def count(amount: int, noun: str, plural: str = "") -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
 def listed(words: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ from annotation.models import Answer, Flag, Purpose, Request
 from annotation.models.quality import Gold
 from projects.access import Actor
 from projects.models import Item, Scheme
+from projects.words import count
 
 ORDINARY = (Purpose.ASSIGNED, Purpose.GOLD, Purpose.IMPORTED)  # not chosen by a model's answer
 
@@ -83,4 +84,4 @@ def ask_again(actor: Actor, items: Sequence[Item]) -> None:
     """Ask for one more label on each, ahead of ordinary work, from someone who has not had the item."""
     queue.require_open(actor.project)
     ledger.ask(actor.project, Purpose.ASSIGNED, [item.pk for item in items], blind=False)
-    actor.log("items.requested", f"Asked for {len(items):,} more label(s).")
+    actor.log("items.requested", f"Asked for {count(len(items), 'more label')}.")

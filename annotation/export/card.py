@@ -19,6 +19,7 @@ from annotation.export.walk import (
 )
 from projects.about import About
 from projects.models import Project, Scheme
+from projects.words import count
 
 MARKUP = re.compile(r"([\\`*_\[\]<>|#&!~])")
 MOST_LABELS = 50
@@ -52,15 +53,16 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
     """Markdown, with `extra` sections after the schemes. It reads every item, so call it from a job."""
     schemes = list(project.schemes.all())
     tallies = {scheme.name: Tally() for scheme in schemes}
-    count = 0
+    size = 0
     for item in with_machine_labels(project, walk(project)) if items is None else items:
-        count += 1
+        size += 1
         for scheme in schemes:
             tallies[scheme.name].add(scheme.question.shape, label_of(scheme.question, item))
     people = {name for tally in tallies.values() for name in tally.annotators}
     parts = [
         f"# {escaped(project.name)}",
-        f"{count:,} items, {len(people):,} annotator(s). Exported from Potato Site on {timezone.localdate()}.",
+        f"{count(size, 'item')}, {count(len(people), 'annotator')}. "
+        f"Exported from Potato Site on {timezone.localdate()}.",
         *filter(None, [escaped(About.of(project).origin)]),
         *(["## Instructions to annotators", _quoted(project.instructions)] if project.instructions else []),
         *(part for scheme in schemes for part in _scheme_parts(scheme, tallies[scheme.name])),
@@ -82,7 +84,7 @@ def _quoted(text: str) -> str:
 
 def _table(heads: tuple[str, str], rows: Iterable[tuple[str, int]]) -> str:
     return "\n".join(
-        [f"| {heads[0]} | {heads[1]} |", "|---|--:|", *(f"| {name} | {count:,} |" for name, count in rows)]
+        [f"| {heads[0]} | {heads[1]} |", "|---|--:|", *(f"| {name} | {n:,} |" for name, n in rows)]
     )
 
 
@@ -94,12 +96,12 @@ def _scheme_parts(scheme: Scheme, tally: Tally) -> Iterator[str]:
     if tally.labels:
         unit = "Spans" if scheme.question.shape == "spans" else "Items"
         yield _table(
-            ("Label", unit), ((escaped(name), count) for name, count in tally.labels.most_common(MOST_LABELS))
+            ("Label", unit), ((escaped(name), n) for name, n in tally.labels.most_common(MOST_LABELS))
         )
     if scheme.question.shape == "spans":
         yield "Offsets count Unicode code points into the text as imported. The end is not included."
     if tally.annotators:
-        yield f"{len(tally.annotators):,} annotator(s) gave {tally.annotators.total():,} answers."
+        yield f"{count(len(tally.annotators), 'annotator')} gave {count(tally.annotators.total(), 'answer')}."
         yield "### What the annotators could see"
         yield "People tend to follow a suggestion that they can see. Figures come with their 95% interval and n."
         yield "\n".join(f"- {line}" for line in dataset_card_lines(anchoring_summary(scheme)))

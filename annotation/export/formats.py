@@ -16,6 +16,7 @@ from projects.errors import Invalid
 from projects.layout import Layout
 from projects.models import Project
 from projects.schemes import Question
+from projects.words import count
 
 Items = Iterator[Labelled]
 
@@ -92,12 +93,12 @@ def _conll(export: Export, project: Project, items: Items, file: BinaryIO) -> Wr
             else:
                 ties += label.origin == "tie"
 
-    count, overlapping = write_conll(file, texts())
+    written, overlapping = write_conll(file, texts())
     warnings = {
-        f"{overlapping:,} span(s) are left out: each overlaps a longer one, or is blank. Use JSONL.": overlapping,
-        f"{ties:,} item(s) are left out: their annotators disagree. Review them, or export per answer.": ties,
+        f"Left out {count(overlapping, 'span')}, blank or overlapping a longer one. Use JSONL.": overlapping,
+        f"Left out {count(ties, 'item')} whose annotators disagree. Use review, or export per answer.": ties,
     }
-    return Written(count, [warning for warning, applies in warnings.items() if applies])
+    return Written(written, [warning for warning, applies in warnings.items() if applies])
 
 
 def _span_question(export: Export, project: Project) -> Question:

@@ -19,6 +19,7 @@ from projects.jobs import Run, job
 from projects.layout import Layout
 from projects.models import Item, Job, Role, Scheme
 from projects.schemes import Value
+from projects.words import count
 
 MAX_GOLD = 5000
 STAND_IN = "gold answers"  # gives the decisions that no person gave; a user name cannot hold a space
@@ -30,7 +31,7 @@ NAMED_FAULTS = 10
 def mark(actor: Actor, right_answers: Sequence[tuple[Item, Mapping[str, Any]]]) -> None:
     """Make these items gold. Each value becomes the item's decision; with none, the standing ones serve."""
     _mark(actor, right_answers)
-    actor.log("gold.set", f"Made {len(right_answers):,} item(s) gold.")
+    actor.log("gold.set", f"Made {count(len(right_answers), 'item')} gold.")
 
 
 def _mark(actor: Actor, right_answers: Sequence[tuple[Item, Mapping[str, Any]]]) -> None:
@@ -69,7 +70,7 @@ def unmark(actor: Actor, items: Sequence[Item]) -> None:
     """Their grades go, and their decisions stay."""
     gone = actor.project.gold.filter(item__in=items).delete()[1].get(Gold._meta.label, 0)
     GoldStock(any=actor.project.gold.exists()).save(actor.project)
-    actor.log("gold.removed", f"Made {gone:,} gold item(s) ordinary again.")
+    actor.log("gold.removed", f"Made {count(gone, 'gold item')} ordinary again.")
 
 
 def start_from_column(actor: Actor, scheme: Scheme, column: str) -> Job:
@@ -91,7 +92,10 @@ def from_column(run: Run, scheme: str, column: str) -> dict[str, Any]:
             _mark(actor, [(item, {scheme: found[item.pk]}) for item in items])
             run.state["written"] = start + CHUNK
         bulk.let_others_write()
-    return {"summary": f"{len(ids):,} item(s) are gold questions.", "items": len(ids)}
+    return {
+        "summary": count(len(ids), "item is a gold question.", "items are gold questions."),
+        "items": len(ids),
+    }
 
 
 def _read_column(run: Run, scheme: Scheme, column: str) -> dict[int, Value]:

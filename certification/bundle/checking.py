@@ -25,6 +25,7 @@ from labelstats.selective import look_level
 from projects.digests import digest
 from projects.errors import Invalid
 from projects.schemes import Question, Value
+from projects.words import count
 
 Json = Mapping[str, Any]
 # What reading a file can raise once somebody has changed its shape.
@@ -219,7 +220,7 @@ def _labels(folder: Path, document: Json, reworked: list[Reworked]) -> Iterator[
             strays += not _accepted(in_force.get(row["contract_version"]), row, positions[scheme])
         positions[scheme] += 1
     if strays:
-        yield f"labels.jsonl delivers {strays:,} machine label(s) that no certificate accepts."
+        yield f"labels.jsonl delivers {count(strays, 'machine label')} that no certificate accepts."
     if any(dict(counts[name]) != scheme["delivered"] for name, scheme in document["schemes"].items()):
         yield "labels.jsonl does not hold the labels that the certificate counts."
 

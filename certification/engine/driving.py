@@ -17,6 +17,7 @@ from judging.runs.selection import Selection
 from projects import jobs
 from projects.jobs.running import Watcher
 from projects.models import Job, Project
+from projects.words import count
 
 
 @dataclass
@@ -95,5 +96,5 @@ class Drive:
             example := failures.filter(**{"passing": True} if version.answered else {}).first()
         ):
             self.failures.append(
-                f"{version.labeller.name} failed on {version.failed:,} item(s): {example.error}"
+                f"{version.labeller.name} failed on {count(version.failed, 'item')}: {example.error}"
             )

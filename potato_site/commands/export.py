@@ -10,6 +10,7 @@ from projects.access import Actor
 from projects.errors import Invalid
 from projects.files import whole_file
 from projects.models import Job
+from projects.words import count
 
 
 @click.command("export")
@@ -43,7 +44,7 @@ def command(project: str, out: Path | None, kind: str | None, as_json: bool, **o
     if as_json:
         print_json({"path": str(out), "rows": written.rows, "warnings": written.warnings})
     elif out:
-        click.echo(f"Wrote {written.rows:,} row(s) to {out}.")
+        click.echo(f"Wrote {count(written.rows, 'row')} to {out}.")
 
 
 def _to_file(export: Export, actor: Actor, out: Path) -> Written:

@@ -6,6 +6,7 @@ import click
 
 from potato_site.commands.output import json_option, print_json
 from potato_site.project_file.checking import check
+from projects.words import count
 
 
 @click.command()
@@ -24,6 +25,8 @@ def command(config: Path, strict: bool, as_json: bool) -> None:
             for problem in found:
                 click.echo(f"{click.style(word, fg=colour, bold=True)}: {problem}")
         verdict = "is valid" if ok else "is not valid"
-        click.echo(f"{config} {verdict}: {len(file.errors)} error(s), {len(file.warnings)} warning(s).")
+        click.echo(
+            f"{config} {verdict}: {count(len(file.errors), 'error')}, {count(len(file.warnings), 'warning')}."
+        )
     if not ok:
         raise SystemExit(1)

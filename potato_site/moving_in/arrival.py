@@ -9,6 +9,7 @@ from potato_site.moving_in.answers import Bringer
 from potato_site.moving_in.folder import PotatoFolder
 from potato_site.moving_in.records import REVIEWER_NAME, SOLO_NAME, LeftOut, read_records
 from projects.access import Actor
+from projects.words import count
 
 SHOWN = 20
 
@@ -32,15 +33,15 @@ def move_in(actor: Actor, folder: PotatoFolder) -> list[str]:
         Suggestions.of(project).model_copy(update={"salt": project.name}).save(project)
 
     counts = {
-        "account(s)": sum(member.user_id is not None for member in people.members.values()),
-        "answer(s)": bringer.report.answers + bringer.report.answers_already_present,
-        "decision(s)": bringer.decisions,
-        "model verdict(s)": stored,
+        "account": sum(member.user_id is not None for member in people.members.values()),
+        "answer": bringer.report.answers + bringer.report.answers_already_present,
+        "decision": bringer.decisions,
+        "model verdict": stored,
     }
-    brought = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count) or "nothing"
+    brought = ", ".join(count(amount, what) for what, amount in counts.items() if amount) or "nothing"
     lines = [f"Brought along from Potato: {brought}.", *_remarks(people, left_out)]
     if unfit := sum(map(len, by_labeller.values())) - stored:
-        lines.append(f"{unfit:,} model verdict(s) fit no item, scheme or label of the project.")
+        lines.append(f"No item, scheme or label of the project fits {count(unfit, 'model verdict')}.")
     if folder.solo.is_file():
         lines += prompts.bring(actor, rubrics)
     actor.log("project.moved_in", lines[0])
@@ -51,7 +52,7 @@ def _remarks(people: Newcomers, left_out: LeftOut) -> Iterator[str]:
     for remark, names in people.remarks.items():
         yield f"{remark}: {', '.join(names[:SHOWN])}{' and others' * (len(names) > SHOWN)}."
     reasons = (+left_out).most_common()
-    for reason, count in reasons[:SHOWN]:
-        yield f"{count:,} answer(s) were left out: {reason}."
-    if rest := sum(count for _, count in reasons[SHOWN:]):
-        yield f"{rest:,} more answer(s) were left out, for other reasons."
+    for reason, amount in reasons[:SHOWN]:
+        yield f"{count(amount, 'answer was', 'answers were')} left out: {reason}."
+    if rest := sum(amount for _, amount in reasons[SHOWN:]):
+        yield f"{count(rest, 'more answer was', 'more answers were')} left out, for other reasons."

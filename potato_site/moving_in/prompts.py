@@ -9,6 +9,7 @@ from judging.asking.verdict import storable
 from judging.labellers import MAX_RUBRIC
 from potato_site.moving_in.folder import PotatoFolder, read_json, reading
 from projects.access import Actor
+from projects.words import count
 
 
 class Prompts(NamedTuple):
@@ -27,14 +28,15 @@ def read_prompts(folder: PotatoFolder) -> Prompts:
 
 def bring(actor: Actor, prompts: Prompts) -> list[str]:
     """Says what came and what did not. A rubric that the project file gives stays in use."""
-    found, count = study.find(actor.project), len(set(prompts.texts))
+    found, total = study.find(actor.project), len(set(prompts.texts))
     if found is None:
-        return [f"{count:,} prompt(s) stay behind, since `solo_mode` is not enabled."] * bool(count)
+        return [f"Left {count(total, 'prompt')} behind, since `solo_mode` is not enabled."] * bool(total)
     if not found.options.description:
         found.options.model_copy(update={"description": prompts.description}).save(actor.project)
     fitting, own = [text for text in prompts.texts if len(text) <= MAX_RUBRIC], found.version.rubric
     for text in [*fitting, *([own] if own else [])]:
         judges.revise(actor, found.judge, rubric=text)
     brought = len(set(fitting))
-    lines = [f"{brought:,} solo prompt(s) are now versions of the rubric."] * bool(brought)
-    return lines + [f"{count - brought:,} prompt(s) are too long for a rubric."] * (count > brought)
+    lines = [f"Added {count(brought, 'solo prompt')} to the versions of the rubric."] * bool(brought)
+    too_long = f"{count(total - brought, 'prompt is', 'prompts are')} too long for a rubric."
+    return lines + [too_long] * (total > brought)

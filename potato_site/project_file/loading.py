@@ -17,6 +17,7 @@ from potato_site.project_file.file import ProjectFile
 from projects.errors import Invalid
 from projects.jobs.running import Watcher
 from projects.models import Project
+from projects.words import count
 
 Tell = Callable[[str], None]
 to_stderr: Tell = partial(click.echo, err=True)
@@ -114,4 +115,4 @@ def _remember(load: Load) -> None:
 def _refuse_errors(file: ProjectFile) -> None:
     if file.errors:
         lines = (f"  {error}" for error in file.errors)
-        raise Invalid("\n".join([f"{file.path.name} has {len(file.errors)} error(s):", *lines]))
+        raise Invalid("\n".join([f"{file.path.name} has {count(len(file.errors), 'error')}:", *lines]))

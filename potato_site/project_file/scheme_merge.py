@@ -10,7 +10,7 @@ from django.db.models import ProtectedError, RestrictedError
 from annotation.codebook import orphans
 from potato_site.project_file.changes import Load
 from potato_site.project_file.scheme_keys import Definition
-from projects import signals
+from projects import signals, words
 from projects.errors import Conflict, Invalid
 from projects.layout import Layout
 from projects.models import Scheme
@@ -37,9 +37,9 @@ def merge_schemes(load: Load, definitions: Sequence[Definition]) -> None:
 
 
 def _delete_unanswered(scheme: Scheme) -> None:
-    if count := scheme.answers.count():
+    if answers := scheme.answers.count():
         raise Conflict(
-            f"The scheme {scheme.name} has {count:,} answer(s), so the file cannot drop or rename it."
+            f"The scheme {scheme.name} has {words.count(answers, 'answer')}, so the file cannot drop or rename it."
         )
     try:
         Scheme.objects.filter(pk=scheme.pk).delete()

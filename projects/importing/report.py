@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from projects.words import count
+
 SHOWN_CONFLICTS = 20
 
 
@@ -47,16 +49,20 @@ class Report(BaseModel):
 
     @property
     def summary(self) -> str:
-        counts = {
+        rows = {
             "already present": self.already_present,
             "repeated in the import": self.repeated,
             "in conflict": self.conflicts,
-            "answer(s) added": self.answers,
-            "answer(s) already present": self.answers_already_present,
         }
-        parts = [f"{count:,} {what}" for what, count in counts.items() if count]
-        schemes = f" New scheme(s): {', '.join(self.new_schemes)}." if self.new_schemes else ""
-        return ", ".join([f"{self.added:,} item(s) added", *parts]) + f".{schemes}"
+        answers = {"added": self.answers, "already present": self.answers_already_present}
+        parts = [
+            f"{count(self.added, 'item')} added",
+            *(f"{amount:,} {what}" for what, amount in rows.items() if amount),
+            *(f"{count(amount, 'answer')} {what}" for what, amount in answers.items() if amount),
+        ]
+        made = self.new_schemes
+        schemes = f" {count(len(made), 'new scheme')}: {', '.join(made)}." if made else ""
+        return f"{', '.join(parts)}.{schemes}"
 
     @property
     def warnings(self) -> list[str]:
@@ -66,14 +72,15 @@ class Report(BaseModel):
             for row in self.first_conflicts
         ]
         if more := self.conflicts - len(lines):
-            lines.append(f"{more:,} more row(s) differ from the project's items in the same way.")
+            lines.append(f"The same goes for {count(more, 'more row')}.")
         if self.without_text:
             lines.append(
-                f"{self.without_text:,} new item(s) have no text, such as {self.last_without_text!r}."
+                f"{count(self.without_text, 'new item has', 'new items have')} no text, "
+                f"such as {self.last_without_text!r}."
             )
         if self.answers_left_out:
             lines.append(
-                f"{self.answers_left_out:,} answer(s) were left out: the item's text differs from the "
-                "project's, or that person already has another answer to it."
+                f"{count(self.answers_left_out, 'answer was', 'answers were')} left out: the item's text "
+                "differs from the project's, or that person already has another answer to it."
             )
         return lines + self.notes

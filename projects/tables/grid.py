@@ -7,6 +7,7 @@ from statistics import median_low
 from projects.errors import Invalid
 from projects.tables import limits
 from projects.tables.rows import Problems, Row, fold
+from projects.words import count
 
 SAMPLE_ROWS = 50
 
@@ -73,7 +74,7 @@ class Header:
             if line <= self.line or not any(map(str.strip, cells)) or cells == names:
                 continue  # a repeated header is what joining two files leaves
             if len(cells) < width or (len(cells) > width and filled(cells[width:])):
-                problems.add(line, f"has {len(cells)} cell(s), but the header names {width}")
+                problems.add(line, f"has {count(len(cells), 'cell')}, but the header names {width}")
                 continue
             values = dict(zip(names, cells, strict=False))
             if "" in values:

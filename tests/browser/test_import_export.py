@@ -26,7 +26,7 @@ def test_from_a_spreadsheet_to_a_download(visit, axe, tmp_path, settings):
     page.get_by_role("button", name="Import", exact=True).click()
     expect(page.get_by_text("You can leave this page")).to_be_visible()
     jobs.drain(project)
-    expect(page.get_by_text("2 item(s) added, 2 answer(s) added. New scheme(s): Mood.")).to_be_visible()
+    expect(page.get_by_text("2 items added, 2 answers added. 1 new scheme: Mood.")).to_be_visible()
 
     page.goto("/p/reviews/export")
     page.get_by_label("Format").select_option("csv")

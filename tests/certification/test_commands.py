@@ -117,7 +117,7 @@ def test_potatos_static_sample_runs_to_the_end(tmp_path):
 
 def test_a_labeller_that_fails_is_named_and_the_exit_code_says_so(tmp_path):
     path = config(tmp_path, sources=[SOURCE | {"field": "id"}])
-    assert "guess failed on 120 item(s)" in label("run", path, code=1)
+    assert "guess failed on 120 items" in label("run", path, code=1)
     with pytest.raises(Invalid, match="engine is off"):
         label("status", config(tmp_path, enabled=False))
 

@@ -137,7 +137,7 @@ def test_a_team_site_is_deployed_backed_up_and_restored(tmp_path):
             reader.type_commands()
         with psycopg.connect(reader.site.environment["DATABASE_URL"]) as restored:
             assert restored.info.dbname == "potato_restored"
-            assert restored.execute("SELECT username FROM projects_user").fetchall() == [("ana",)]
+            assert restored.execute("SELECT username FROM projects_user").fetchall() == [("admin",)]
     assert (tmp_path / "potato-restored/secret_key").read_text() == (
         tmp_path / "potato/secret_key"
     ).read_text()

@@ -16,6 +16,7 @@ from projects.importing import Source, check_files, load_files
 from projects.layout import Layout
 from projects.models import Project
 from projects.tables import EXTENSIONS, Dialect
+from projects.words import count
 
 KINDS = ", ".join(EXTENSIONS)
 
@@ -87,7 +88,7 @@ class DataFiles(Block):
         for warning in report.warnings:
             file.warn(block_key, warning)
         if report.repeated:
-            file.warn(block_key, f"{report.repeated:,} row(s) repeat an earlier one, and are left out.")
+            file.warn(block_key, f"Left out {count(report.repeated, 'repeated row')}.")
 
     def import_items(self, load: Load) -> None:
         """Add the rows that the project lacks, from all the files or from none."""

@@ -12,6 +12,7 @@ from potato_site.project_file.file import ProjectFile
 from potato_site.project_file.values import InputFile
 from projects.errors import Invalid
 from projects.models import Project
+from projects.words import count
 
 FILE_KEY = "pre_annotation.predictions_file"
 
@@ -71,7 +72,7 @@ class Suggesting(Block):
             load.removed(FILE_KEY, [FILE_KEY])
             rows = pre_annotations.read(given.predictions_file, given.field)
             if strangers := pre_annotations.replace(load.project, rows):
-                load.tell(f"{FILE_KEY}: {strangers:,} id(s) belong to no item.")
+                load.tell(f"{FILE_KEY}: {count(strangers, 'id belongs', 'ids belong')} to no item.")
 
     @classmethod
     def dump(cls, project: Project) -> dict[str, Any]:

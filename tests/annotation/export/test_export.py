@@ -67,7 +67,7 @@ def test_an_items_label_is_the_decision_else_the_consensus(project, annotator, c
         8,
     )
     card = exported(project, format="card").decode()
-    assert "| A reviewer's decision | 1 |" in card and "2 annotator(s) gave 7 answers" in card
+    assert "| A reviewer's decision | 1 |" in card and "2 annotators gave 7 answers" in card
 
 
 def test_answers_carry_their_provenance_and_only_history_holds_revised_ones(project, annotator):
@@ -164,7 +164,7 @@ def test_conll_has_bio_tags_and_says_what_it_left_out(marked):
         "",
         "",
     ]
-    assert written.warnings[0].startswith("1 span(s) are left out")
+    assert written.warnings[0].startswith("Left out 1 span,")
     assert exported(marked, format="conll", per="answer").count(b"# annotator = ") == 2
     with pytest.raises(Invalid, match="no span scheme"):
         Export(format="conll").check(make_project("plain"))

@@ -49,7 +49,7 @@ def test_i1_i7_a_file_is_previewed_and_waits_for_a_worker(project, manager):
     report = send(client, address, id_column="0", text_column="1", labels_2=scheme.pk, blind="on").url
     assert "No worker is running" in client.get(report).text and texts(project) == {}
     jobs.drain(project)
-    assert "1 item(s) added, 1 answer(s) added." in client.get(report).text
+    assert "1 item added, 1 answer added." in client.get(report).text
     assert texts(project) == {"1": "<b>cheap</b>, fast; loud"}
     assert (Layout.of(project).text_key, Answer.objects.get().evidence) == ("Review", True)
     assert "imported already" in client.get(address).text

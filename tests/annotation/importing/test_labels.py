@@ -120,7 +120,7 @@ def test_an_import_cut_short_among_its_labels_finishes_them(bring, monkeypatch):
         )
     result = jobs.run_now(Job.objects.get(kind=job.import_files.path)).result
     assert (result["summary"], len(answers(project))) == (
-        "5 item(s) added, 5 answer(s) added. New scheme(s): mood.",
+        "5 items added, 5 answers added. 1 new scheme: mood.",
         5,
     )
 

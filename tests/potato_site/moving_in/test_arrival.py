@@ -166,7 +166,7 @@ def test_nothing_is_left_out_in_silence(study):
         "'meh' is not one of its labels",
         "as a machine",
     ):
-        assert any(line.startswith("1 answer(s) were left out") and cause in line for line in study.told)
+        assert any(line.startswith("1 answer was left out") and cause in line for line in study.told)
     task = Person(project.members.get(name="ann")).next()
     assert (task["item"]["id"], task["answered"]) == ("n1", 1)
 
@@ -263,7 +263,7 @@ def test_solo_answers_keep_their_visibility_and_the_study_its_blind_items(study)
         ("neg", "blind", 1, False),
         ("pos", "shown", 1, False),
     ]
-    assert "Brought along from Potato: 2 answer(s), 1 decision(s), 3 model verdict(s)." in study.told
+    assert "Brought along from Potato: 2 answers, 1 decision, 3 model verdicts." in study.told
     assert any("did not save them" in line for line in study.told)
     for item in project.corpus():
         digest = hashlib.blake2b(f"Notes:{item.external_id}".encode(), digest_size=8).digest()
@@ -283,4 +283,4 @@ def test_a_solo_studys_prompts_become_the_versions_of_its_rubric(study):
         ("Say the tone.", False),
         ("Mind irony.", True),
     ]
-    assert "2 solo prompt(s) are now versions of the rubric." in study.told
+    assert "Added 2 solo prompts to the versions of the rubric." in study.told

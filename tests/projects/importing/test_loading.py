@@ -42,7 +42,7 @@ def test_several_files_make_one_batch_under_the_projects_column_names(project, s
         ("7", {"id": "7", "text": ""}),
     ]
     assert list(project.batches.values_list("name", "start", "stop")) == [("items.csv, b.jsonl", 0, 2)]
-    assert (project.item_count, report.warnings) == (2, ["1 new item(s) have no text, such as '7'."])
+    assert (project.item_count, report.warnings) == (2, ["1 new item has no text, such as '7'."])
     assert check_files(Layout(), files) == report
 
 
@@ -63,8 +63,7 @@ def test_an_unchanged_file_costs_no_query(project, source, django_assert_num_que
 def test_i6_a_second_import_adds_nothing_and_replaces_nothing(project, source):
     load_files(project, [source(numbered(3))])
     assert (
-        load_files(project, [source(numbered(3), "again.csv")]).summary
-        == "0 item(s) added, 3 already present."
+        load_files(project, [source(numbered(3), "again.csv")]).summary == "0 items added, 3 already present."
     )
     report = load_files(project, [source('{"id": 1, "text": "other"}', "changed.jsonl")])
     assert (
