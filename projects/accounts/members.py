@@ -4,9 +4,11 @@ import secrets
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Q
 
 from projects import signals
 from projects.access import Actor
+from projects.digests import digest
 from projects.errors import Conflict, Invalid
 from projects.models import Member, Project, Role, User
 
@@ -27,10 +29,14 @@ def account(name: str) -> User:
 
 @transaction.atomic
 def enrol(actor: Actor, user: User, role: str) -> Member:
-    """Make the user an active member with this role."""
+    """Make the user an active member with this role.
+
+    Somebody who was removed comes back under their pseudonym, with all that they had seen and labelled.
+    As a new member they would count as blind, and as a second person.
+    """
     project = actor.project
     project.lock()
-    member = project.members.filter(user=user).first()
+    member = project.members.filter(Q(user=user) | Q(trace=_trace(project, user))).first()
     if member is None:
         # An imported annotator of the same name may be somebody else.
         taken = project.members.filter(name=user.username).exists()
@@ -40,7 +46,7 @@ def enrol(actor: Actor, user: User, role: str) -> Member:
         return member
     if role != Role.MANAGER:
         _keep_a_manager(actor, member)
-    member.role, member.active = role, True
+    member.user, member.trace, member.role, member.active = user, "", role, True
     member.save()
     actor.log("member.enrolled", f"Gave member {member.pk} the {role} role.")
     _changed(project, user)
@@ -49,16 +55,22 @@ def enrol(actor: Actor, user: User, role: str) -> Member:
 
 @transaction.atomic
 def remove(actor: Actor, member: Member) -> None:
-    """Take the person out of the project. Their answers stay, under a pseudonym that leads to no account."""
+    """Take the person out of the project. Their answers stay, under a pseudonym."""
     actor.project.lock()
     _keep_a_manager(actor, member)
     user = member.user
     member.keys.all().delete()
+    if user:
+        member.trace = _trace(actor.project, user)
     member.user, member.active, member.attributes = None, False, {}
     member.name = f"former-member-{secrets.token_hex(3)}"
     member.save()
     actor.log("member.removed", f"Removed member {member.pk}.")
     _changed(actor.project, user)
+
+
+def _trace(project: Project, user: User) -> str:
+    return digest(["former member", project.seed, user.pk])
 
 
 def _keep_a_manager(actor: Actor, leaving: Member) -> None:

@@ -29,6 +29,8 @@ class Member(models.Model):
     role = models.CharField(max_length=10, choices=Role, default=Role.ANNOTATOR)
     active = models.BooleanField(default=True)
     attributes = models.JSONField(default=dict, blank=True)
+    # Of a removed person: a hash by which their account is known again, should it return. Never shown.
+    trace = models.CharField(max_length=64, blank=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -79,8 +79,8 @@ class MemberAdmin(ManagedAdmin):
     change_list_template = "admin/managed/members.html"
     delete_words = (
         "Remove",
-        "They lose their access and their keys. Their answers stay, under a pseudonym that leads to no account. "
-        "This cannot be undone.",
+        "They lose their access and their keys. Their answers stay, under a pseudonym. If they ever join again, "
+        "they work under that pseudonym, since what they have seen still counts.",
     )
 
     def standing(self, member: Member) -> str:

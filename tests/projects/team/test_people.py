@@ -1,8 +1,9 @@
 import pytest
 
+from annotation import gate
 from annotation.models import Answer
-from projects.accounts import keys
-from tests.cast import PASSWORD, with_key
+from projects.accounts import keys, members
+from tests.cast import PASSWORD, join, with_key
 from tests.forms import submit, text
 
 pytestmark = pytest.mark.django_db
@@ -37,6 +38,21 @@ def test_a_removed_person_keeps_their_answers_under_a_pseudonym_in_the_log_too(m
     assert Answer.objects.filter(member__name__startswith="former-member").count() == 2
     assert their_key.post(f"{API}/next").status_code == 401
     assert "colleague" not in text(client.get(log)) + text(client.get(f"{API}/events"))
+
+
+def test_somebody_who_returns_is_neither_blind_again_nor_a_second_person(manager, colleague, project):
+    labelled = colleague.label({"sentiment": "pos"}, limit=2)
+    gate.reveal_all(colleague.actor, "export", confirmed=True)
+    for _ in range(2):  # removing a removed member must not lose them
+        members.remove(manager.actor, project.members.get(pk=colleague.member.pk))
+    assert join(project, "newcomer").member != colleague.member
+
+    back = join(project, "colleague")
+    assert back.member == colleague.member and back.member.name.startswith("former-member")
+    later = back.label({"sentiment": "neg"})
+    assert later and not {task["item"]["id"] for task in labelled} & {task["item"]["id"] for task in later}
+    assert Answer.objects.filter(evidence=True).count() == len(labelled)
+    assert "colleague" not in text(manager.browser().get(f"{API}/members"))
 
 
 def test_members_change_in_bulk_or_not_at_all(manager, annotator, colleague, outsider):
