@@ -216,11 +216,13 @@ def _pins(
     }
 
 
-def meaning_of(scheme: Scheme) -> str:
+def meaning_of(scheme: Scheme, *, in_order: bool = True) -> str:
     """A hash of what the scheme asks. Names, colours and keys are left out, so a rename changes nothing."""
     question = scheme.question
     options = [getattr(question.options, name, None) for name in MEANINGFUL_OPTIONS]
     labels = [(label.id, label.tooltip) for label in question.labels]
+    if not in_order:
+        labels.sort()
     return short_hash(_as_json([question.shape, question.description.strip(), options, labels]))
 
 

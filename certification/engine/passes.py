@@ -94,7 +94,7 @@ def _versions(project: Project, scheme: Scheme, names: list[str]) -> list[Versio
 def _answers_after(run: Run, state: EngineState, schemes: list[Scheme]) -> dict[int, int]:
     """For each scheme, the last answer that was given before it came to mean what it means now."""
     noted = state.meanings
-    if any(noted.get(str(each.pk), [None])[0] != labellers.meaning_of(each) for each in schemes):
+    if any(noted.get(str(each.pk), [None])[0] != meanings.to_people(each) for each in schemes):
         with run.step():
             noted = meanings.note(run.project)
     return {scheme.pk: noted[str(scheme.pk)][1] for scheme in schemes}

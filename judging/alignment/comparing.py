@@ -63,7 +63,7 @@ def changes(before: Version, after: Version) -> list[str]:
         same = before.model == after.model
         said.append("The model's server changed." if same else f"Model: {before.model} to {after.model}.")
     if before.pins["meaning"] != after.pins["meaning"]:
-        said.append("The question or the meaning of a label changed.")
+        said.append("The question changed, or the meaning or order of its labels.")
     for name, value in after.settings.items():
         if (was := before.settings.get(name)) != value:
             said.append(f"{name.replace('_', ' ').capitalize()}: {_in_words(was)} to {_in_words(value)}.")
