@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotation import gate, queue
-from judging import predictions, spending
+from judging import labellers, predictions, spending
 from judging.alignment.browser import verdict_of
 from judging.asking.caller import Caller
 from judging.asking.pace import Pace
@@ -48,6 +48,8 @@ def on_items(actor: Actor, version: Version, items: Sequence[Item]) -> list[dict
 @transaction.atomic
 def send(actor: Actor, judge: Judge, version: Version, items: Sequence[dict[str, Any]]) -> Inquiry:
     """Queue items from outside the project. Each needs the fields that the judge reads."""
+    if labellers.outdated(version):
+        raise Conflict(labellers.OUTDATED)
     for place, fields in enumerate(items):
         if missing := [key for key in version.pins["fields"] if key not in fields]:
             raise Invalid(f"items.{place}: the judge reads the field {missing[0]!r}, which this item lacks.")

@@ -213,6 +213,23 @@ def test_a_script_gets_verdicts_on_new_items(bench, worker):
     assert (reply["job"]["status"], reply["results"]) == ("failed", [])
 
 
+def test_a_script_pins_a_version_until_its_question_changes(bench, worker):
+    client, sent = bench.own_key(), {"items": [{"text": "fresh 7"}]}
+
+    def ask(**more):
+        return client.post(bench.api("/verdicts"), sent | more, format="json")
+
+    pinned = ask().json()["version"]
+    client.post(bench.api("/versions"), {"rubric": "A later rubric."}, format="json")
+    assert ask(version=pinned).json()["version"] == pinned
+    assert ask().json()["version"] != pinned
+    assert ["A later rubric." in str(call.body) for call in bench.model.calls] == [False, False, True]
+    assert ask(version="v_0000000000").status_code == 404
+
+    bench.project.schemes.update(description="Another question?")
+    assert (ask(version=pinned).status_code, ask().status_code) == (409, 200)
+
+
 def test_a_new_items_verdict_has_the_id_from_the_projects_own_column(bench, worker):
     Layout(id_key="trace").save(bench.project)
     sent = {"items": [{"trace": "t7", "text": "fresh 7"}]}
