@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from projects.errors import Invalid
-from projects.tables import limits
+from projects.tables import limits, parquet_lists
 from projects.tables.reader import Reader
 from projects.tables.rows import BadRow, Dialect, Problems, Row, as_text
 
@@ -21,6 +22,7 @@ class Parquet(Reader):
         super().__init__(path, Dialect(), expected)
         with self._open() as file:
             self.columns = file.schema_arrow.names
+            parquet_lists.check_value_counts(file)
             sizes = [file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)]
         if max(sizes, default=0) > limits.UNPACKED_BYTES:
             size = limits.UNPACKED_BYTES // limits.MEGABYTE
@@ -42,11 +44,18 @@ class Parquet(Reader):
         """A text that is stored once, in a dictionary, is copied for each row. So a large one makes batches small."""
         texts = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
         with self._open(read_dictionary=texts) as packed:
+            line = 0
             for group in range(file.num_row_groups):
                 first = next(packed.iter_batches(1, [group], use_threads=False), None)
                 dictionaries = 1 if first is None else max(first.get_total_buffer_size(), 1)
                 rows = min(max(BATCH_BYTES // dictionaries, 1), BATCH_ROWS)
-                yield from file.iter_batches(rows, [group], use_threads=False)
+                sizes = enumerate(parquet_lists.row_sizes(packed, group), line + 1)
+                _check(islice(sizes, rows))
+                for batch in file.iter_batches(rows, [group], use_threads=False):
+                    line += len(batch)
+                    step = len(batch) if batch.nbytes <= BATCH_BYTES else 1
+                    yield from (batch.slice(start, step) for start in range(0, len(batch), step))
+                    _check(islice(sizes, rows))  # the next batch, before it is read
 
     @contextmanager
     def _open(self, **options: Any) -> Iterator[Any]:
@@ -59,6 +68,12 @@ class Parquet(Reader):
                 yield file
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise Invalid(f"It is not a Parquet file, or is damaged ({error}).") from None
+
+
+def _check(sizes: Iterator[tuple[int, int]]) -> None:
+    for line, size in sizes:
+        if size > limits.ROW_CHARACTERS:
+            raise Invalid(f"Row {line:,} {limits.ROW_TOO_LONG}.")
 
 
 def _plain(value: Any) -> Any:

@@ -144,6 +144,12 @@ def parquet_of_blanks():
     return file.getvalue()
 
 
+def parquet_with_a_list(values):
+    file, lists = io.BytesIO(), pa.ListArray.from_arrays([0, len(values)], values)
+    pq.write_table(pa.table({"id": [1], "text": ["a"], "tags": lists}), file, store_schema=False)
+    return file.getvalue()
+
+
 FILES = {
     "long.csv": (lambda: "id,text\n1," + "x" * 1_000_001, "1,000,000 characters"),
     "endless.csv": (lambda: "id,text\n1," + "x" * 100 * MEGABYTE, "1,000,000 characters"),
@@ -154,6 +160,11 @@ FILES = {
     "blanks.xlsx": (workbook_of_blanks, "512 MB"),
     "far.xlsx": (workbook_with_a_far_cell, "20,000,000 cells"),
     "blanks.parquet": (parquet_of_blanks, "512 MB"),
+    "nulls.parquet": (lambda: parquet_with_a_list(pa.nulls(50_000_001)), "50,000,000 values"),
+    "listed.parquet": (
+        lambda: parquet_with_a_list(pa.DictionaryArray.from_arrays([0] * 2000, ["x" * 500_000])),
+        "1,000,000 characters",
+    ),
     "repeated.parquet": (parquet_of_one_text_repeated, "1,000,000 characters"),
 }
 

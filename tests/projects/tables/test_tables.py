@@ -5,6 +5,8 @@ import json
 import zipfile
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -229,3 +231,25 @@ def test_any_bytes_give_rows_or_a_refusal(table, content, extension):
         assert str(refusal).startswith(f"a.{extension}")
     else:
         assert json.loads(json.dumps(rows, allow_nan=False)) == rows
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [
+        (pa.list_(pa.int64()), lambda n: [0] * 2 * n),
+        (pa.large_list(pa.large_string()), lambda n: ["я" * 9, None] * (n // 5)),
+        (pa.list_(pa.string(), 2), lambda n: ["x" * n] * 2),
+        (pa.map_(pa.string(), pa.binary()), lambda n: [("k", b"x" * n)] * 2),
+        (pa.struct({"turns": pa.list_(pa.list_(pa.string()))}), lambda n: {"turns": [["x" * n], []] * 2}),
+    ],
+)
+def test_a_parquet_list_is_measured_before_it_is_unpacked(table, monkeypatch, kind, cell):
+    def read(last):
+        cells = pa.array([cell(5)] * 449 + [cell(last)], kind)
+        pq.write_table(pa.table({"id": range(450), "tags": cells}), file := io.BytesIO(), row_group_size=220)
+        return values(table("a.parquet", file.getvalue()))
+
+    monkeypatch.setattr(limits, "ROW_CHARACTERS", 1000)
+    assert [row["id"] for row in read(400)] == list(range(450))
+    with pytest.raises(Invalid, match="cannot be read. Row 450 is longer"):
+        read(600)
