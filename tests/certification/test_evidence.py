@@ -5,7 +5,7 @@ import pytest
 
 from annotation import answers, desk, gate
 from annotation.models import Answer, Exposure, Request
-from certification import contracts
+from certification import contracts, meanings
 from certification.documents import whole
 from certification.engine import draws
 from certification.engine.waking import pass_now
@@ -14,6 +14,7 @@ from certification.options import Engine, Humans, LabelBudget
 from judging import removing
 from projects import signals
 from projects.errors import Conflict, NeedsConfirmation
+from projects.models import Scheme
 from tests.cast import join
 from tests.certification.studies import OTHER, Lab, reviews
 
@@ -257,6 +258,22 @@ def test_a_rename_changes_nothing_and_a_new_meaning_voids_the_evidence(met):
     assert met.status()["status"] == "stale"
     met.retest()
     assert met.draws()[-1].purpose == "calibrate"
+
+
+def test_reordering_labels_keeps_the_answers_as_evidence_except_on_a_scale(met):
+    scheme = met.scheme
+    scheme.labels.reverse()
+    scheme.save()
+    signals.scheme_changed.send(None, scheme=scheme)
+    met.advance()
+    assert met.status()["status"] == "stale"
+    met.retest()
+    assert (met.draws()[-1].purpose, met.draws()[-1].answers_after) == ("certify", 0)
+
+    def scale(labels):
+        return meanings.to_people(Scheme(name="scale", type="likert", labels=labels))
+
+    assert scale(scheme.labels) != scale(scheme.labels[::-1])
 
 
 def test_the_labeller_of_a_look_cannot_be_deleted(lab, look):

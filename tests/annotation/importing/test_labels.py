@@ -6,7 +6,7 @@ from annotation.importing import job
 from annotation.models import Answer
 from annotation.options import Assignment, PreAnnotation, Suggestions
 from projects import jobs
-from projects.errors import Invalid
+from projects.errors import Conflict, Invalid
 from projects.layout import Layout
 from projects.models import Job
 from tests.cast import SENTIMENT, join, make_project
@@ -101,7 +101,7 @@ def test_imported_labels_fill_their_place_in_the_queue_and_predictions_are_sugge
     ]
 
 
-def test_an_import_cut_short_among_its_labels_finishes_them(bring, monkeypatch):
+def test_an_import_cut_short_among_its_labels_cannot_be_cancelled_and_finishes_them(bring, monkeypatch):
     project, store, calls = make_project(items=0, schemes=[]), job.answers.store, []
 
     def store_or_stop(*args):
@@ -118,6 +118,8 @@ def test_an_import_cut_short_among_its_labels_finishes_them(bring, monkeypatch):
             labels={"mood": ""},
             create_schemes=True,
         )
+    with pytest.raises(Conflict, match="too late to cancel"):
+        jobs.cancel(Job.objects.get(kind=job.import_files.path))
     result = jobs.run_now(Job.objects.get(kind=job.import_files.path)).result
     assert (result["summary"], len(answers(project))) == (
         "5 items added, 5 answers added. 1 new scheme: mood.",

@@ -223,7 +223,7 @@ def test_a_script_pins_a_version_until_its_question_changes(bench, worker):
     client.post(bench.api("/versions"), {"rubric": "A later rubric."}, format="json")
     assert ask(version=pinned).json()["version"] == pinned
     assert ask().json()["version"] != pinned
-    assert ["A later rubric." in str(call.body) for call in bench.model.calls] == [False, False, True]
+    assert ["A later rubric." in call.prompt for call in bench.model.calls] == [False, False, True]
     assert ask(version="v_0000000000").status_code == 404
 
     bench.project.schemes.update(description="Another question?")

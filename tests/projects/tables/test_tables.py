@@ -188,10 +188,8 @@ def test_a_workbook_too_large_to_unpack_is_refused_unread(table, monkeypatch):
 
 
 def test_parquet_values_become_json_values(table):
-    import pyarrow.parquet
-
     row = {"id": 1, "turns": [{"by": "a"}], "day": datetime.date(2020, 1, 2), "p": float("nan")}
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), content := io.BytesIO())
+    pq.write_table(pa.Table.from_pylist([row]), content := io.BytesIO())
     assert values(table("a.parquet", content.getvalue())) == [row | {"day": "2020-01-02", "p": None}]
 
 
@@ -251,5 +249,5 @@ def test_a_parquet_list_is_measured_before_it_is_unpacked(table, monkeypatch, ki
 
     monkeypatch.setattr(limits, "ROW_CHARACTERS", 1000)
     assert [row["id"] for row in read(400)] == list(range(450))
-    with pytest.raises(Invalid, match="cannot be read. Row 450 is longer"):
+    with pytest.raises(Invalid, match=r"cannot be read\. Row 450 is longer"):
         read(600)
