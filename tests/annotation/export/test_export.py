@@ -2,6 +2,7 @@ import csv
 import errno
 import io
 import json
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -12,10 +13,13 @@ from annotation import answers, ledger
 from annotation.export import writers
 from annotation.export.conll import Tagged, write_conll
 from annotation.export.formats import FORMATS, Export
+from annotation.importing.answers import Imported, store
 from annotation.models import Exposure, Purpose
 from potato_site.commands.export import command
-from projects import jobs, storage
+from projects import bulk, jobs, storage
 from projects.errors import Invalid
+from projects.importing import Report, staging
+from projects.models import Item
 from tests.cast import join, make_project, with_key
 
 pytestmark = pytest.mark.django_db
@@ -200,6 +204,21 @@ def test_e1_the_request_returns_at_once_and_the_file_only_when_complete(project,
     assert list(Exposure.objects.values_list("member", "item", "channel")) == [
         (manager.member.pk, None, "export")
     ]
+
+
+def test_e1_two_labels_on_100_000_items_go_out_in_flat_memory(tmp_path):
+    project, blocks = make_project(items=0), []
+    rows = ((project.pk, n, str(n), '{"text": "a"}', n) for n in range(100_000))
+    bulk.insert_rows(Item, staging.COLUMNS, rows)
+    project.item_count = 100_000
+    scheme, ids = project.schemes.get(), list(project.items.values_list("pk", flat=True))
+    people = [project.members.create(name=name) for name in ("first", "second")]
+    store(project, [Imported(item, person, scheme, "pos") for item in ids for person in people], Report())
+    with (tmp_path / "out").open("w+b") as file:
+        Export(per="answer").write(project, file, lambda *_: blocks.append(sys.getallocatedblocks()))
+        file.seek(0)
+        assert sum(b'"value":"pos"' in line for line in file) == 200_000
+    assert max(blocks) - blocks[10] < 50_000  # keeping a row would take at least one block
 
 
 def test_e1_a_failed_export_leaves_no_file(project, manager, monkeypatch, tmp_path):
