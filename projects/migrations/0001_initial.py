@@ -161,6 +161,7 @@ class Migration(migrations.Migration):
                 ),
                 ("active", models.BooleanField(default=True)),
                 ("attributes", models.JSONField(blank=True, default=dict)),
+                ("trace", models.CharField(blank=True, editable=False, max_length=64)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 (
                     "user",
