@@ -42,8 +42,7 @@ class Parquet(Reader):
 
     def _batches(self, file: Any) -> Iterator[Any]:
         """A text that is stored once, in a dictionary, is copied for each row. So a large one makes batches small."""
-        texts = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
-        with self._open(read_dictionary=texts) as packed:
+        with self._open(read_dictionary=_packable(file)) as packed:
             line = 0
             for group in range(file.num_row_groups):
                 first = next(packed.iter_batches(1, [group], use_threads=False), None)
@@ -68,6 +67,17 @@ class Parquet(Reader):
                 yield file
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise Invalid(f"It is not a Parquet file, or is damaged ({error}).") from None
+
+
+def _packable(file: Any) -> list[str]:
+    """The text columns that pyarrow can read as dictionaries: all but those with a delta encoding."""
+    groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
+    return [
+        column.path
+        for at, column in enumerate(file.schema)
+        if column.physical_type == "BYTE_ARRAY"
+        and not any(name.startswith("DELTA") for group in groups for name in group.column(at).encodings)
+    ]
 
 
 def _check(sizes: Iterator[tuple[int, int]]) -> None:

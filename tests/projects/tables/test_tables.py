@@ -251,3 +251,10 @@ def test_a_parquet_list_is_measured_before_it_is_unpacked(table, monkeypatch, ki
     assert [row["id"] for row in read(400)] == list(range(450))
     with pytest.raises(Invalid, match=r"cannot be read\. Row 450 is longer"):
         read(600)
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_text_reads_alike_in_every_encoding(table, encoding):
+    rows, file = [row | {"tags": ["a", "ab"]} for row in ROWS], io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows), file, use_dictionary=False, column_encoding=encoding)
+    assert values(table("a.parquet", file.getvalue())) == rows
