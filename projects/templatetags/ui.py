@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.core.paginator import Page
 
 from labelstats.estimate import Estimate
@@ -103,3 +104,8 @@ def _parts(found: AnyEstimate, style: str) -> dict[str, Any]:
         "level": percent(fields.get("level")),
         "reason": fields.get("reason"),
     }
+
+
+@register.simple_tag
+def sends_mail() -> bool:
+    return bool(settings.SENDS_MAIL)

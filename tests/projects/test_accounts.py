@@ -148,3 +148,11 @@ def test_a_project_files_key_cannot_be_guessed_at_speed(annotator, monkeypatch):
     assert status("potato") == 200
     assert {status(f"guess{n}") for n in range(60)} == {401}
     assert (status("potato"), status(annotator.key())) == (429, 200)
+
+
+@pytest.mark.parametrize("sends_mail", [True, False])
+def test_a_reset_by_email_is_offered_only_where_email_is_sent(db, client, settings, sends_mail):
+    settings.SENDS_MAIL = sends_mail
+    page = client.get("/accounts/password/reset/").text
+    assert ('name="email"' in page) == sends_mail
+    assert ("Ask its operator" in page) != sends_mail

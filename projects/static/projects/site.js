@@ -7,8 +7,7 @@ import "./refresh.js";
 document.querySelectorAll("[data-color]").forEach((element) => paint(element, element.dataset));
 
 // On a narrow screen the tabs scroll sideways, and the current one may be out of sight.
-const tab = document.querySelector(".tabs [aria-current]");
-if (tab) {
+for (const tab of document.querySelectorAll(":is(.tabs, .settings-menu) [aria-current]")) {
   const hidden = tab.getBoundingClientRect().right - tab.parentElement.getBoundingClientRect().right;
   tab.parentElement.scrollLeft += Math.max(0, hidden);
 }
