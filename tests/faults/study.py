@@ -61,7 +61,7 @@ class Crowd:
     def __init__(self):
         self.acknowledged, self.refusals, self.stop = set(), [], threading.Event()
 
-    def label(self, client):
+    def label(self, client, pause):
         task = None
         while not self.stop.is_set():
             try:
@@ -72,7 +72,7 @@ class Crowd:
                 self.refusals.append(error.response.status_code)
             except httpx.TransportError:
                 self.refusals.append(None)
-            time.sleep(0.01)
+            time.sleep(pause)
 
     def wait_for_more(self, count=30):
         goal = len(self.acknowledged) + count
@@ -80,11 +80,11 @@ class Crowd:
 
 
 @contextmanager
-def crowd(site, size=3):
+def crowd(site, size=3, pause=0.01):
     """People who label, and who send an answer again until it is acknowledged, as the page does."""
     people, clients = Crowd(), [site.api("study", site.key(f"person{n}", "study")) for n in range(size)]
     with ThreadPoolExecutor(size) as pool:
-        working = [pool.submit(people.label, client) for client in clients]
+        working = [pool.submit(people.label, client, pause) for client in clients]
         try:
             people.wait_for_more()
             yield people

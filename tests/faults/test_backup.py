@@ -19,7 +19,7 @@ def test_a_backup_under_load_restores_on_either_database(first, site, tmp_path):
     key = first.key("expert", "config.yaml")
     first.serve()
     study.label_the_samples(first, key)
-    with study.crowd(first, size=2) as people:
+    with study.crowd(first, size=2, pause=0.15) as people:  # slow enough to leave work for the restored site
         acknowledged = set(people.acknowledged)
         first.run("backup", tmp_path / "one.zip")
     expected = study.outcome(first)
