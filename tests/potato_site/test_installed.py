@@ -39,7 +39,7 @@ def imported_by(path):
 
 
 def test_every_library_that_is_imported_is_required():
-    declared = {*map(distribution, (ROOT / "requirements.txt").read_text().split())}
+    declared = {*map(distribution, (ROOT / "requirements.txt").read_text().splitlines())}
     brought = {distribution(each) for name in declared for each in requires(name) or () if ";" not in each}
     modules = {
         name for package in PACKAGES for path in (ROOT / package).rglob("*.py") for name in imported_by(path)
