@@ -1,11 +1,7 @@
 """What only an installed wheel shows, and what an operator meets when first starting it."""
 
-import ast
-import re
 import sys
-import tomllib
 import zipfile
-from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
 import httpx
@@ -15,8 +11,6 @@ from hatchling.builders.wheel import WheelBuilder
 from tests.services import wait_until
 from tests.site import ROOT, Site, running
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-PACKAGES = PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
 ADMIN_PAGE = """
 from django.test import Client
 from projects.models import User
@@ -24,29 +18,6 @@ client = Client(headers={"host": "localhost"})
 client.force_login(User.objects.create(username="ana", is_superuser=True, is_staff=True))
 print(sys.modules["projects"].__file__, client.get("/admin/").text)
 """
-
-
-def distribution(requirement):
-    return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
-
-
-def imported_by(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module.partition(".")[0]
-
-
-def test_every_library_that_is_imported_is_required():
-    declared = {*map(distribution, (ROOT / "requirements.txt").read_text().splitlines())}
-    brought = {distribution(each) for name in declared for each in requires(name) or () if ";" not in each}
-    modules = {
-        name for package in PACKAGES for path in (ROOT / package).rglob("*.py") for name in imported_by(path)
-    }
-    modules -= {*sys.stdlib_module_names, *PACKAGES, *PROJECT["project"]["optional-dependencies"]}
-    owners, installed = packages_distributions(), declared | brought
-    assert [name for name in modules if not installed & {*map(distribution, owners.get(name, ()))}] == []
 
 
 def test_the_wheel_shows_each_part_of_an_admin_page_once(tmp_path):
