@@ -8,9 +8,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.agreement import figures, store
+from annotation.agreement import figures
 from annotation.agreement.reading import GROUPS
-from projects import jobs
+from annotation.agreement.reports import AgreementReport
 from projects.api.base import ProjectView
 from projects.layout import Layout
 
@@ -82,7 +82,7 @@ class DisputedItems(ProjectView):
             query["answers"],
             Layout.of(self.actor.project),
         )
-        stored = store.latest(scheme, "agreement")
+        stored = AgreementReport(scheme).latest()
         disputes = figures.open_disputes(self.actor, stored, group)
         results = [
             {
@@ -102,20 +102,17 @@ class PotatoAgreement(ProjectView):
     @extend_schema(tags=["agreement"], responses=PotatoAgreementSerializer)
     def get(self, request: Request) -> Response:
         """Agreement under Potato's names. Its scripts do not poll, so this waits a little for new figures."""
-        waits = self.actor.project.item_count <= POTATO_WAIT_ITEMS and jobs.worker_is_running()
-        deadline = time.monotonic() + POTATO_WAIT_SECONDS * waits
-        while True:
-            reports = [store.latest(scheme, "agreement") for scheme in self.actor.schemes]
-            if all(stored.current for stored in reports) or time.monotonic() >= deadline:
-                return Response(
-                    {"schemas": {stored.scheme.name: _potato_entry(stored) for stored in reports}}
-                )
-            time.sleep(0.5)
+        waits = self.actor.project.item_count <= POTATO_WAIT_ITEMS
+        deadline, entries = time.monotonic() + POTATO_WAIT_SECONDS * waits, {}
+        for scheme in self.actor.schemes:
+            patience = max(deadline - time.monotonic(), 0)
+            entries[scheme.name] = _potato_entry(AgreementReport(scheme).latest(patience=patience))
+        return Response({"schemas": entries})
 
 
-def _potato_entry(stored: store.Stored) -> dict[str, Any]:
-    entry = stored.status() | {"annotation_type": stored.scheme.type}
-    report, summary = stored.part("unaided"), stored.part(store.SUMMARY)
+def _potato_entry(stored: AgreementReport) -> dict[str, Any]:
+    entry = stored.status() | {"annotation_type": stored.subject.type}
+    report, summary = stored.part("unaided"), stored.part()
     if not report:
         return entry | {
             "metrics": {},

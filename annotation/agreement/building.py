@@ -11,7 +11,6 @@ import numpy as np
 
 from annotation.agreement.options import AgreementOptions
 from annotation.agreement.reading import GROUPS, Group, by_item, likeness
-from annotation.agreement.store import SUMMARY, Parts
 from annotation.models import Visibility
 from labelstats.agreement.alpha import krippendorff_alpha
 from labelstats.agreement.distances import Metric
@@ -23,6 +22,7 @@ from labelstats.agreement.spans import span_report
 from labelstats.estimate import Estimate
 from labelstats.span_matching import MatchRule, span_f1
 from projects.models import Scheme
+from projects.reports import SUMMARY, Parts
 from projects.schemes import Value
 from projects.schemes.span import triples_of
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from annotation import gate
-from annotation.agreement import store
 from annotation.agreement.reading import GROUPS, Group
+from annotation.agreement.reports import AgreementReport, with_names
 from annotation.models import Answer
 from labelstats.estimate import Estimate
 from projects.access import Actor
@@ -29,7 +29,7 @@ class Ceiling:
 
 def human_ceiling(scheme: Scheme) -> Ceiling:
     """Quick enough for a page. On a large scheme it may be some minutes old."""
-    summary = store.latest(scheme, "agreement").part(store.SUMMARY)
+    summary = AgreementReport(scheme).latest().part()
     if summary and summary["ceiling"]:
         return Ceiling(*(Estimate(**summary["ceiling"][name]) for name in ("agreement", "coefficient")))
     reason = summary["problem"] if summary else "It is being worked out."
@@ -39,8 +39,8 @@ def human_ceiling(scheme: Scheme) -> Ceiling:
 
 def whole_report(scheme: Scheme) -> dict[str, Any]:
     """Everything but the disputed items, which name items and so go through the gate."""
-    stored = store.latest(scheme, "agreement")
-    report = stored.status() | (stored.part(store.SUMMARY) or {})
+    stored = AgreementReport(scheme).latest()
+    report = stored.status() | (stored.part() or {})
     for group in GROUPS:
         report[group] = found = stored.part(group)
         if found:
@@ -48,7 +48,7 @@ def whole_report(scheme: Scheme) -> dict[str, Any]:
             found |= {
                 name: stored.part(f"{group}.{name}") for name in ("by_pair", "by_person", "dawid_skene")
             }
-    return store.with_names(scheme.project, report)
+    return with_names(scheme.project, report)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Disputed:
     answers: list[tuple[str, Value]]
 
 
-def open_disputes(actor: Actor, stored: store.Stored, group: Group) -> list[dict[str, Any]]:
+def open_disputes(actor: Actor, stored: AgreementReport, group: Group) -> list[dict[str, Any]]:
     """The most disputed items, without those that are blind for this reader: a place in the list tells."""
     disputes = stored.part(f"{group}.disputed") or []
     items = actor.project.items.filter(pk__in=[dispute["item"] for dispute in disputes]).defer("fields")

@@ -9,14 +9,16 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from annotation.agreement import figures, store
+from annotation.agreement import figures
 from annotation.agreement.options import AgreementOptions
 from annotation.agreement.reading import Group
+from annotation.agreement.reports import AgreementReport, SchemeReport, with_names
 from projects import paging
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.layout import Layout
 from projects.pages import project_page
+from projects.reports import expire_all
 
 ROWS_A_PAGE = 50
 ITEMS_A_PAGE = 10
@@ -26,27 +28,27 @@ class OverlapForm(forms.Form):
     percent = forms.IntegerField(min_value=0, max_value=100)
 
 
-def report_context(request: HttpRequest, actor: Actor, topic: store.Topic) -> dict[str, Any]:
+def report_context(request: HttpRequest, actor: Actor, report: type[SchemeReport]) -> dict[str, Any]:
     """What every page of this tab starts from: the chosen scheme, and its stored figures."""
     if not actor.schemes:
         return {}
     measurable = [scheme for scheme in actor.schemes if scheme.question.shape != "text"] or actor.schemes
     scheme = actor.scheme(request.GET.get("scheme") or measurable[0].name)
-    stored = store.latest(scheme, topic)
-    return {"scheme": scheme, "stored": stored, "summary": stored.part(store.SUMMARY)}
+    stored = report(scheme).latest()
+    return {"scheme": scheme, "stored": stored, "summary": stored.part()}
 
 
 def paged(request: HttpRequest, actor: Actor, rows: list[Any] | None, size: int = ROWS_A_PAGE) -> Page:
     page = paging.numbered(request, rows or [], size)
-    page.object_list = store.with_names(actor.project, page.object_list)
+    page.object_list = with_names(actor.project, page.object_list)
     return page
 
 
 def _context(request: HttpRequest, actor: Actor) -> dict[str, Any]:
-    context = report_context(request, actor, "agreement")
+    context = report_context(request, actor, AgreementReport)
     if context.get("summary"):
         group: Group = "shown" if request.GET.get("answers") == "shown" else "unaided"
-        context |= {"group": group, "report": store.with_names(actor.project, context["stored"].part(group))}
+        context |= {"group": group, "report": with_names(actor.project, context["stored"].part(group))}
     return context
 
 
@@ -110,5 +112,5 @@ def set_overlap(request: HttpRequest, actor: Actor) -> HttpResponse:
         raise Invalid("The overlap must be a whole number from 0 to 100.")
     if AgreementOptions(span_overlap=form.cleaned_data["percent"] / 100).save(actor.project):
         actor.log("agreement.overlap", f"Spans now match by overlap from {form.cleaned_data['percent']}%.")
-        store.expire(actor.project)
+        expire_all(actor.project)  # whoever changed it is waiting for the new figures
     return redirect(reverse("agreement", args=[actor.project.slug], query=request.GET))

@@ -10,7 +10,6 @@ import numpy as np
 from django.db.models import Q
 
 from annotation.agreement.reading import by_item, likeness
-from annotation.agreement.store import SUMMARY, Parts
 from annotation.anchoring.timing import pace_parts
 from annotation.models import Purpose, Visibility
 from annotation.options import Suggestions
@@ -19,6 +18,7 @@ from labelstats.anchoring import Anchoring, anchoring_gap, answer_share
 from labelstats.estimate import Estimate
 from labelstats.proportions import wilson
 from projects.models import Project, Scheme
+from projects.reports import SUMMARY, Parts
 
 NOT_RANDOMISED = "The gap needs a blind sample, so that chance alone decides which items show a suggestion."
 _COLUMNS = ("id", "member", "purpose", "visibility", "current", "evidence", "stored", "machine", "accepted")

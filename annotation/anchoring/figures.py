@@ -3,8 +3,8 @@
 from typing import Any
 
 from annotation import suggestions
-from annotation.agreement import store
 from annotation.agreement.figures import human_ceiling
+from annotation.agreement.reports import AnchoringReport
 from annotation.options import Suggestions
 from projects.models import Project, Scheme
 from projects.templatetags.ui import estimate
@@ -28,8 +28,8 @@ EXPORTED = (
 
 def anchoring_card(scheme: Scheme) -> dict[str, Any]:
     """All that `annotation/anchoring/card.html` shows. Quick enough for a page."""
-    project, stored = scheme.project, store.latest(scheme, "anchoring")
-    options, found = Suggestions.of(project), stored.part(store.SUMMARY)
+    project, stored = scheme.project, AnchoringReport(scheme).latest()
+    options, found = Suggestions.of(project), stored.part()
     card = (
         stored.status()
         | options.model_dump(exclude={"salt"})
@@ -44,7 +44,7 @@ def anchoring_card(scheme: Scheme) -> dict[str, Any]:
 
 def anchoring_summary(scheme: Scheme) -> dict[str, Any]:
     """Up-to-date figures for an export, as JSON. It may read every answer, so call it from a job."""
-    found = store.up_to_date(scheme, "anchoring").part(store.SUMMARY)
+    found = AnchoringReport(scheme).up_to_date().part()
     return {name: found[name] for name in EXPORTED}
 
 

@@ -8,8 +8,8 @@ from django.views.decorators.http import require_safe
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.agreement import store
 from annotation.agreement.api import SchemeReports
+from annotation.agreement.reports import AnchoringReport, with_names
 from annotation.agreement.views import paged, report_context
 from annotation.anchoring.figures import anchoring_card, gap_advice
 from projects import charts
@@ -21,7 +21,7 @@ from projects.pages import project_page
 @project_page()
 @require_safe
 def anchoring(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = report_context(request, actor, "anchoring")
+    context = report_context(request, actor, AnchoringReport)
     if context.get("summary"):
         page = paged(request, actor, context["stored"].part("people"))
         for row in page.object_list:
@@ -33,7 +33,7 @@ def anchoring(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page()
 @require_safe
 def pace(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = report_context(request, actor, "anchoring")
+    context = report_context(request, actor, AnchoringReport)
     if context.get("summary") and (page := paged(request, actor, context["stored"].part("pace"))):
         chosen = next((row for row in page if str(row["member"]) == request.GET.get("person")), page[0])
         points = context["stored"].part(f"pace.{chosen['member']}") or []
@@ -64,5 +64,5 @@ class Pace(SchemeReports):
 
 
 def _by_person(scheme: Scheme, part: str) -> dict[str, Any]:
-    stored = store.latest(scheme, "anchoring")
-    return stored.status() | {"by_person": store.with_names(scheme.project, stored.part(part) or [])}
+    stored = AnchoringReport(scheme).latest()
+    return stored.status() | {"by_person": with_names(scheme.project, stored.part(part) or [])}

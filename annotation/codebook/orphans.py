@@ -2,7 +2,6 @@
 
 from annotation import suggestions
 from annotation.models import Request
-from annotation.models.reports import Report
 from projects.errors import Conflict
 from projects.layout import Layout
 from projects.models import Project, Scheme
@@ -17,8 +16,7 @@ def uses(scheme: Scheme) -> list[str]:
     found = [
         str(link.model._meta.verbose_name_plural)
         for link in links_to(Scheme)
-        # Reports are worked out again by themselves.
-        if link.model is not Report and link.model._base_manager.filter(**{link.name: scheme}).exists()
+        if link.model._base_manager.filter(**{link.name: scheme}).exists()
     ]
     offered = scheme.project.requests.filter(status=Request.Status.OPEN).exclude(machine=None)
     return found or ["suggestions on somebody’s screen"] * offered.exists()

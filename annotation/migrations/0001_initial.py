@@ -66,24 +66,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Tally",
-            fields=[
-                (
-                    "project",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="tally",
-                        serialize=False,
-                        to="projects.project",
-                    ),
-                ),
-                ("counted_at", models.DateTimeField()),
-                ("seconds", models.FloatField()),
-                ("body", models.JSONField()),
-            ],
-        ),
-        migrations.CreateModel(
             name="Flag",
             fields=[
                 (
@@ -138,32 +120,6 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="gold",
                         to="projects.project",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Report",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("topic", models.CharField(max_length=20)),
-                ("part", models.CharField(max_length=40)),
-                ("stamp", models.CharField(max_length=64)),
-                ("seconds", models.FloatField()),
-                ("computed_at", models.DateTimeField()),
-                ("body", models.JSONField()),
-                (
-                    "scheme",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="reports",
-                        to="projects.scheme",
                     ),
                 ),
             ],
@@ -509,10 +465,6 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="gold",
             index=models.Index(fields=["project", "shuffle"], name="gold_order"),
-        ),
-        migrations.AddConstraint(
-            model_name="report",
-            constraint=models.UniqueConstraint(fields=("scheme", "topic", "part"), name="one_report_a_part"),
         ),
         migrations.AddIndex(
             model_name="request",

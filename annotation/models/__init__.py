@@ -1,4 +1,4 @@
-from annotation.models import progress, quality, reports, review
+from annotation.models import quality, review
 from annotation.models.answers import Answer, Visibility
 from annotation.models.exposure import Exposure, Seal
 from annotation.models.ledger import Flag, Purpose, Request, Seat, Vacancy
@@ -15,8 +15,6 @@ __all__ = [
     "StoredSuggestion",
     "Vacancy",
     "Visibility",
-    "progress",
     "quality",
-    "reports",
     "review",
 ]

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.utils import timezone
 
-from annotation.models.progress import Tally
 from annotation.overview import tally
 from annotation.pages.progress import Progress
 from annotation.review import lists
@@ -26,8 +25,8 @@ NO_WORK: dict[str, Any] = {
 
 
 def progress(actor: Actor) -> dict[str, Any] | None:
-    project, counted = actor.project, tally.latest(actor.project)
-    if counted is None:
+    project, stored = actor.project, tally.Tally(actor.project).latest()
+    if (counted := stored.part()) is None:
         return None
     today = timezone.localdate()
     days = [today - timedelta(days=back) for back in reversed(range(tally.DAYS))]
@@ -35,11 +34,11 @@ def progress(actor: Actor) -> dict[str, Any] | None:
     by_day = [sum(person["by_day"][place] for person in people) for place in range(len(days))]
     labels, goal = sum(person["labels"] for person in people), Progress(project, None, 0).team_goal
     return {
-        "counted_at": counted.counted_at,
-        "current": not tally.is_stale(counted),
+        "counted_at": stored.computed_at,
+        "current": stored.current,
         "items": project.item_count,
-        "items_labelled": counted.body["items_labelled"],
-        "items_decided": counted.body["items_decided"],
+        "items_labelled": counted["items_labelled"],
+        "items_decided": counted["items_decided"],
         "labels": labels,
         "labels_wanted": goal,
         "days_left": _days_left(goal and goal - labels, by_day[-WEEK:]),
@@ -52,8 +51,8 @@ def progress(actor: Actor) -> dict[str, Any] | None:
     }
 
 
-def _people(actor: Actor, counted: Tally, days: list[date]) -> list[dict[str, Any]]:
-    rows = {row["member"]: row for row in counted.body["people"]}
+def _people(actor: Actor, counted: dict[str, Any], days: list[date]) -> list[dict[str, Any]]:
+    rows = {row["member"]: row for row in counted["people"]}
 
     def person(member: Member) -> dict[str, Any]:
         row = rows.get(member.pk, NO_WORK)
@@ -79,11 +78,11 @@ def _days_left(labels_left: int | None, week: list[int]) -> int | None:
     return math.ceil(labels_left * worked / sum(week))
 
 
-def _label_counts(actor: Actor, counted: Tally) -> dict[str, dict[str, int]]:
+def _label_counts(actor: Actor, counted: dict[str, Any]) -> dict[str, dict[str, int]]:
     found = {}
     for scheme in actor.schemes:
         counts: Counter[str] = Counter()
-        for stored, count in counted.body["schemes"].get(str(scheme.pk), ()):
+        for stored, count in counted["schemes"].get(str(scheme.pk), ()):
             counts[scheme.question.read(stored)] += count
         if counts:
             found[scheme.name] = dict(counts.most_common())

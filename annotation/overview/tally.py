@@ -1,7 +1,6 @@
-"""Progress and pace. A small project is counted when asked; a large one by a worker, who stores the result."""
+"""A project's progress and pace, as a stored report."""
 
 import statistics
-import time
 from array import array
 from collections import defaultdict
 from datetime import timedelta
@@ -12,57 +11,41 @@ from django.db.models.functions import TruncDate
 from django.utils import timezone
 
 from annotation.models import Answer, Purpose, Request
-from annotation.models.progress import Tally
-from projects.jobs import REST, Run, job
 from projects.models import Project, Scheme
+from projects.reports import SUMMARY, Parts, StoredReport
 
 DAYS = 28
-INSTANT_ANSWERS = 3000
-FRESH_SECONDS = 15
 
 
-def latest(project: Project) -> Tally | None:
-    """Never slow. None until a large project has been counted once."""
-    if all(
-        rows.values("pk")[:INSTANT_ANSWERS].count() < INSTANT_ANSWERS
-        for rows in (_answers(project), project.requests)
-    ):
-        return _count(project)
-    stored = Tally.objects.filter(project=project).first()
-    if stored is None or is_stale(stored):
-        recount.nudge(project)
-    return stored
+class Tally(StoredReport[Project]):
+    kind = "progress"
+    instant_size = 3000
 
+    def basis(self) -> tuple[Any, int]:
+        project = self.project
+        answers, skips, seals = (
+            rows.aggregate(count=Count("*"), last=Max("id"))
+            for rows in (
+                _answers(project),
+                project.requests.filter(status=Request.Status.SKIPPED),
+                project.seals,
+            )
+        )
+        return [answers, skips, seals, str(timezone.localdate())], answers["count"] + skips["count"]
 
-def is_stale(tally: Tally) -> bool:
-    return timezone.now() - tally.counted_at > timedelta(seconds=max(FRESH_SECONDS, REST * tally.seconds))
-
-
-@job("Count progress", routine=True)
-def recount(run: Run) -> None:
-    tally = _count(run.project)
-    with run.step():
-        tally.save()
+    def build(self) -> Parts:
+        standing, schemes = _answers(self.project).standing(), self.project.schemes.all()
+        summary = {
+            "items_labelled": standing.values("item").distinct().count(),
+            "items_decided": standing.filter(purpose=Purpose.REVIEW).values("item").distinct().count(),
+            "people": _people(self.project),
+            "schemes": {str(each.pk): _stored_counts(each) for each in schemes if each.question.categories},
+        }
+        return {SUMMARY: summary}
 
 
 def _answers(project: Project) -> Any:
     return Answer.objects.filter(scheme__in=list(project.schemes.values_list("pk", flat=True)))
-
-
-def _count(project: Project) -> Tally:
-    began, answers = time.perf_counter(), _answers(project)
-    standing = answers.standing()
-    body = {
-        "items_labelled": standing.values("item").distinct().count(),
-        "items_decided": standing.filter(purpose=Purpose.REVIEW).values("item").distinct().count(),
-        "people": _people(project),
-        "schemes": {
-            str(scheme.pk): _stored_counts(scheme)
-            for scheme in project.schemes.all()
-            if scheme.question.categories
-        },
-    }
-    return Tally(project=project, counted_at=timezone.now(), seconds=time.perf_counter() - began, body=body)
 
 
 def _people(project: Project) -> list[dict[str, Any]]:

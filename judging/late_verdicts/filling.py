@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from django.db import transaction
 from django.db.models import Exists, Min, OuterRef, QuerySet
 
-from annotation.agreement.store import SUMMARY
+from annotation.agreement.reports import AnchoringReport
 from annotation.models import Answer, Purpose
 from annotation.options import Suggestions
 from judging.inline.options import Inline
@@ -42,7 +42,7 @@ def fill(project: Project, scheme_id: int, item_ids: Iterable[int]) -> None:
             _lacking().filter(pk=answer.pk).update(
                 machine=verdicts[answer.item_id], blind_rate=options.blind_rate if sampled else None
             )
-            version.scheme.reports.filter(topic="anchoring", part=SUMMARY).update(stamp="")
+            AnchoringReport(version.scheme).expire()
 
 
 @job("Compare early answers with the judge", routine=True)

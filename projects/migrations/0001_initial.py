@@ -412,6 +412,32 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="ReportPart",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("report", models.CharField(max_length=60)),
+                ("name", models.CharField(max_length=60)),
+                ("stamp", models.CharField(max_length=64)),
+                ("seconds", models.FloatField()),
+                ("computed_at", models.DateTimeField()),
+                ("body", models.JSONField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="report_parts",
+                        to="projects.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Scheme",
             fields=[
                 (
@@ -526,6 +552,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="apikey",
             constraint=models.UniqueConstraint(fields=("digest", "project"), name="one_key_a_digest"),
+        ),
+        migrations.AddConstraint(
+            model_name="reportpart",
+            constraint=models.UniqueConstraint(fields=("project", "report", "name"), name="one_part_a_name"),
         ),
         migrations.AddConstraint(
             model_name="scheme",

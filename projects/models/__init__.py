@@ -2,6 +2,7 @@ from projects.models.corpus import Batch, Item, Scheme
 from projects.models.jobs import Job, Worker
 from projects.models.people import ApiKey, Invitation, Member, Role, User
 from projects.models.project import Event, Project
+from projects.models.reports import ReportPart
 from projects.models.webhooks import Webhook
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Job",
     "Member",
     "Project",
+    "ReportPart",
     "Role",
     "Scheme",
     "User",

@@ -8,13 +8,13 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from annotation import gate
-from annotation.agreement import store
 from annotation.agreement.figures import human_ceiling, whole_report
+from annotation.agreement.reports import SchemeReport
 from annotation.anchoring.figures import anchoring_summary
 from annotation.models import Answer, Exposure
 from annotation.options import PreAnnotation, Suggestions
 from potato_site.project_file.loading import load
-from projects import jobs, signals
+from projects import jobs, reports, signals
 from projects.models import Job, Project
 from tests.cast import join, make_project
 from tests.shared_data import shared
@@ -174,28 +174,28 @@ def test_a_rename_changes_the_names_and_not_the_figures(labelled, manager, annot
 def test_a_worker_measures_a_large_scheme_and_rests_between(
     labelled, manager, annotator, colleague, project, monkeypatch
 ):
-    monkeypatch.setattr(store, "INSTANT_ANSWERS", 0)
+    monkeypatch.setattr(SchemeReport, "instant_size", 0)
     assert "Working out the figures" in page(manager)
     assert report(manager) == {"current": False, "computed_at": None, "unaided": None, "shown": None}
     jobs.drain(project)
     assert report(manager)["current"]
 
-    project.schemes.get().reports.update(seconds=30)
+    project.report_parts.update(seconds=30)
     annotator.label({"sentiment": "pos"})
     colleague.label({"sentiment": "pos"})
     signals.upkeep.send(Project, project=project)
-    assert Job.objects.get(key__endswith=":agreement").due_at > timezone.now() + timedelta(minutes=9)
+    assert Job.objects.get(key__contains=":agreement:").due_at > timezone.now() + timedelta(minutes=9)
     assert "Newer ones are on their way" in page(manager)
     jobs.drain(project)
     assert report(manager)["unaided"]["alpha"]["n"] == 6
     signals.upkeep.send(Project, project=project)
-    assert not Job.objects.filter(kind=store.update.path).exists()
+    assert not Job.objects.filter(kind=reports.update.path).exists()
 
 
 def test_imported_answers_count_and_are_named(labelled, manager, project):
     report(manager)
     Answer.objects.update(visibility="unknown", evidence=False)
-    store.expire(project)
+    reports.expire_all(project)
     assert report(manager)["unaided"]["alpha"]["n"] == 5
     assert "Includes 10 imported answers" in page(manager)
     assert anchoring_summary(project.schemes.get())["shown_share"]["value"] is None

@@ -6,7 +6,6 @@ from django.utils import timezone
 from annotation import desk, gate
 from annotation.codebook import labels, schemes
 from annotation.models import Answer, Request
-from annotation.models.progress import Tally
 from annotation.options import Assignment
 from annotation.overview import tally
 from projects import jobs
@@ -65,7 +64,7 @@ def test_progress_by_person_and_day(manager, annotator, colleague, project):
 
 
 def test_a_large_project_is_counted_by_a_worker(manager, annotator, project, monkeypatch):
-    monkeypatch.setattr(tally, "INSTANT_ANSWERS", 2)
+    monkeypatch.setattr(tally.Tally, "instant_size", 1)
     client = manager.browser()
     annotator.label({"sentiment": "pos"}, limit=2)
     assert client.get(API).status_code == 202
@@ -74,7 +73,6 @@ def test_a_large_project_is_counted_by_a_worker(manager, annotator, project, mon
     annotator.label({"sentiment": "pos"}, limit=1)
     labels.rename(manager.actor, project.schemes.get(), "pos", "good")
     assert client.get(API).json()["label_counts"] == {"sentiment": {"good": 2}}
-    Tally.objects.update(counted_at=timezone.now() - timedelta(hours=1))
     assert client.get(API).json()["current"] is False
     jobs.drain(project)
     assert client.get(API).json()["labels"] == 3

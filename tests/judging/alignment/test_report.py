@@ -6,7 +6,6 @@ import pytest
 from sklearn import metrics
 
 from annotation import answers, gate
-from annotation.agreement import store as agreement
 from annotation.models import Answer
 from judging import predictions, runs
 from judging.alignment import comparing, judges, running, store
@@ -181,7 +180,7 @@ def test_answers_that_are_declared_blind_become_gold(model):
     bench.answer("ann", {n: truth(n) for n in range(6)}, "unknown")
     bench.run()
     Answer.objects.update(visibility="blind", evidence=True)
-    agreement.expire(bench.project)
+    store.expire(bench.project)
     assert bench.report()["parts"]["all"]["n"] == 6
 
 

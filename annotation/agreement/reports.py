@@ -1,0 +1,53 @@
+"""A scheme's stored agreement and anchoring reports. Their builders load numpy, so they are imported late."""
+
+from typing import Any
+
+from annotation import stamps
+from annotation.agreement.options import AgreementOptions
+from annotation.options import Suggestions
+from projects.models import Project, Scheme
+from projects.reports import Parts, StoredReport
+
+# The keys under which a report names people by id.
+PEOPLE = ("person", "a", "b")
+
+
+class SchemeReport(StoredReport[Scheme]):
+    instant_size = 300
+
+    def basis(self) -> tuple[Any, int]:
+        facts, answers = stamps.basis_of(self.subject)
+        settings = [self.project.settings.get(each.section) for each in (AgreementOptions, Suggestions)]
+        return [facts, self.project.item_count, settings], answers
+
+
+class AgreementReport(SchemeReport):
+    kind = "agreement"
+
+    def build(self) -> Parts:
+        from annotation.agreement.building import build
+
+        return build(self.subject)
+
+
+class AnchoringReport(SchemeReport):
+    kind = "anchoring"
+
+    def build(self) -> Parts:
+        from annotation.anchoring.building import build
+
+        return build(self.subject)
+
+
+def with_names(project: Project, figures: Any) -> Any:
+    """Put people's present names in place of their ids."""
+    names = dict(project.members.values_list("id", "name"))
+
+    def named(part: Any) -> Any:
+        if isinstance(part, list):
+            return [named(each) for each in part] if part and isinstance(part[0], dict) else part
+        if not isinstance(part, dict) or "method" in part:
+            return part
+        return {key: names.get(each, "") if key in PEOPLE else named(each) for key, each in part.items()}
+
+    return named(figures)

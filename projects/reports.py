@@ -1,0 +1,131 @@
+"""Figures that take a scan to work out are stored, and pages read the stored ones. Saving a label costs them nothing.
+
+A report is out of date when its basis has changed. A small one is then worked out at once. A large one goes to
+a worker, after a rest in proportion to the time that it last took.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from datetime import datetime
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from django.apps import apps
+from django.db import models, transaction
+from django.utils import timezone
+from django.utils.module_loading import import_string
+
+from projects import jobs
+from projects.digests import digest
+from projects.models import Project, ReportPart
+from projects.ownership import project_of
+
+Parts = dict[str, Any]
+Subject = TypeVar("Subject", bound=models.Model)
+
+SUMMARY = "summary"  # the part that every report has
+INSTANT_SECONDS = 0.25
+POLL_SECONDS = 0.25
+REST = 20  # so that keeping a report current takes about a twentieth of a worker
+
+
+def rest_left(seconds: float, ended_at: datetime) -> float:
+    """How much longer to put off upkeep that took `seconds` last time."""
+    return max(REST * seconds - (timezone.now() - ended_at).total_seconds(), 0)
+
+
+class StoredReport(ABC, Generic[Subject]):
+    """The figures on one row of a project. Call `latest` or `up_to_date`, then read its parts."""
+
+    kind: ClassVar[str]
+    instant_size: ClassVar[int]  # up to here, working it out is quicker than handing it to a worker
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.project: Project = project_of(subject)
+        self.name = f"{self.kind}:{subject.pk}"
+        self.current = False
+        self.computed_at: datetime | None = None  # None before the first time
+
+    @abstractmethod
+    def basis(self) -> tuple[Any, int]:
+        """Facts, as JSON, that change whenever the figures would, and the size of the work. It must be quick."""
+
+    @abstractmethod
+    def build(self) -> Parts:
+        """The figures as JSON, in parts that pages read one at a time. One of them is `SUMMARY`."""
+
+    def latest(self, *, patience: float = 0) -> Self:
+        """For pages and the API. With `patience`, a worker starts at once and is awaited that many seconds."""
+        deadline = time.monotonic() + patience
+        while True:
+            stamp, size, last = self._check()
+            if self.current:
+                return self
+            if size <= self.instant_size and not (last and last.seconds > INSTANT_SECONDS):
+                return self._compute(stamp)
+            self.ask_worker(0 if patience or not last else rest_left(last.seconds, last.computed_at))
+            if time.monotonic() >= deadline or not jobs.worker_is_running():
+                return self
+            time.sleep(POLL_SECONDS)
+
+    def up_to_date(self) -> Self:
+        """For jobs and commands: works the figures out here if they are out of date."""
+        stamp, _, _ = self._check()
+        return self if self.current else self._compute(stamp)
+
+    def keep_current(self) -> None:
+        """For upkeep, so that the next reader finds new figures."""
+        _, size, last = self._check()
+        if size and not self.current:
+            self.ask_worker(rest_left(last.seconds, last.computed_at) if last else 0)
+
+    def ask_worker(self, delay: float = 0) -> None:
+        cls, subject = type(self), [self.subject._meta.label, self.subject.pk]
+        path = f"{cls.__module__}.{cls.__name__}"
+        update.nudge(self.project, key=self.name, lock=self.kind, delay=delay, report=path, subject=subject)
+
+    def expire(self) -> None:
+        """After a change that the basis does not show."""
+        self._parts().filter(name=SUMMARY).update(stamp="")
+
+    def part(self, name: str = SUMMARY) -> Any:
+        return self._parts().filter(name=name).values_list("body", flat=True).first()
+
+    def status(self) -> dict[str, Any]:
+        return {"current": self.current, "computed_at": self.computed_at}
+
+    def _parts(self) -> models.QuerySet[ReportPart]:
+        return self.project.report_parts.filter(report=self.name)
+
+    def _check(self) -> tuple[str, int, ReportPart | None]:
+        facts, size = self.basis()
+        stamp, last = digest(facts), self._parts().filter(name=SUMMARY).defer("body").first()
+        if last:
+            self.current, self.computed_at = last.stamp == stamp, last.computed_at
+        return stamp, size, last
+
+    def _compute(self, stamp: str) -> Self:
+        began, parts = time.thread_time(), self.build()
+        self.current, self.computed_at = True, timezone.now()
+        same = {"project": self.project, "report": self.name, "stamp": stamp, "computed_at": self.computed_at}
+        seconds = time.thread_time() - began
+        with transaction.atomic():
+            # The project's row puts two writers of one report in order.
+            if Project.objects.select_for_update(no_key=True).filter(pk=self.project.pk).values("pk"):
+                self._parts().delete()
+                ReportPart.objects.bulk_create(
+                    ReportPart(name=name, body=body, seconds=seconds, **same) for name, body in parts.items()
+                )
+        return self
+
+
+def expire_all(project: Project) -> None:
+    """Have every report worked out again, with no rest."""
+    project.report_parts.filter(name=SUMMARY).update(stamp="", seconds=0)
+
+
+@jobs.job("Update figures", routine=True)
+def update(run: jobs.Run, report: str, subject: tuple[str, int]) -> None:
+    model, pk = subject
+    if found := apps.get_model(model).objects.filter(pk=pk).first():
+        import_string(report)(found).up_to_date()
