@@ -144,7 +144,7 @@ class ContractAdmin(ManagedAdmin):
         actor, sent = cast(Any, request).actor, form.cleaned_data
         obj.project, options = actor.project, {name: sent[name] for name in form.kind.Options.model_fields}
         cascade = sent.get("labellers", obj.cascade)
-        name = obj.name or contracts.free_name(actor.project, f"{obj.scheme.name}: {form.kind.title}")
+        name = obj.name or contracts.unused_name(actor.project, f"{obj.scheme.name}: {form.kind.title}")
         contracts.save(actor, obj.scheme, form.kind.name, options, name=name, cascade=cascade, contract=obj)
         if sent.get("only_asked"):
             contracts.hand_out_only_requests(actor.project)

@@ -21,6 +21,7 @@ from projects.errors import Conflict, Invalid
 from projects.models import Project, Scheme
 from projects.option_fields import refusal_of
 from projects.schemes import Question
+from projects.words import free_name
 
 MOST_CONTRACTS = 100
 MOST_TIERS = 10
@@ -98,12 +99,6 @@ def _check_column(project: Project, column: str | None) -> None:
         raise Invalid(f"The items have no column {column!r}. Their columns: {', '.join(known)}.")
 
 
-def free_name(project: Project, wanted: str) -> str:
-    taken = set(project.contracts.values_list("name", flat=True))
-    names = (wanted, *(f"{wanted} ({number})" for number in range(2, MOST_CONTRACTS + 2)))
-    return next(name for name in names if name not in taken)
-
-
 def _share_cascade(contract: Contract, alike: QuerySet[Contract]) -> None:
     """Contracts that are tested as one have one cascade. A new one takes theirs, and a change moves them all."""
     other = alike.first()
@@ -134,6 +129,10 @@ def remove(actor: Actor, contract: Contract) -> None:
     wake(actor.project)
 
 
+def unused_name(project: Project, wanted: str) -> str:
+    return free_name(wanted, project.contracts.values_list("name", flat=True))
+
+
 def hand_out_only_requests(project: Project) -> None:
     """From now on people get what the engine asks for, and no other item."""
     Assignment.of(project).model_copy(update={"order": "engine"}).save(project)
@@ -154,6 +153,13 @@ def cascade_of(contract: Contract) -> list[str]:
     """The names of the labellers that the contract is about."""
     names = contract.cascade or [each.name for each in default_cascade(contract.project, contract.scheme)]
     return kind_named(contract.kind).tiers(names, options_of(contract))
+
+
+def keeping(scheme: Scheme, labeller: Labeller) -> list[Contract]:
+    """The contracts that keep this labeller's labels. One that certifies comes first."""
+    accepting = (each for each in scheme.contracts.all() if kind_named(each.kind).accepts)
+    own = (each for each in accepting if labeller.name in cascade_of(each))
+    return sorted(own, key=lambda each: kind_named(each.kind).order)
 
 
 def study_key(contract: Contract) -> str:

@@ -38,6 +38,7 @@ def describe(version: Version) -> dict[str, Any]:
     return {
         "source": version.labeller.name,
         "version": version.digest,
+        "number": version.number,
         "kind": version.kind,
         "model": version.model or None,
         "endpoint_type": version.provider or None,
@@ -68,4 +69,4 @@ def drift(pins: Pins, scheme: Scheme, versions: Sequence[Version]) -> str | None
 
 
 def named(cascade: Any) -> str:
-    return ", then ".join(f"{tier['source']} (version {tier['version']})" for tier in cascade)
+    return ", then ".join(f"{tier['source']} (version {tier['number']})" for tier in cascade)

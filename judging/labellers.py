@@ -185,7 +185,11 @@ def revise(
         if kind.calls_model
         else ""
     )
-    defaults = parts | {"connection": connection, "prompt_hash": told}
+    defaults = parts | {
+        "connection": connection,
+        "prompt_hash": told,
+        "number": lambda: _next_number(labeller, scheme),
+    }
     version, _ = labeller.versions.get_or_create(scheme=scheme, digest=digest, defaults=defaults)
     version.scheme = scheme
     if version.connection != connection:  # the same model on the same server, under another name or key
@@ -196,6 +200,11 @@ def revise(
         version.save(update_fields=["chosen_at"])
         signals.version_chosen.send(Version, version=version)
     return version
+
+
+def _next_number(labeller: Labeller, scheme: Scheme) -> int:
+    labeller.project.lock()
+    return labeller.versions.filter(scheme=scheme).count() + 1
 
 
 def choose(version: Version) -> Version:

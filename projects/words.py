@@ -1,6 +1,15 @@
-"""Amounts as they are written in sentences."""
+"""Amounts and names as they are written for people."""
+
+from collections.abc import Iterable
 
 
 def count(amount: int, noun: str, plural: str = "") -> str:
     """The noun may bring its verb along: `count(n, "row is", "rows are")`."""
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    """`wanted`, with a number after it if that is taken."""
+    known = set(taken)
+    names = (wanted, *(f"{wanted} ({number})" for number in range(2, len(known) + 2)))
+    return next(name for name in names if name not in known)

@@ -1,17 +1,15 @@
 from django import forms
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotation import queue
 from certification import contracts
-from certification.models import Contract
-from judging.alignment import examples, judges, presenting, running, store
+from certification.kinds import kind_named
+from certification.kinds.selective_risk import SelectiveRisk
+from certification.promotion.contracting import put_under_contract
+from judging.alignment import judges, presenting, running, store
 from judging.alignment.views import judge_page
 from judging.models.alignment import Judge
 from projects.access import Actor
-
-KIND = "selective_risk"
 
 
 class PromiseForm(forms.Form):
@@ -27,35 +25,20 @@ class PromiseForm(forms.Form):
     )
 
 
-def _name(judge: Judge) -> str:
-    return f"judge:{judge.scheme.name}"
-
-
-@transaction.atomic
-def put_under_contract(
-    actor: Actor, judge: Judge, *, error: float, confidence: float, only_requests: bool
-) -> Contract:
-    """The contract uses the judge's own labeller, so the verdicts that it has are not paid for again."""
-    queue.require_open(actor.project)
-    examples.settle(judge)  # more examples would be a new version, and the certificate would go stale
-    terms = {"error": error, "confidence": confidence}
-    contract = contracts.save(
-        actor, judge.scheme, KIND, terms, name=_name(judge), cascade=[judge.labeller.name]
-    )
-    if only_requests:
-        contracts.hand_out_only_requests(actor.project)
-    return contract
-
-
 @judge_page
 def promote(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
-    if made := actor.project.contracts.filter(name=_name(judge)).first():
-        return redirect("contract", actor.project.slug, made.pk)
+    made = contracts.keeping(judge.scheme, judge.labeller)
+    if made and kind_named(made[0].kind).certifies:
+        return redirect(made[0])
     form = PromiseForm(request.POST or None, label_suffix="")
     if form.is_valid():
-        shares = {name: round(form.cleaned_data[name] / 100, 10) for name in ("error", "confidence")}
-        made = put_under_contract(actor, judge, **shares, only_requests=form.cleaned_data["only_requests"])
-        return redirect("contract", actor.project.slug, made.pk)
+        sent, name = form.cleaned_data, judge.labeller.name
+        terms = {key: round(sent[key] / 100, 10) for key in ("error", "confidence")}
+        return redirect(
+            put_under_contract(
+                actor, judge, SelectiveRisk.name, terms, name=name, only_requests=sent["only_requests"]
+            )
+        )
     version = judges.current(judge)
     context = presenting.figures_for(store.latest(judge), version)
     context |= {

@@ -87,13 +87,13 @@ def history(study: SoloStudy) -> list[dict[str, Any]]:
     """The versions that have been in use, oldest first."""
     return [
         {
-            "version": number,
+            "version": version.number,
             "id": version.digest,
             "prompt_text": version.rubric,
             "model": version.model,
             "created_at": version.created_at,
             "current": version == study.version,
         }
-        for number, version in enumerate(judges.versions_of(study.judge), 1)
+        for version in judges.versions_of(study.judge)
         if version.chosen_at
     ]

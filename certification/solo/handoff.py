@@ -11,6 +11,7 @@ from certification import contracts
 from certification.kinds.selective_risk import SelectiveRisk
 from certification.kinds.threshold import Threshold
 from certification.models import Contract
+from certification.promotion.contracting import put_under_contract
 from certification.solo import offer
 from certification.solo.comparing import Comparisons, compare
 from certification.solo.study import SoloStudy, serve_at_random, study_of
@@ -64,14 +65,7 @@ def hand_over(actor: Actor, *, certified: bool, confirmed: bool = False) -> Cont
         contracts.remove(actor, other)
     _require_no_rival(study)
     terms = _terms(study) if certified else {"threshold": 0}
-    name = contracts.free_name(project, NAMES[kind])
-    contract = contracts.save(
-        actor, study.scheme, kind, terms, name=name, cascade=[study.judge.labeller.name]
-    )
-    contracts.hand_out_only_requests(project)
-    if contracts.studies_of([contract]).exists():  # an earlier handoff may have left a stale certificate
-        contracts.retest(actor, [contract])
-    return contract
+    return put_under_contract(actor, study.judge, kind, terms, name=NAMES[kind], only_requests=True)
 
 
 def _require_no_rival(study: SoloStudy) -> None:

@@ -16,7 +16,6 @@ from certification.solo import disagreements, handoff
 from certification.solo.comparing import Comparisons, compare
 from certification.solo.offer import Offer
 from certification.solo.study import SoloStudy
-from judging.alignment import judges
 from labelstats.anchoring import MIN_FOR_GAP
 
 COUNTED_EXACTLY = 5000  # items; in a larger corpus the blind ones left are worked out from the rate
@@ -45,10 +44,6 @@ class Standing:
     @cached_property
     def labelled(self) -> int:
         return self.study.project.requests.filter(status=Request.Status.DONE).count()
-
-    @property
-    def version_number(self) -> int:
-        return judges.number_of(self.study.version)
 
     @property
     def open_disagreements(self) -> int:
@@ -112,7 +107,7 @@ class Standing:
             "task_description": study.options.description,
             "version": {
                 "id": study.version.digest,
-                "number": self.version_number,
+                "number": study.version.number,
                 "model": study.version.model,
             },
             "trouble": study.judge.trouble or None,

@@ -11,7 +11,6 @@ from django.http import Http404
 from annotation import queue, vacancies
 from annotation.options import Assignment
 from certification import contracts
-from certification.kinds import KINDS
 from certification.models import Contract
 from certification.solo.options import Solo
 from judging.alignment import judges
@@ -41,10 +40,8 @@ class SoloStudy:
 
     @cached_property
     def contracts(self) -> list[Contract]:
-        """Those that keep this judge's labels, wherever they were made. One that certifies comes first."""
-        accepting = (each for each in self.scheme.contracts.all() if KINDS[each.kind].accepts)
-        own = (each for each in accepting if self.judge.labeller.name in contracts.cascade_of(each))
-        return sorted(own, key=lambda each: KINDS[each.kind].order)
+        """Those that keep this judge's labels, wherever they were made."""
+        return contracts.keeping(self.scheme, self.judge.labeller)
 
     @property
     def handed_over(self) -> bool:

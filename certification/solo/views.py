@@ -66,7 +66,7 @@ def rubric_page(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = RubricForm(actor.project, request.POST or None, **now)
     if form.is_valid():
         version = rubric.save(actor, **form.cleaned_data)
-        messages.success(request, f"The model follows version {judges.number_of(version)} of the rubric.")
+        messages.success(request, f"The model follows version {version.number} of the rubric.")
         return redirect("solo", actor.project.slug)
     return _page(
         request,

@@ -43,7 +43,7 @@ def mark(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
 @require_POST
 def choose(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     version = judges.go_to(actor, judge, judges.version_named(judge, request.POST.get("version")))
-    messages.success(request, f"Version {judges.number_of(version)} is now the current one.")
+    messages.success(request, f"Version {version.number} is now the current one.")
     return redirect(judge)
 
 

@@ -103,14 +103,14 @@ def improve(run: Run, judge: int, version: int, writer: int | None) -> dict[str,
 
 def _run_on(run: Run, version: Version, rows: Table, step: int) -> None:
     def report(_: Job) -> None:
-        run.progress(step, len(APPROACHES) + 3, f"Trying version {number}.")
+        run.progress(step, len(APPROACHES) + 3, f"Trying {version}.")
 
-    number, started = judges.number_of(version), runs.start(version, positions=rows["position"])
+    started = runs.start(version, positions=rows["position"])
     ended = jobs.run_now(started.job, report) if started else None
     if ended and ended.status == Job.Status.PAUSED:
         run.pause(ended.message)
     if ended and ended.status != Job.Status.DONE:
-        raise Conflict(f"The run of version {number} {ended.status}. {ended.message}".strip())
+        raise Conflict(f"The run of {version} {ended.status}. {ended.message}".strip())
 
 
 def _proposals(run: Run, stored: Stored, base: Version, writer: Connection) -> list[Version]:

@@ -17,6 +17,7 @@ from projects.access import Actor
 from projects.errors import Conflict, Invalid
 from projects.models import Project, Scheme
 from projects.schemes import TYPES
+from projects.words import free_name
 
 KIND = "judge"
 MAX_EXAMPLES = 50
@@ -64,16 +65,11 @@ def create(
         judge.save(update_fields=["active"])
         labellers.revise(judge.labeller, scheme, **given)
     else:
-        labeller = labellers.define(project, _free_name(scheme), KIND, schemes=[scheme], **given)
+        name = free_name(f"Judge of {scheme.name[:80]}", project.labellers.values_list("name", flat=True))
+        labeller = labellers.define(project, name, KIND, schemes=[scheme], **given)
         judge = project.judges.create(scheme=scheme, labeller=labeller)
     actor.log("judge.created", f"Set up {judge}.")
     return judge
-
-
-def _free_name(scheme: Scheme) -> str:
-    taken, name = set(scheme.project.labellers.values_list("name", flat=True)), f"judge-{scheme.name[:80]}"
-    numbered = (f"{name}-{number}" for number in range(2, len(taken) + 3))
-    return next(each for each in (name, *numbered) if each not in taken)
 
 
 @transaction.atomic
@@ -93,7 +89,7 @@ def current(judge: Judge) -> Version:
 
 
 def versions_of(judge: Judge) -> list[Version]:
-    """Oldest first. A version's number is its place here, from 1."""
+    """Oldest first."""
     versions = list(judge.labeller.versions.filter(scheme=judge.scheme))
     for version in versions:
         version.scheme = judge.scheme
@@ -108,10 +104,6 @@ def version_named(judge: Judge, digest: str | None) -> Version:
         if version.digest == digest:
             return version
     raise Http404("This judge has no such version.")
-
-
-def number_of(version: Version) -> int:
-    return version.labeller.versions.filter(scheme=version.scheme_id, pk__lte=version.pk).count()
 
 
 @transaction.atomic

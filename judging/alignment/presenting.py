@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from judging.alignment import judges, report, scoring
+from judging.alignment import report, scoring
 from judging.alignment.measures import MAX_MATRIX_LABELS, Figures, measure_for
 from judging.alignment.store import Stored
 from judging.models import Version
@@ -23,7 +23,7 @@ def figures_for(stored: Stored, version: Version, part: str = "") -> dict[str, A
         "judge": judge,
         "scheme": judge.scheme,
         "version": version,
-        "number": judges.number_of(version),
+        "number": version.number,
         "report": found,
         "measure": measure_for(judge.scheme.question),
         "figures": figures,

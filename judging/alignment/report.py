@@ -92,7 +92,7 @@ def history(stored: Stored) -> list[dict[str, Any]]:
     note_read(judge, versions)
     return [
         {
-            "number": number,
+            "number": version.number,
             "version": version.digest,
             "current": version == current,
             "proposed": version.chosen_at is None,
@@ -105,5 +105,5 @@ def history(stored: Stored) -> list[dict[str, Any]]:
             "verdicts": version.answered,
             "scores": headlines.get(version.pk, {}),
         }
-        for number, version in enumerate(versions, 1)
+        for version in versions
     ]

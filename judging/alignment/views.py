@@ -122,7 +122,7 @@ def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     version = current = judges.version_named(judge, query.get("version"))
     if "version" not in query and not current.covered:
         version = _last_scored(judge, before=current) or current
-    context = {"judge": judge, "stored": stored, "version": version, "number": judges.number_of(version)}
+    context = {"judge": judge, "stored": stored, "version": version, "number": version.number}
     if stored.computed_at:
         found = browser.find(actor, stored, version, filter_from(judge, query))
         page = paging.numbered(request, found.item_ids, CASES_A_PAGE)
@@ -153,13 +153,13 @@ def rubric(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
         if "run" in request.POST:
             running.plan(actor, store.latest(judge)).start()
             return redirect(judge)
-        said = "Nothing changed." if revised == version else f"Saved as version {judges.number_of(revised)}."
+        said = "Nothing changed." if revised == version else f"Saved as version {revised.number}."
         messages.success(request, said)
         return redirect(judge.url("judge-rubric"))
     context = {
         "judge": judge,
         "version": version,
-        "number": judges.number_of(version),
+        "number": version.number,
         "form": form,
         "improve_form": ImproveForm(actor.project, initial=initial, auto_id="improve_%s"),
         "examples": examples.shown_to(actor, version),
@@ -174,9 +174,7 @@ def _proposal(judge: Judge) -> dict[str, Any]:
     if not job or job.status != Job.Status.DONE or job.result.get("base") != judges.current(judge).digest:
         return {}
     versions = {digest: judges.version_named(judge, digest) for digest in job.result["tuning"]}
-    tried = [
-        (judges.number_of(each), digest, job.result["tuning"][digest]) for digest, each in versions.items()
-    ]
+    tried = [(each.number, digest, job.result["tuning"][digest]) for digest, each in versions.items()]
     best = job.result["best"]
     compared = _comparison(store.latest(judge), versions[job.result["base"]], versions[best]) if best else {}
     return {"tried": tried, **compared}
@@ -187,8 +185,8 @@ def _comparison(stored: Stored, before: Version, after: Version) -> dict[str, An
     return {
         "before": before,
         "after": after,
-        "before_number": judges.number_of(before),
-        "after_number": judges.number_of(after),
+        "before_number": before.number,
+        "after_number": after.number,
         "comparison": found,
         "compared": [(name, PARTS[name], part) for name, part in found["parts"].items()],
         "reads": stored.judge.scores.filter(held_out_read=True).count(),

@@ -63,7 +63,7 @@ def start_run(actor: Actor, version: Version, **options: Any) -> ModelRun | None
     if kind_named(version.kind).calls_model and labellers.outdated(version):
         raise Conflict(labellers.OUTDATED)
     if run := runs.start(version, **options):
-        actor.log("run.started", f'Started a run of "{version.labeller}", version {version}.')
+        actor.log("run.started", f'Started a run of "{version.labeller}", {version}.')
     return run
 
 

@@ -141,7 +141,7 @@ class VersionList(Listed, VersionView):
         given["settings"] = labellers.current_version(labeller, scheme).settings | given.get("settings", {})
         given["connection"] = self.usable(given.get("connection")) if labeller.connection_id else None
         version = labellers.revise(labeller, scheme, **given)
-        self.actor.log("version.added", f'Made the version {version} of "{labeller}".')
+        self.actor.log("version.added", f'Made {version} of "{labeller}".')
         return self.reply(version, 201)
 
 

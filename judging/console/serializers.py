@@ -63,7 +63,7 @@ class VersionSerializer(serializers.ModelSerializer):
     class Meta:
         model = Version
         fields = [
-            *("id", "digest", "labeller", "scheme", "kind"),
+            *("id", "number", "digest", "labeller", "scheme", "kind"),
             *("provider", "model", "connection", "method", "rubric"),
             *("examples", "settings", "prompt_hash", "answered", "abstained"),
             *("failed", "created_at", "chosen_at"),

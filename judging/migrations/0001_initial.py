@@ -72,6 +72,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("number", models.PositiveIntegerField()),
                 ("digest", models.CharField(max_length=12)),
                 ("kind", models.CharField(max_length=20)),
                 ("rubric", models.TextField(blank=True)),

@@ -35,6 +35,7 @@ class Version(models.Model):
 
     labeller = models.ForeignKey(Labeller, models.CASCADE, related_name="versions")
     scheme = models.ForeignKey(Scheme, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()  # for people: from 1, within its labeller and scheme
     digest = models.CharField(max_length=12)
     kind = models.CharField(max_length=20)
     rubric = models.TextField(blank=True)
@@ -60,7 +61,7 @@ class Version(models.Model):
         ]
 
     def __str__(self) -> str:
-        return self.digest
+        return f"version {self.number}"
 
     @property
     def covered(self) -> int:

@@ -62,7 +62,7 @@ def test_from_a_connection_to_answers_on_the_pages(project, manager, model):
     assert project.labellers.get().versions.count() == 1
     submit(browser, f"{page}/edit", rubric="Be strict.")
     assert "Go back to it" in browser.get(page).text
-    assert version.digest in browser.post(f"{PAGES}/versions/{version.pk}/choose", follow=True).text
+    assert "is now version 1" in browser.post(f"{PAGES}/versions/{version.pk}/choose", follow=True).text
     browser.post(f"{page}/delete")
     assert not project.labellers.exists()
     assert "gpt" in browser.get(f"{PAGES}/costs").text

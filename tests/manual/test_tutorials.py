@@ -78,7 +78,7 @@ def test_a_judge_is_aligned_certified_and_called(tmp_path):
             "judges/outcome/versions", json={"rubric": "Fail if it ignores a tool error."}
         ).json()
         terms = {"schema": "outcome", "kind": "selective_risk", "options": {"error": 0.1}}
-        api.post("contracts", json=terms | {"cascade": ["judge-outcome"]}).raise_for_status()
+        api.post("contracts", json=terms | {"cascade": ["Judge of outcome"]}).raise_for_status()
         needed = wait_for_contract(api, lambda found: found.get("labels_needed"))
         label(api, person, needed + 1)  # the item that was in hand comes first
         wait_for_contract(api, lambda found: found["status"] == "met")

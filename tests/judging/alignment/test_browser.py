@@ -247,3 +247,5 @@ def test_one_action_puts_the_judge_under_a_contract(model):
     assert reply.url == f"/p/quiz/contracts/{contract.pk}" and contract.options["error"] == 0.1
     assert bench.version.answered == len(model.calls) == 300
     assert bench.project.requests.filter(status="open", blind=True).exists()
+    bench.project.contracts.update(name="renamed")
+    assert bench.submit("/contract", sent).url == reply.url

@@ -1,0 +1,29 @@
+"""Putting a judge under a contract, from the Judge tab or as solo mode's handoff."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from annotation import queue
+from certification import contracts
+from certification.models import Contract
+from judging.alignment import examples
+from judging.models.alignment import Judge
+from projects.access import Actor
+
+
+@transaction.atomic
+def put_under_contract(
+    actor: Actor, judge: Judge, kind: str, terms: Mapping[str, Any], *, name: str, only_requests: bool
+) -> Contract:
+    """The contract uses the judge's own labeller, so the verdicts that it has are not paid for again."""
+    queue.require_open(actor.project)
+    examples.settle(judge)  # more examples would be a new version, and the certificate would go stale
+    name = contracts.unused_name(actor.project, name)
+    contract = contracts.save(actor, judge.scheme, kind, terms, name=name, cascade=[judge.labeller.name])
+    if only_requests:
+        contracts.hand_out_only_requests(actor.project)
+    if contracts.studies_of([contract]).exists():  # an earlier contract may have left a stale certificate
+        contracts.retest(actor, [contract])
+    return contract
