@@ -63,6 +63,7 @@ def test_answers_that_beat_the_model_count_once_it_answers_but_not_in_the_gap(be
     right = sum("easy" in text for text in hidden) / len(hidden)
     for found in (card["blind"], now.offer.agreement.as_dict()):
         assert (found["n"], found["value"]) == (len(hidden), pytest.approx(right))
+    assert [card["blind"][end] for end in ("lo", "hi")] == pytest.approx([found["lo"], found["hi"]])
     assert card["outside_sample"]["blind"]["n"] == 40 - len(hidden)
     assert (card["gap"]["value"], card["early"]) == (None, len(hidden))
 
