@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from certification.solo.options import Solo
 from judging.alignment import judges
 from judging.alignment.measures import MEASURES
 from judging.alignment.options import options_of, set_options
@@ -141,7 +142,7 @@ class JudgeAlignment(Block):
 
     @classmethod
     def dump(cls, project: Project) -> dict[str, Any]:
-        found = [judge for judge in judges.judges_of(project) if not _made_by_solo_mode(judge)]
+        found = [judge for judge in judges.judges_of(project) if not _only_solo(judge)]
         connection = judges.current(found[0]).connection if found else None
         if connection is None:
             return {}
@@ -167,7 +168,7 @@ class JudgeAlignment(Block):
         return {AT: keys}
 
 
-def _made_by_solo_mode(judge: Judge) -> bool:
-    """Its own block writes such a judge."""
-    connection = judges.current(judge).connection
-    return connection is not None and connection.name.startswith("solo-")
+def _only_solo(judge: Judge) -> bool:
+    """Solo mode's own block writes its judge, unless that has options which only this block can hold."""
+    plain = not judge.few_shot and judge.sample_size == DEFAULT_SAMPLE
+    return plain and judge.scheme_id == Solo.of(judge.project).scheme

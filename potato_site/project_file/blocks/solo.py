@@ -168,7 +168,7 @@ class SoloMode(Block):
             return
         scheme = load.project.schemes.get(name=given.scheme_name(load.file))
         models, writers = (
-            [model.save(load, f"solo-{role}-{number}") for number, model in enumerate(listed, 1)]
+            [model.save(load, f"Solo {role} {number}") for number, model in enumerate(listed, 1)]
             for role, listed in (("labeller", given.labeling_models), ("writer", given.revision_models))
         )
         load.save(
@@ -204,7 +204,7 @@ class SoloMode(Block):
 
     @classmethod
     def dump(cls, project: Project) -> dict[str, Any]:
-        """The rubric goes with the judge, and `suggestions` at the top of the file."""
+        """`suggestions` go at the top of the file."""
         found = study.find(project)
         if found is None or found.version.connection is None:
             return {}
@@ -218,6 +218,7 @@ class SoloMode(Block):
             "enabled": True,
             "schema": found.scheme.name,
             "task_description": options.description,
+            "rubric": found.version.rubric,
             "labeling_models": [first, *(each for each in others if not _same_model(each, first))],
             "revision_models": [_model(known[pk]) for pk in options.writers if pk in known],
             "thresholds": _thresholds(options, found.scheme.question),

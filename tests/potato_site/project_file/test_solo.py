@@ -65,6 +65,9 @@ def test_every_key_that_acts_arrives_and_downloads(folder):
     assert (version.settings["samples"], version.settings["max_tokens"]) == (3, 300)
     folder.path.write_text(before := as_yaml(found.project), encoding="utf-8")
     assert as_yaml(loading.load(folder.path)) == before
+    assert "Be fair." in before and "judge_alignment" not in before
+    study.stop(Actor.host(found.project))
+    assert "Be fair." in as_yaml(found.project).partition("judge_alignment")[2]
 
 
 def test_a_restart_keeps_the_revised_rubric_and_the_handoff(folder):
