@@ -29,7 +29,7 @@ FITTED_TRUTH = "The Dawid-Skene truth is fitted to the sample itself, so the sta
 
 def document(case: Case, look: Look, record: Record, finding: Finding) -> tuple[dict[str, Any], str]:
     kind, batch = case.kind, case.batch
-    earlier = Look.objects.filter(scheme=case.scheme, batch=batch, kind=look.kind, number__lt=look.number)
+    earlier = case.looks.filter(series=look.series, number__lt=look.number)
     own_draws = case.study.draws.filter(Q(look=None) | Q(look=look), certificate=None, abandoned=False)
     designs = [draws.describe(draw) for draw in own_draws]
     if record.answers:  # the look's own draw ends in the transaction that stores this
@@ -78,6 +78,7 @@ def _earlier(look: Look) -> dict[str, Any]:
     outcome = look.outcome or "open"
     return {
         "look": look.number,
+        "kind": look.kind,
         "alpha": look.alpha,
         "terms": look.terms,
         "versions": versions,

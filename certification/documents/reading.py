@@ -113,7 +113,7 @@ def _issued(issued: Document, batch: Document) -> Iterator[Block]:
     yield from _tables(table("Labellers", "", [_tier(each) for each in issued["cascade"]]))
     note = "The server drew each at random, and people labelled it with no answer in view."
     yield from _tables(table("Samples", note, [_design(each) for each in issued["sampling_designs"]]))
-    note = "Every look on these items is listed, whatever its contract, labeller or target."
+    note = "Every look that is counted with this one is listed, whatever its contract, labeller or target."
     yield from _tables(table("Earlier looks", note, [_look(each) for each in issued["earlier_looks"]]))
     note = "A command or a project key read the answers while the look was open. We cannot tell who saw them."
     yield from _tables(
@@ -158,6 +158,7 @@ def _design(design: Document) -> dict[str, str]:
 def _look(look: Document) -> dict[str, str]:
     return {
         "Look": number(look["look"]),
+        "Contract": KINDS[look["kind"]].title,
         "Level": "–" if look["alpha"] is None else f"{look['alpha']:.3g}",
         "Target": percent(look["terms"].get("error"), 2),
         "Versions": ", ".join(look["versions"]),

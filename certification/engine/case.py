@@ -17,6 +17,7 @@ from certification.digests import secret_seed
 from certification.engine import budget
 from certification.kinds.base import Kind, Terms
 from certification.models import Contract, Draw, Look, Study
+from certification.models.evidence import TESTS
 from certification.options import Humans
 from judging import predictions
 from judging.models import Version
@@ -98,9 +99,14 @@ class Case:
     def seed(self, *use: Any) -> int:
         return secret_seed(self.project, self.scheme.name, self.batch.start, *use)
 
-    def looks_taken(self, kind: str = "") -> int:
-        """Of this kind, or its own. No new contract, target or labeller starts the count again."""
-        return Look.objects.filter(scheme=self.scheme, batch=self.batch, kind=kind or self.kind.name).count()
+    @property
+    def looks(self) -> QuerySet[Look]:
+        """All on this scheme and batch, under any contract."""
+        return Look.objects.filter(scheme=self.scheme, batch=self.batch)
+
+    def tests_taken(self) -> int:
+        """No new contract, kind of contract, target or labeller starts the count again."""
+        return self.looks.filter(series=TESTS).count()
 
     def labels_left(self) -> int | None:
         """Its share of the budget. Other schemes and batches that have yet to draw get as much."""

@@ -14,7 +14,7 @@ from certification.engine import draws
 from certification.engine.case import Case
 from certification.kinds.base import NO_TIER, Finding, Record, Rule, Sample
 from certification.models import Certificate, Draw, Look, Status, Study, Tier
-from certification.models.evidence import pack
+from certification.models.evidence import TESTS, pack
 from certification.truth import Recorded
 from judging.models import Version
 from projects import bulk
@@ -32,12 +32,14 @@ def begin(case: Case, rule: Rule) -> None:
     positions = rule.sample.positions if rule.sample else np.zeros(0, dtype=int)
     machine = stored_answers(case, case.versions, rule.arrays["tier"], positions)
     packed, draw = pack(rule.arrays), rule.sample and draws.prepare(case, Purpose.CERTIFY, rule.sample)
+    series = case.kind.name if rule.alpha is None else TESTS
     with case.run.step():
         look = case.study.looks.create(
             scheme=case.scheme,
             batch=case.batch,
             kind=case.kind.name,
-            number=case.looks_taken() + 1,
+            series=series,
+            number=case.looks.filter(series=series).count() + 1,
             alpha=rule.alpha,
             terms=case.terms,
             pins=pins.pin(case.scheme, case.versions, case.humans.truth),

@@ -198,7 +198,7 @@ def study_of(case: "Case", distance: float | None) -> selective.Study:
         dev=known,
         eligible=~(known | case.taken() | case.out_of_reach()),
         seed=case.seed("selective"),
-        looks=case.looks_taken(SelectiveRisk.name),
+        looks=case.tests_taken(),
         budget=case.items_left(),
     )
 

@@ -59,6 +59,7 @@ class Migration(migrations.Migration):
                 ("packed", models.BinaryField()),
                 ("created_at", models.DateTimeField(auto_now_add=True)),
                 ("kind", models.CharField(max_length=30)),
+                ("series", models.CharField(max_length=30)),
                 ("number", models.PositiveIntegerField()),
                 ("alpha", models.FloatField(null=True)),
                 ("terms", models.JSONField()),
@@ -375,7 +376,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="look",
             constraint=models.UniqueConstraint(
-                fields=("scheme", "batch", "kind", "number"), name="one_look_a_number"
+                fields=("scheme", "batch", "series", "number"), name="one_look_a_number"
             ),
         ),
         migrations.AddConstraint(

@@ -15,6 +15,7 @@ from judging.models import Version
 from projects.models import Batch, Scheme
 
 Arrays = Mapping[str, NDArray[Any]]
+TESTS = "tests"  # the looks that have a level, of whatever kind, share one count
 
 
 def pack(arrays: Arrays) -> bytes:
@@ -62,6 +63,9 @@ class Look(WithArrays):
     scheme = models.ForeignKey(Scheme, models.CASCADE, related_name="looks")
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="looks")
     kind = models.CharField(max_length=30)
+    series = models.CharField(
+        max_length=30
+    )  # what it is numbered among: `TESTS`, or else its kind's estimates
     number = models.PositiveIntegerField()
     alpha = models.FloatField(null=True)  # the chance of a false result that it may take
     terms = models.JSONField()
@@ -74,7 +78,7 @@ class Look(WithArrays):
 
     class Meta(WithArrays.Meta):
         constraints = [
-            models.UniqueConstraint(fields=["scheme", "batch", "kind", "number"], name="one_look_a_number"),
+            models.UniqueConstraint(fields=["scheme", "batch", "series", "number"], name="one_look_a_number"),
             models.UniqueConstraint(fields=["study"], condition=models.Q(outcome=""), name="one_open_look"),
         ]
 

@@ -88,9 +88,8 @@ def detail(request: HttpRequest, actor: Actor, contract_id: int) -> HttpResponse
     tally = status.scheme_tally(state, contract.scheme)
     now = status.of_study(study, tally) if study else status.of_contract(contract, state)
     audit, kind = (now["audit"] or {}).get("result"), KINDS[contract.kind]
-    taken = records.looks(project).filter(
-        scheme=contract.scheme, batch=study.batch if study else None, kind=contract.kind
-    )
+    on_batch = records.looks(project).filter(scheme=contract.scheme, batch=study.batch if study else None)
+    taken = on_batch.filter(series__in=on_batch.filter(kind=contract.kind).values("series"))
     sources = status.sources(project, contract.scheme)
     context = {
         "contract": contract,

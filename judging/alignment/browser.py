@@ -90,22 +90,12 @@ class Case:
                 {"annotator": each.member.name, "value": each.value, "visibility": each.visibility}
                 for each in self.answers
             ],
-            "verdict": verdict and verdict_of(verdict),
+            "verdict": verdict and verdict.as_dict(),
             "wrong": bool(self.mark and self.mark.wrong),
             "note": self.mark.note if self.mark else "",
             "in_review": self.in_review,
             "example": self.is_example,
         }
-
-
-def verdict_of(prediction: Prediction) -> dict[str, Any]:
-    return {
-        "status": prediction.get_status_display(),
-        "label": prediction.value,
-        "confidence": prediction.confidence,
-        "reasoning": prediction.reasoning,
-        "error": prediction.error or None,
-    }
 
 
 def find(actor: Actor, stored: Stored, version: Version, wanted: Filter) -> Found:
@@ -186,9 +176,8 @@ def _with_words(stored: Stored, version: Version, ids: list[int], words: str) ->
 
 
 def _reserved(stored: Stored, ids: Sequence[int]) -> set[int]:
-    """Those of these items that are held out, or will be if they get gold. Their verdicts stay hidden."""
-    rows = stored.labelled[np.isin(stored.labelled["item"], ids)]
-    return set(rows["item"][rows["reserved"] & (stored.split | (rows["basis"] != Basis.GOLD))].tolist())
+    held_back = stored.labelled["item"][stored.held_back]
+    return set(held_back[np.isin(held_back, ids)].tolist())
 
 
 def cases(actor: Actor, stored: Stored, version: Version, item_ids: Iterable[int]) -> list[Case]:

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from annotation.stamps import basis_of
 from judging import labellers
-from judging.alignment import gold, scoring
+from judging.alignment import gold, judges, scoring
 from judging.alignment.measures import OUTCOME, Figures, measure_for
 from judging.inline.options import Inline
 from judging.models import Version
@@ -52,6 +52,11 @@ class Stored:
         if table is None:
             raise Conflict(NOT_READY)
         return np.frombuffer(table, gold.LABELLED)
+
+    @property
+    def held_back(self) -> gold.Table:
+        """For each labelled item, whether it is held out, or will be if it gets gold. Its verdict stays hidden."""
+        return self.labelled["reserved"] & (self.split | (self.labelled["basis"] != gold.Basis.GOLD))
 
     def figures(self, version: Version) -> dict[str, Figures]:
         return self._of(version, "figures") or {}
@@ -117,6 +122,20 @@ def was_revised(version: Version) -> bool:
     """Whether another version has had results, so that this one may have been shaped or picked by them."""
     others = version.labeller.versions.filter(scheme=version.scheme_id, answered__gt=0)
     return others.exclude(pk=version.pk).exists()
+
+
+def tuned_on(version: Version) -> list[int]:
+    """For jobs: the ids of the labelled items from which a judge's rubric may have been revised."""
+    judge = (
+        judges.judges_of(version.labeller.project)
+        .filter(labeller=version.labeller, scheme=version.scheme)
+        .first()
+    )
+    if judge is None or not was_revised(version):
+        return []
+    stored = up_to_date(judge)
+    earlier = judge.scheme.answers.filter(created_at__lt=version.created_at).values_list("item", flat=True)
+    return np.setdiff1d(np.fromiter(earlier, np.int64), stored.labelled["item"][stored.held_back]).tolist()
 
 
 def _last(judge: Judge) -> GoldSet | None:
