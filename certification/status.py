@@ -24,18 +24,8 @@ NOT_STARTED = {
 # Every contract has these keys, whatever its kind and state.
 EMPTY = dict.fromkeys(
     (
-        *(
-            "look",
-            "alpha",
-            "n_cert",
-            "n_dev",
-            "labels_needed",
-            "chance",
-            "coverage",
-            "acceptance",
-            "estimates",
-        ),
-        *("alt_test", "projection", "audit", "certificate_id"),
+        *("look", "alpha", "n_cert", "n_dev", "labels_needed", "chance", "coverage"),
+        *("acceptance", "estimates", "alt_test", "projection", "audit", "certificate_id"),
     )
 )
 
@@ -45,7 +35,7 @@ def state_of(project: Project) -> EngineState:
 
 
 def scheme_tally(state: EngineState, scheme: Scheme) -> dict[str, Any]:
-    nothing = {"accepted_by_study": {}, "accepted_by_source_version": {}, "multi_rater_items": 0}
+    nothing = {"accepted_by_study": {}, "accepted_by_source_version": {}, "multi_rater_items": 0, "tied": 0}
     pending = {"delivered": {f"none:{delivered.PENDING}": state.project.item_count}}
     return dict(state.tally.get("schemes", {}).get(str(scheme.pk), nothing | pending))
 
@@ -82,8 +72,16 @@ def _since_then(study: Study, tally: dict[str, Any]) -> dict[str, Any]:
     if not KINDS[study.kind].accepts or study.status not in (Status.MET, Status.INFEASIBLE):
         return found
     key, result, notes = str(study.pk), study.figures.get("result", {}), []
-    if f"none:{delivered.PENDING}" not in tally["delivered"] and not study.report["sample"]:
-        found["next_step"] = "Every item has a label. Export them."
+    if tied := tally["tied"]:
+        notes.append(
+            f"People are tied on {count(tied, 'item')}. A tie has no label until a reviewer decides."
+        )
+    if tally["delivered"].get(f"none:{delivered.PENDING}", 0) == tied and not study.report["sample"]:
+        found["next_step"] = (
+            "Decide the ties on the Review tab, then export."
+            if tied
+            else "Every item has a label. Export them."
+        )
     if result and key in tally["accepted_by_study"]:
         if (least := result.get("counts_on")) and (given := tally["delivered_by_study"][key]) < least:
             notes.append(f"Only {given:,} items have a label so far, so the promise does not hold yet.")

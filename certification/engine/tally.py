@@ -3,11 +3,15 @@
 import hashlib
 import time
 from collections import Counter
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import orjson
-from django.db.models import Count, Max, Sum
+from django.db.models import Count, Max, QuerySet, Sum, TextField
+from django.db.models.functions import Cast
 
 from annotation import ledger
 from annotation.models import Answer, Request
@@ -19,6 +23,7 @@ from certification.models import EngineState
 from judging import spending
 from projects.jobs import REST
 from projects.models import Project, Scheme
+from projects.schemes import Question
 
 QUICK_SECONDS = 0.05
 
@@ -52,11 +57,14 @@ def _stamp(project: Project) -> list[Any]:
 
 
 def _labels(scheme: Scheme, items: int) -> dict[str, Any]:
-    labels = Answer.objects.standing().filter(scheme=scheme)
-    people = np.bincount(
-        np.fromiter(labels.values_list("item__position", flat=True), np.int64), minlength=items
-    )[:items]
-    counts = Counter({f"human:{delivered.ACCEPTED}": int((people > 0).sum())})
+    """As the bundle counts them: people who are tied leave an item with no label, not even the machine's."""
+    standing = Answer.objects.standing().filter(scheme=scheme, item__position__lt=items)
+    people = np.bincount(_positions(standing), minlength=items)
+    decided, labelled = _positions(standing.decisions()), people > 0
+    tied = np.setdiff1d(_tied(scheme.question, standing.labels()), decided) if (people > 1).any() else []
+    labelled[tied] = False
+    by_people = {"human": int(labelled.sum()) - len(decided), "adjudicated": len(decided)}
+    counts = Counter({f"{origin}:{delivered.ACCEPTED}": n for origin, n in by_people.items()})
     by_study, with_people, by_version = {}, {}, Counter[str]()
     for holding in delivered.holdings(scheme):
         batch, tiers = holding.study.batch, holding.certificate.arrays["tier"]
@@ -65,7 +73,7 @@ def _labels(scheme: Scheme, items: int) -> dict[str, Any]:
         if holding.status in delivered.DELIVERED:
             by_study[str(holding.study.pk)] = len(kept)
             with_people[str(holding.study.pk)] = len(kept) + np.count_nonzero(
-                people[batch.start : batch.stop]
+                labelled[batch.start : batch.stop]
             )
             for tier, pinned in enumerate(holding.certificate.look.pins["cascade"]):
                 by_version[pinned["version"]] += int((kept == tier).sum())
@@ -76,7 +84,29 @@ def _labels(scheme: Scheme, items: int) -> dict[str, Any]:
         "delivered_by_study": plain(with_people),
         "accepted_by_source_version": dict(+by_version),
         "multi_rater_items": int((people > 1).sum()),
+        "tied": len(tied),
     }
+
+
+def _positions(answers: QuerySet[Answer]) -> np.ndarray:
+    return np.fromiter(answers.values_list("item__position", flat=True), np.int64)
+
+
+def _tied(question: Question, labels: QuerySet[Answer]) -> np.ndarray:
+    """The positions of the items whose answers amount to no label."""
+
+    @lru_cache(10_000)
+    def is_tie(votes: tuple[str, ...]) -> bool:
+        return (
+            len(set(votes)) > 1
+            and question.consensus([question.read(orjson.loads(each)) for each in votes]) is None
+        )
+
+    rows = labels.order_by("item__position", "id").values_list("item__position", Cast("stored", TextField()))
+    by_item = groupby(rows.iterator(), itemgetter(0))
+    return np.fromiter(
+        (at for at, votes in by_item if is_tie(tuple(stored for _, stored in votes))), np.int64
+    )
 
 
 def _requests(project: Project) -> dict[str, dict[str, int]]:

@@ -71,7 +71,9 @@ class Standing:
         state = engine_status.state_of(self.study.project)
         counts = engine_status.scheme_tally(state, self.study.scheme)["delivered"]
         kept = {
-            "human": counts.get(f"human:{delivered.ACCEPTED}", 0),
+            "human": sum(
+                counts.get(f"{origin}:{delivered.ACCEPTED}", 0) for origin in ("human", "adjudicated")
+            ),
             "certified": counts.get(f"auto:{delivered.ACCEPTED}", 0),
             "uncertified": counts.get(f"auto:{delivered.UNCERTIFIED}", 0),
         }

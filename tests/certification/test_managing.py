@@ -1,14 +1,16 @@
 """Ordinary things that a manager does to a running study, and what they must not do to its certificates."""
 
 import io
+import math
 
 import pytest
 
-from annotation import desk
+from annotation import answers, desk
 from annotation.codebook import labels
 from annotation.export.formats import Export
+from annotation.importing.answers import Imported, member_named, store
 from annotation.options import Assignment
-from certification import contracts
+from certification import contracts, status
 from certification.bundle.checking import check
 from certification.bundle.writing import write_bundle
 from certification.engine import budget
@@ -16,6 +18,7 @@ from certification.models import Look
 from certification.options import Humans, LabelBudget
 from judging import labellers
 from projects.errors import Invalid
+from projects.importing import Report
 from tests.cast import join
 from tests.certification.studies import OTHER, Lab, reviews
 
@@ -172,6 +175,65 @@ def test_a_comparison_with_people_never_uses_the_items_that_shaped_the_labeller(
     )
     lab.retest()
     assert set(lab.ids(lab.draws()[1])) == set(lab.rows) - first - {each.external_id for each in examples}
+
+
+def test_a_jurys_comparison_never_uses_its_members_examples():
+    lab = Lab.of(reviews(12), people="abc")
+    examples = [labellers.example(lab.scheme, each.pk, "pos") for each in lab.project.items.all()[:4]]
+    labellers.revise(lab.source("guess", "taught"), lab.scheme, examples=examples)
+    labellers.define(lab.project, "jury", "jury", settings={"members": ["guess", "taught"]})
+    lab.contract("no_worse_than_human", tier="jury", items=12, min_items_per_annotator=8)
+    assert set(lab.ids(lab.draws()[0])) == {f"r{n}" for n in range(4, 12)}
+
+
+def test_every_kind_that_tests_continues_one_count_and_an_estimate_does_not(tmp_path):
+    lab = Lab.of(reviews(150, error=0), people="abc", sections=[Humans(audit_rate=0, distribution_k=3)])
+    for kind, options in [
+        ("ppi", {"items": 10}),
+        ("distributional", {"items": 20}),
+        ("distributional", {"items": 20, "max_distance": 0.9}),
+        ("no_worse_than_human", {"items": 8, "min_items_per_annotator": 8}),
+        ("selective_risk", {"error": 0.4}),
+    ]:
+        contract = lab.contract(kind, **options)
+        lab.finish()
+    looks = list(Look.objects.all())
+    assert [look.number for look in looks] == [1, 1, 1, 2, 3]
+    levels = [0.1 * 6 / (math.pi * number) ** 2 for number in (1, 2, 3)]
+    assert [look.alpha for look in looks] == pytest.approx([None, None, *levels])
+    assert lab.ids(looks[1].draw) != lab.ids(looks[2].draw), "a limit chosen from a result needs a new sample"
+    earlier = looks[-1].certificates.get().document["earlier_looks"]
+    assert [each["kind"] for each in earlier] == ["distributional", "no_worse_than_human"]
+    page = join(lab.project, "manager", "manager").browser().get(contract.get_absolute_url())
+    assert len(page.context["looks"]) == 3
+    write_bundle(lab.host.project, tmp_path)
+    assert check(tmp_path).problems == []
+
+
+def test_a_tie_is_no_label_until_a_reviewer_decides(tmp_path):
+    lab = Lab.of(reviews(12), people=())
+    lab.contract("threshold_legacy", threshold=0)
+    items = list(lab.project.items.values_list("pk", flat=True)[:3])
+    for name, values in {"first": ["pos", "pos", "pos"], "second": ["neg", "neg", "pos"]}.items():
+        member = member_named(lab.project, name)
+        given = [
+            Imported(item, member, lab.scheme, value, "blind")
+            for item, value in zip(items, values, strict=True)
+        ]
+        store(lab.project, given, Report())
+    answers.decide(
+        join(lab.project, "reviewer", "reviewer").actor, lab.project.items.get(pk=items[0]), lab.scheme, "pos"
+    )
+    lab.advance()
+    counts = {
+        "auto:accepted_uncertified": 9,
+        "human:accepted": 1,
+        "adjudicated:accepted": 1,
+        "none:pending": 1,
+    }
+    assert status.of_project(lab.project)["schemes"]["sentiment"]["delivered"] == counts
+    assert write_bundle(lab.host.project, tmp_path)["schemes"]["sentiment"]["delivered"] == counts
+    assert "Review tab" in lab.status()["next_step"]
 
 
 def test_answers_to_an_earlier_question_are_no_evidence_for_a_first_contract():
