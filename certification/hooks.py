@@ -1,5 +1,6 @@
 """What wakes the engine."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.core.cache import caches
@@ -15,7 +16,7 @@ from judging import signals as judging
 from judging.models import ModelRun, Version
 from projects import signals as projects
 from projects.access import Actor
-from projects.models import Project, Scheme
+from projects.models import Item, Project, Scheme
 from projects.webhooks.delivery import announce
 
 IDLE_SECONDS = 5
@@ -80,4 +81,16 @@ def draws_ahead(project: Project) -> bool:
     )
 
 
+def certificates_for(version: Version, items: Sequence[Item]) -> dict[int, str]:
+    from certification import delivered
+
+    labels = delivered.machine_labels(delivered.holdings(version.scheme), items)
+    return {
+        pk: label.certificate.short_id
+        for pk, label in labels.items()
+        if (label.version, label.status) == (version, delivered.ACCEPTED)
+    }
+
+
 gate.DRAWS_AHEAD.append(draws_ahead)
+judging.CERTIFIERS.append(certificates_for)

@@ -44,6 +44,10 @@ class Predictions:
         return self.status == OK
 
 
+def status_of(verdict: Verdict) -> int:
+    return ERROR if verdict.error else ABSTAIN if verdict.value is None else OK
+
+
 @transaction.atomic
 def save(run: ModelRun, results: Sequence[Result]) -> None:
     """Store results once each, whoever else has stored them meanwhile."""
@@ -57,7 +61,7 @@ def save(run: ModelRun, results: Sequence[Result]) -> None:
     for item_id, position, verdict in results:
         if item_id not in taken:
             taken.add(item_id)
-            status = ERROR if verdict.error else ABSTAIN if verdict.value is None else OK
+            status = status_of(verdict)
             stored = orjson.dumps(store(verdict.value)).decode() if status == OK else None
             odds = _stored_odds(store, verdict.probabilities) if verdict.probabilities else None
             counts[status] += 1

@@ -1,4 +1,10 @@
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
 from django.dispatch import Signal
 
 run_finished = Signal()  # run; its job is done, failed or cancelled
 version_chosen = Signal()  # version; it has just become its labeller's current one for its scheme
+
+# Each takes a version and items, and gives by item id the certificate in force that accepts that version's label.
+CERTIFIERS: list[Callable[[Any, Sequence[Any]], Mapping[int, str]]] = []

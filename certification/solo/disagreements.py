@@ -41,7 +41,7 @@ class Disagreement:
             "label": self.label,
             "decision": self.decision,
             "note": self.note,
-            "verdict": browser.verdict_of(self.verdict),
+            "verdict": self.verdict.as_dict(),
         }
 
 

@@ -9,14 +9,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotation import gate, queue
-from judging import labellers, predictions, spending
-from judging.alignment.browser import verdict_of
+from judging import labellers, predictions, signals, spending
 from judging.asking.caller import Caller
 from judging.asking.pace import Pace
 from judging.asking.verdict import Verdict
 from judging.connections import endpoint_of
 from judging.kinds.llm import asker_for, shown_to_model
-from judging.models import Version
+from judging.models import Prediction, Version
 from judging.models.alignment import Inquiry, Judge
 from judging.options import Runtime
 from judging.prices import price_of
@@ -37,12 +36,20 @@ IN_FLIGHT = 8
 def on_items(actor: Actor, version: Version, items: Sequence[Item]) -> list[dict[str, Any]]:
     """The stored verdicts, through the gate."""
     shown = gate.reveal(actor, items, CHANNEL)
-    verdicts = {pk: verdict_of(each) for pk, each in predictions.for_items(version, shown).items()}
+    covered = {pk: name for certifier in signals.CERTIFIERS for pk, name in certifier(version, items).items()}
+    verdicts = {
+        pk: each.as_dict() | _certified(covered.get(pk))
+        for pk, each in predictions.for_items(version, shown).items()
+    }
     return [
         {"id": item.external_id}
-        | verdicts.get(item.pk, {"status": "pending" if item.pk in shown else "withheld"})
+        | verdicts.get(item.pk, {"status": "pending" if item.pk in shown else "withheld"} | _certified(None))
         for item in items
     ]
+
+
+def _certified(certificate_id: str | None) -> dict[str, Any]:
+    return {"certified": certificate_id is not None, "certificate_id": certificate_id}
 
 
 @transaction.atomic
@@ -95,11 +102,12 @@ def answer(run: Run) -> dict[str, int]:
 def _plain(name: Any, verdict: Verdict) -> dict[str, Any]:
     return {
         "id": name,
-        "status": "error" if verdict.error else "abstain" if verdict.value is None else "ok",
+        "status": Prediction.Status(predictions.status_of(verdict)).label,
         "label": verdict.value,
         "confidence": verdict.confidence,
         "reasoning": verdict.reasoning,
         "error": verdict.error or None,
+        **_certified(None),  # a certificate covers only the items that it was drawn from
     }
 
 

@@ -182,7 +182,10 @@ class InquirySerializer(VersionQuerySerializer):
 
 
 class VerdictsSerializer(JudgeStartedSerializer):
-    results = serializers.ListField(child=serializers.DictField(), help_text="In the order sent.")
+    results = serializers.ListField(
+        child=serializers.DictField(),
+        help_text="In the order sent. `certified` says whether a certificate in force accepts the verdict.",
+    )
     url = serializers.CharField(required=False, help_text="For `items`: where the results will be.")
 
 

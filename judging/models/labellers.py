@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.urls import reverse
 
@@ -104,6 +106,15 @@ class Prediction(models.Model):
     @property
     def value(self) -> Value | None:
         return self.version.scheme.question.read(self.stored) if self.ok else None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "status": self.get_status_display(),
+            "label": self.value,
+            "confidence": self.confidence,
+            "reasoning": self.reasoning,
+            "error": self.error or None,
+        }
 
     @property
     def distribution(self) -> dict[str, float] | None:

@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 
 from annotation import gate
 from annotation.models import Exposure
+from certification import contracts
+from certification.models import Draw
 from judging.alignment import examples, improving, judges
 from judging.alignment.options import set_options
 from judging.models.alignment import Judge
@@ -249,3 +252,38 @@ def test_one_action_puts_the_judge_under_a_contract(model):
     assert bench.project.requests.filter(status="open", blind=True).exists()
     bench.project.contracts.update(name="renamed")
     assert bench.submit("/contract", sent).url == reply.url
+
+
+def test_a_verdict_says_whether_a_certificate_accepts_it(model, worker):
+    bench = Bench.make(model, items=150, gold=30)
+    first = bench.version
+    bench.run(rubric="Be careful.")
+    bench.submit("/contract", {"error": 30, "confidence": 90, "only_requests": "on"})
+    person, study = join(bench.project, "annotator"), bench.project.studies
+    jobs.drain(bench.project)
+    while study.get().status == "insufficient":
+        waiting = bench.project.requests.filter(status="open").count()
+        assert person.label(lambda task: {"sentiment": truth(int(task["item"]["id"]))}, waiting)
+        jobs.drain(bench.project)
+    certificate = study.get().certificate
+
+    def certificates(**sent):
+        results = bench.own_key().post(bench.api("/verdicts"), sent, format="json").json()["results"]
+        assert all(each["certified"] == bool(each["certificate_id"]) for each in results)
+        return [each["certificate_id"] for each in results]
+
+    ids = [str(position) for position in np.flatnonzero(certificate.arrays["tier"] == 0).tolist()]
+    assert set(certificates(ids=ids)) == {certificate.short_id, None}  # None: sealed for the audit
+    assert certificates(ids=["0"]) == certificates(items=[{"text": "fresh 7"}]) == [None]
+    assert set(certificates(ids=ids[:5], version=first.digest)) == {None}
+    bench.run(rubric="Be more careful.")
+    assert set(certificates(ids=ids[:5], version=certificate.look.versions[0].digest)) == {None}
+
+
+def test_a_comparison_with_people_leaves_out_the_labels_that_a_rubric_was_revised_on(bench):
+    bench.run()
+    bench.run(rubric="Be careful.")
+    contracts.save(bench.host, bench.judge.scheme, "no_worse_than_human", {"items": 100})
+    held_out = bench.held_out()
+    jobs.drain(bench.project)
+    assert set(Draw.objects.get().arrays["positions"].tolist()) == held_out
