@@ -59,21 +59,21 @@ def team(project: Project) -> list[Seat]:
     """Those who can be expected to label: annotators, and others who have asked for work. Else every member."""
     present = project.members.filter(active=True, user__is_active=True).select_related("seat")
     members = list(present.filter(Q(role=Role.ANNOTATOR) | Q(seat__started=True))) or list(present)
-    return [_seat(member) for member in members]
+    return [seat_of(member) for member in members]
 
 
-def _seat(member: Member) -> Seat:
+def seat_of(member: Member) -> Seat:
     return member.seat if hasattr(member, "seat") else Seat(member=member)
 
 
-def _spoiled_for(seat: Seat) -> Q:
-    """Items to which this person has seen an answer. `queue` asks the same of one request, in SQL."""
-    spoiled = Q(position__lt=seat.seen_items) | Q(
-        Exists(Exposure.objects.filter(item=OuterRef("pk"), member=seat.pk))
-    )
+def closed_to(seat: Seat) -> Q:
+    """Items that this person can no longer label blind: they have had them, or have seen an answer."""
+    had = Request.objects.filter(item=OuterRef("pk"), member=seat.pk).exclude(status=Request.Status.OPEN)
+    exposed = Exposure.objects.filter(item=OuterRef("pk"), member=seat.pk)
+    closed = Q(position__lt=seat.seen_items) | Q(Exists(exposed)) | Q(Exists(had))
     if seat.seen_answers:
-        spoiled |= Q(Exists(Answer.objects.filter(item=OuterRef("pk"), id__lte=seat.seen_answers)))
-    return spoiled
+        closed |= Q(Exists(Answer.objects.filter(item=OuterRef("pk"), id__lte=seat.seen_answers)))
+    return closed
 
 
 def out_of_reach(project: Project, items: QuerySet[Item]) -> QuerySet[Item]:
@@ -86,6 +86,5 @@ def out_of_reach(project: Project, items: QuerySet[Item]) -> QuerySet[Item]:
         handed = project.requests.exclude(member=None).values("item")
         items = items.filter(pk__in=handed.union(project.exposures.exclude(item=None).values("item")))
     for seat in seats:
-        had = Request.objects.filter(item=OuterRef("pk"), member=seat.pk).exclude(status=Request.Status.OPEN)
-        items = items.filter(_spoiled_for(seat) | Q(Exists(had)))
+        items = items.filter(closed_to(seat))
     return items

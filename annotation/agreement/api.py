@@ -67,7 +67,7 @@ class Agreement(SchemeReports):
         """Agreement between people: on answers made `unaided`, and apart from those, with a suggestion
         `shown`.
         """
-        return self.by_scheme(figures.whole_report)
+        return self.by_scheme(lambda scheme: figures.whole_report(self.actor, scheme))
 
 
 class DisputedItems(ProjectView):
@@ -106,7 +106,8 @@ class PotatoAgreement(ProjectView):
         deadline, entries = time.monotonic() + POTATO_WAIT_SECONDS * waits, {}
         for scheme in self.actor.schemes:
             patience = max(deadline - time.monotonic(), 0)
-            entries[scheme.name] = _potato_entry(AgreementReport(scheme).latest(patience=patience))
+            stored = AgreementReport(scheme).for_reader(self.actor, patience=patience)
+            entries[scheme.name] = _potato_entry(stored)
         return Response({"schemas": entries})
 
 

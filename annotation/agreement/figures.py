@@ -37,9 +37,9 @@ def human_ceiling(scheme: Scheme) -> Ceiling:
     return Ceiling(unknown, unknown)
 
 
-def whole_report(scheme: Scheme) -> dict[str, Any]:
+def whole_report(actor: Actor, scheme: Scheme) -> dict[str, Any]:
     """Everything but the disputed items, which name items and so go through the gate."""
-    stored = AgreementReport(scheme).latest()
+    stored = AgreementReport(scheme).for_reader(actor)
     report = stored.status() | (stored.part() or {})
     for group in GROUPS:
         report[group] = found = stored.part(group)

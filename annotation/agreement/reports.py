@@ -1,12 +1,13 @@
 """A scheme's stored agreement and anchoring reports. Their builders load numpy, so they are imported late."""
 
-from typing import Any
+from typing import Any, Self
 
-from annotation import stamps
+from annotation import stamps, totals
 from annotation.agreement.options import AgreementOptions
 from annotation.options import Suggestions
+from projects.access import Actor
 from projects.models import Project, Scheme
-from projects.reports import Parts, StoredReport
+from projects.reports import SUMMARY, Parts, StoredReport
 
 # The keys under which a report names people by id.
 PEOPLE = ("person", "a", "b")
@@ -23,6 +24,18 @@ class SchemeReport(StoredReport[Scheme]):
 
 class AgreementReport(SchemeReport):
     kind = "agreement"
+    withheld = False
+
+    def for_reader(self, actor: Actor, *, patience: float = 0) -> Self:
+        """`latest`, through the gate: the counts of labels are totals."""
+        self.latest(patience=patience)
+        self.withheld = not totals.open_to(actor, self.subject, self.computed_at, shared=True)
+        return self
+
+    def part(self, name: str = SUMMARY) -> Any:
+        if self.withheld:
+            return super().part() | {"ceiling": None, "problem": totals.TOO_FEW} if name == SUMMARY else None
+        return super().part(name)
 
     def build(self) -> Parts:
         from annotation.agreement.building import build

@@ -1,5 +1,6 @@
 """The agreement pages. They only read stored figures."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -17,6 +18,7 @@ from projects import paging
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.layout import Layout
+from projects.models import Scheme
 from projects.pages import project_page
 from projects.reports import expire_all
 
@@ -28,13 +30,15 @@ class OverlapForm(forms.Form):
     percent = forms.IntegerField(min_value=0, max_value=100)
 
 
-def report_context(request: HttpRequest, actor: Actor, report: type[SchemeReport]) -> dict[str, Any]:
+def report_context(
+    request: HttpRequest, actor: Actor, read: Callable[[Scheme], SchemeReport]
+) -> dict[str, Any]:
     """What every page of this tab starts from: the chosen scheme, and its stored figures."""
     if not actor.schemes:
         return {}
     measurable = [scheme for scheme in actor.schemes if scheme.question.shape != "text"] or actor.schemes
     scheme = actor.scheme(request.GET.get("scheme") or measurable[0].name)
-    stored = report(scheme).latest()
+    stored = read(scheme)
     return {"scheme": scheme, "stored": stored, "summary": stored.part()}
 
 
@@ -45,7 +49,7 @@ def paged(request: HttpRequest, actor: Actor, rows: list[Any] | None, size: int 
 
 
 def _context(request: HttpRequest, actor: Actor) -> dict[str, Any]:
-    context = report_context(request, actor, AgreementReport)
+    context = report_context(request, actor, lambda scheme: AgreementReport(scheme).for_reader(actor))
     if context.get("summary"):
         group: Group = "shown" if request.GET.get("answers") == "shown" else "unaided"
         context |= {"group": group, "report": with_names(actor.project, context["stored"].part(group))}

@@ -18,10 +18,14 @@ from projects.models import Scheme
 from projects.pages import project_page
 
 
+def _latest(scheme: Scheme) -> AnchoringReport:
+    return AnchoringReport(scheme).latest()
+
+
 @project_page()
 @require_safe
 def anchoring(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = report_context(request, actor, AnchoringReport)
+    context = report_context(request, actor, _latest)
     if context.get("summary"):
         page = paged(request, actor, context["stored"].part("people"))
         for row in page.object_list:
@@ -33,7 +37,7 @@ def anchoring(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page()
 @require_safe
 def pace(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = report_context(request, actor, AnchoringReport)
+    context = report_context(request, actor, _latest)
     if context.get("summary") and (page := paged(request, actor, context["stored"].part("pace"))):
         chosen = next((row for row in page if str(row["member"]) == request.GET.get("person")), page[0])
         points = context["stored"].part(f"pace.{chosen['member']}") or []
@@ -64,5 +68,5 @@ class Pace(SchemeReports):
 
 
 def _by_person(scheme: Scheme, part: str) -> dict[str, Any]:
-    stored = AnchoringReport(scheme).latest()
+    stored = _latest(scheme)
     return stored.status() | {"by_person": with_names(scheme.project, stored.part(part) or [])}

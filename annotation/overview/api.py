@@ -37,6 +37,9 @@ class ProgressSerializer(serializers.Serializer):
     by_day = serializers.ListField(child=serializers.IntegerField())
     people = PersonProgressSerializer(many=True)
     label_counts = serializers.DictField(child=serializers.DictField(child=serializers.IntegerField()))
+    withheld_label_counts = serializers.ListField(
+        child=serializers.CharField(), help_text="Schemes whose counts would give answers away to you."
+    )
 
 
 class ProgressView(ProjectView):

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from annotation import totals
 from annotation.overview import tally
 from annotation.pages.progress import Progress
 from annotation.review import lists
@@ -33,6 +34,10 @@ def progress(actor: Actor) -> dict[str, Any] | None:
     people = _people(actor, counted, days)
     by_day = [sum(person["by_day"][place] for person in people) for place in range(len(days))]
     labels, goal = sum(person["labels"] for person in people), Progress(project, None, 0).team_goal
+    label_counts = _label_counts(actor, counted)
+    withheld = [
+        name for name in label_counts if not totals.open_to(actor, actor.scheme(name), stored.computed_at)
+    ]
     return {
         "counted_at": stored.computed_at,
         "current": stored.current,
@@ -47,7 +52,8 @@ def progress(actor: Actor) -> dict[str, Any] | None:
         "days": days,
         "by_day": by_day,
         "people": people,
-        "label_counts": _label_counts(actor, counted),
+        "label_counts": {name: counts for name, counts in label_counts.items() if name not in withheld},
+        "withheld_label_counts": withheld,
     }
 
 

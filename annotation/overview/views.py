@@ -5,6 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from annotation import totals
 from annotation.overview import checklist, figures
 from projects import charts
 from projects.access import Actor
@@ -44,6 +45,7 @@ def _laid_out(progress: dict[str, Any]) -> dict[str, Any]:
         "busiest": max((count for person in people for count in person["week"]), default=0),
         "chart": any(progress["by_day"])
         and charts.figure([bars], xaxis={"tickformat": "%-d %b"}, yaxis=charts.axis("Labels")),
+        "why_withheld": totals.TOO_FEW,
         "schemes": [
             (name, sum(counts.values()), list(counts.items())[:LABELS_SHOWN], len(counts) > LABELS_SHOWN)
             for name, counts in progress["label_counts"].items()

@@ -18,7 +18,7 @@ PLANTED = {"label", "confidence", "reasoning", "column", "verdict", "colleague",
 COLLEAGUES = {"colleague", "flag", "skip", "decision"}
 # These end the blind work, after which the item may open.
 LEAVING = ("/answers", "/skips", "/stop-waiting")
-# Figures on the whole project leave out sealed items. They do count colleagues' answers to other blind ones.
+# Figures on the whole project leave out sealed items. Other blind ones count, where they are many.
 TOTALS = (
     *(
         "/progress",

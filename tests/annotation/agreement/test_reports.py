@@ -15,6 +15,7 @@ from annotation.models import Answer, Exposure
 from annotation.options import PreAnnotation, Suggestions
 from potato_site.project_file.loading import load
 from projects import jobs, reports, signals
+from projects.access import Actor
 from projects.models import Job, Project
 from tests.cast import join, make_project
 from tests.shared_data import shared
@@ -229,7 +230,7 @@ def test_spans_brought_from_potato(db, tmp_path):
     folder = shutil.copytree(shared("potato-projects/spans"), tmp_path / "spans")
     project = load(folder / "config.yaml")
     [scheme] = [scheme for scheme in project.schemes.all() if scheme.type == "span"]
-    pooled = whole_report(scheme)["unaided"]["pooled_f1"]
+    pooled = whole_report(Actor.host(project), scheme)["unaided"]["pooled_f1"]
     assert (pooled["exact"]["value"], pooled["exact_untyped"]["value"]) == pytest.approx(
         (0.8762, 0.8952), abs=1e-4
     )
