@@ -117,13 +117,18 @@ def has_seen(seat: Seat, item: Item) -> bool:
     )
 
 
+def _asked_blind(project: Project, request: Request) -> bool:
+    """A gold question looks like the work around it: blind among the engine's samples, and otherwise ordinary."""
+    return request.blind or (request.purpose == Purpose.GOLD and Assignment.of(project).order == "engine")
+
+
 def _hidden_on_page(project: Project, request: Request) -> bool:
     """Whether the person labels this request with no machine answer in view."""
-    if request.blind or request.purpose == Purpose.GOLD:
+    if _asked_blind(project, request):
         return True
-    if request.purpose != Purpose.VERIFY and not suggestions.sources(project):
-        return True
-    if request.purpose != Purpose.VERIFY and Suggestions.of(project).hides(project, request.item):
+    if request.purpose != Purpose.VERIFY and (
+        not suggestions.sources(project) or Suggestions.of(project).hides(project, request.item)
+    ):
         return True
     return Seal.objects.filter(item=request.item_id).exists()
 
@@ -131,7 +136,7 @@ def _hidden_on_page(project: Project, request: Request) -> bool:
 def on_page(actor: Actor, request: Request) -> tuple[Offers, bool]:
     """The suggestions to show beside the form, and whether more are on their way. Needs the seat's lock."""
     project, awaiting = actor.project, False
-    if request.blind or request.purpose == Purpose.GOLD:
+    if _asked_blind(project, request):
         return {}, False
     if request.purpose == Purpose.VERIFY:
         offers = _to_verify(actor, request)
@@ -177,7 +182,8 @@ def note_late_offers(actor: Actor, request: Request) -> None:
 def after_answer(actor: Actor, request: Request) -> Offers:
     """With `after_label`, the suggestions that open now that the person has saved. Needs the seat's lock."""
     project = actor.project
-    if request.purpose != Purpose.ASSIGNED or not suggestions.sources(project):
+    ordinary = request.purpose in (Purpose.ASSIGNED, Purpose.GOLD) and not _asked_blind(project, request)
+    if not ordinary or not suggestions.sources(project):
         return {}
     if Suggestions.of(project).display != "after_label" or Seal.objects.filter(item=request.item_id).exists():
         return {}

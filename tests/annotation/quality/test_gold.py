@@ -8,7 +8,7 @@ from annotation.answers import Submission
 from annotation.codebook import labels
 from annotation.export.walk import final, walk
 from annotation.models import Answer, Request
-from annotation.options import Assignment
+from annotation.options import Assignment, PreAnnotation, Suggestions
 from annotation.quality import gold
 from annotation.quality.options import GoldQuestions
 from potato_site.project_file.download import as_yaml
@@ -153,3 +153,29 @@ def test_the_settings_survive_a_download_and_potatos_blocks_get_a_warning(projec
     told = []
     assert GoldQuestions.of(load(path, tell=told.append)) == GoldQuestions.of(project)
     assert any("qualifying_items" in line for line in told)
+
+
+@pytest.mark.parametrize(
+    ("order", "display", "expected"),
+    [
+        ("fixed", "before_label", "suggestions"),
+        ("fixed", "after_label", "feedback"),
+        ("engine", "before_label", None),
+    ],
+)
+def test_a_gold_question_has_a_suggestion_where_the_work_around_it_does(order, display, expected):
+    sections = [
+        Assignment(order=order),
+        GoldQuestions(qualifying_items=1),
+        PreAnnotation(enabled=True),
+        Suggestions(display=display),
+    ]
+    project = make_project(items=[{"text": "a", "predictions": "neg"}] * 2, sections=sections)
+    manager, annotator = join(project, "manager", "manager"), join(project, "annotator")
+    gold.mark(manager.actor, [(project.corpus().get(position=1), POS)])
+    task = annotator.next()
+    seen = task | annotator.answer(task, POS)
+    assert task["item"]["id"] == "1"
+    assert [key for key in ("suggestions", "feedback") if seen.get(key)] == [expected] * bool(expected)
+    assert scores(manager)["annotator"]["share_right"]["value"] == 1
+    assert not Answer.objects.evidence().exists()
