@@ -5,8 +5,9 @@ from django.db import transaction
 from django.dispatch import receiver
 
 from projects import signals
-from projects.importing import uploads
-from projects.models import Job
+from projects.importing import LOCK, uploads
+from projects.importing.staging import published_labels
+from projects.models import Job, Project
 
 
 @receiver(signals.job_finished)
@@ -18,3 +19,11 @@ def discard_upload(job: Job, **_: Any) -> None:
         and job.params["upload"]
     ):
         transaction.on_commit(partial(uploads.discard, job.project, job.params["upload"]))
+
+
+@receiver(signals.upkeep)
+def finish_failed_import(project: Project, **_: Any) -> None:
+    if published_labels(project).filter(job__status__in=Job.ENDED).exists():
+        from annotation.importing.job import finish_labels
+
+        finish_labels.nudge(project, lock=LOCK)

@@ -1,20 +1,18 @@
-"""The import job. Every row and label is checked before any item is shown; the labels follow the items."""
+"""The import job. Items and labels are checked and staged together, so the labels no longer need the file."""
 
 from collections.abc import Sequence
 from functools import cache, partial
-from itertools import islice
 from typing import Any
 
 from annotation import queue
 from annotation.importing import answers
 from annotation.importing.choices import Choices
 from annotation.importing.labelled import LabelledFile
-from annotation.models import Visibility
 from projects import bulk, jobs, signals
 from projects.access import Actor
-from projects.errors import Conflict
+from projects.errors import Invalid
 from projects.importing import LOCK, Report, add_items, uploads
-from projects.importing.staging import chunks, stamp, stored_items
+from projects.importing.staging import published_labels, stored_items
 from projects.layout import Layout
 from projects.models import Job, Project, Scheme
 
@@ -40,26 +38,34 @@ def start(actor: Actor, files: Sequence[Choices], *, upload: str = "", delay: fl
 
 @jobs.job("Import")
 def import_files(run: jobs.Run, files: list[dict[str, Any]], upload: str) -> dict[str, Any]:
-    project = run.project
-    where = {"path": str(uploads.find(project, upload))} if upload else {}
-    chosen = [Choices(**file | where) for file in files]
-    layout, schemes = _layout_for(project, chosen[0]), list(project.schemes.all())
-    opened = []
+    if not run.state.get("published"):
+        where = {"path": str(uploads.find(run.project, upload))} if upload else {}
+        _add_items(run, [Choices(**file | where) for file in files])
+    return _add_labels(run).document()
+
+
+@jobs.job("Add the labels of an import", routine=True)
+def finish_labels(run: jobs.Run) -> None:
+    """Takes over from an import that failed after its items were in."""
+    _add_labels(run)
+
+
+def _add_items(run: jobs.Run, chosen: list[Choices]) -> None:
+    layout, schemes = _layout_for(run.project, chosen[0]), list(run.project.schemes.all())
+    files = []
     for choices in chosen:
-        opened.append(LabelledFile(project, choices, layout, schemes))
-        schemes = list({each.name: each for each in [*schemes, *opened[-1].schemes.values()]}.values())
-    report = add_items(run, opened)
-    if any(file.schemes for file in opened):
-        if run.state["stamps"] != [stamp(choices.path) for choices in chosen]:
-            raise Conflict(
-                "The file changed during the import. Its items are in; import it again for its labels."
-            )
-        _save_schemes(run, [scheme for scheme in schemes if scheme.pk is None], report)
-        for number, file in enumerate(opened):
-            _add_answers(run, file, f"labelled {number}", report)
-        answers.settle(project)
-    report.notes = [note for file in opened for note in file.notes]
-    return report.document()
+        files.append(LabelledFile(run.project, choices, layout, schemes))
+        schemes = list({each.name: each for each in [*schemes, *files[-1].schemes.values()]}.values())
+
+    def save_schemes(report: Report) -> None:
+        report.notes = [note for file in files for note in file.notes]
+        for scheme in (each for each in schemes if each.pk is None):
+            scheme.project = run.project
+            scheme.save()
+            signals.scheme_changed.send(Scheme, scheme=scheme)
+            report.new_schemes.append(scheme.name)
+
+    add_items(run, files, save_schemes)
 
 
 def _layout_for(project: Project, choices: Choices) -> Layout:
@@ -71,33 +77,35 @@ def _layout_for(project: Project, choices: Choices) -> Layout:
     return layout.model_copy(update={key: name for key, name in names.items() if name})
 
 
-def _save_schemes(run: jobs.Run, schemes: list[Scheme], report: Report) -> None:
-    with run.step():
-        for scheme in schemes:
-            scheme.project = run.project
-            scheme.save()
-            signals.scheme_changed.send(Scheme, scheme=scheme)
-            report.new_schemes.append(scheme.name)
-        run.state["report"] = report.model_dump()
-
-
-def _add_answers(run: jobs.Run, file: LabelledFile, key: str, report: Report) -> None:
-    member_named = cache(partial(answers.member_named, run.project))
-    schemes = {scheme.name: scheme for scheme in file.schemes.values()}
-    visibility = (Visibility.BLIND if file.choices.blind else Visibility.UNKNOWN).value
-    problems = file.table.problems()
-    labelled = (entry for entry in file.entries(problems) if entry.labels)
-    for chunk in chunks(islice(labelled, run.state.get(key, 0), None), problems, answers.CHUNK_ANSWERS):
-        stored, found = stored_items(run.project, [entry.id for entry in chunk]), []
-        for entry in chunk:
-            item_id, _, fields = stored[entry.id]
-            if file.displayed_differences(entry, fields):
-                report.answers_left_out += len(entry.labels)
-                continue
-            for (who, name), value in entry.labels.items():
-                found.append(answers.Imported(item_id, member_named(who), schemes[name], value, visibility))
+def _add_labels(run: jobs.Run) -> Report:
+    """Turn staged labels into answers. Each chunk goes in the transaction that stores it."""
+    project, report = run.project, Report(**run.state.get("report", {}))
+    chunks = list(published_labels(project).values_list("pk", flat=True))
+    for done, pk in enumerate(chunks, 1):
+        staged = published_labels(project).get(pk=pk)
+        found = _as_answers(project, staged.labels)
+        report.answers_left_out += len(staged.labels) - len(found)
         with run.step():
-            answers.store(run.project, found, report)
-            run.state.update({key: run.state.get(key, 0) + len(chunk), "report": report.model_dump()})
-        run.progress(int(100 * file.table.share_read()), 100, "The items are in. Adding their labels.")
+            answers.store(project, found, report)
+            staged.delete()
+            run.state["report"] = report.model_dump()
+            if done == len(chunks):
+                answers.settle(project)
+        run.progress(100 * done // len(chunks), 100, "The items are in. Adding their labels.")
         bulk.let_others_write()
+    return report
+
+
+def _as_answers(project: Project, labels: list[list[Any]]) -> list[answers.Imported]:
+    """Without those whose scheme a manager has changed since they were checked, so that they no longer fit."""
+    schemes, layout = {scheme.name: scheme for scheme in project.schemes.all()}, Layout.of(project)
+    items = stored_items(project, list({label[0] for label in labels}))
+    member_named, found = cache(partial(answers.member_named, project)), []
+    for item_id, who, name, value, visibility in labels:
+        pk, _, fields = items[item_id]
+        try:
+            value = schemes[name].question.clean(value, layout.visible(fields))
+        except (KeyError, Invalid):
+            continue
+        found.append(answers.Imported(pk, member_named(who), schemes[name], value, visibility))
+    return found

@@ -11,6 +11,7 @@ from annotation.importing.answers import NAME_CHARACTERS
 from annotation.importing.cells import Said, value_for
 from annotation.importing.choices import Choices
 from annotation.importing.origins import SAID, PlainTable, origin_of
+from annotation.models import Visibility
 from annotation.options import PreAnnotation
 from projects.errors import Invalid
 from projects.importing.items import Entry, ItemFile, columns_of, differing
@@ -98,7 +99,8 @@ class LabelledFile(ItemFile):
                 labels[key] = value
         if predictions:
             entry.fields[self.predictions_key] = predictions
-        return Entry(line, entry.id, entry.fields, labels)
+        visibility = (Visibility.BLIND if self.choices.blind else Visibility.UNKNOWN).value
+        return entry._replace(labels=[(*key, value, visibility) for key, value in labels.items()])
 
     def differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
         """With a row for each annotator, columns such as the time of labelling differ within one item."""
@@ -107,9 +109,6 @@ class LabelledFile(ItemFile):
             if self.origin.annotator_column
             else differing(entry.fields, stored)
         )
-
-    def displayed_differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
-        return [] if entry.fields == stored else differing(self.layout.visible(entry.fields), stored)
 
     def _who(self, said: Said) -> str:
         by_column = said.source in self._shared and not said.shape

@@ -30,7 +30,7 @@ class Entry(NamedTuple):
     line: int
     id: str
     fields: dict[str, Any]
-    labels: Any = None  # what the row says about the item, for a subclass to fill and use
+    labels: Sequence[tuple[Any, ...]] = ()  # what the row says about the item, as JSON; a subclass fills it
 
 
 class ItemFile:
@@ -75,6 +75,9 @@ class ItemFile:
     def differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
         """The columns that make a row another item than the one with its id."""
         return differing(entry.fields, stored)
+
+    def displayed_differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
+        return [] if entry.fields == stored else differing(self.layout.visible(entry.fields), stored)
 
     def has_text(self, entry: Entry) -> bool:
         return entry.fields.get(self.text_key) not in (None, "")

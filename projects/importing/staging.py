@@ -1,44 +1,61 @@
 """New items are written past the project's `item_count`, where nobody sees them, then shown all at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import orjson
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from projects import bulk, signals
 from projects.errors import Conflict, Refusal
 from projects.importing.items import Entry, ItemFile
 from projects.importing.report import Difference, Report
 from projects.jobs import Run
-from projects.layout import Layout
-from projects.models import Batch, Item, Project
+from projects.models import Batch, Item, Project, StagedLabels
 from projects.models.corpus import new_shuffle
 from projects.tables import BadRows, Problems
 
 LOCK = "import"  # every job that calls `add_items` holds it
 CHUNK_ROWS = 1000
+CHUNK_LABELS = 500
 CHUNK_CHARACTERS = 1_000_000
 COLUMNS = ("project_id", "position", "external_id", "fields", "shuffle")
 
 
-def add_items(run: Run, files: Sequence[ItemFile]) -> Report:
-    """Add the files' new items as one batch. After a crash, this goes on from its last chunk."""
+def add_items(
+    run: Run, files: Sequence[ItemFile], on_publish: Callable[[Report], None] = lambda report: None
+) -> Report:
+    """Add the files' new items as one batch, and stage their labels. After a crash, this goes on from its last chunk.
+
+    `on_publish` runs in the transaction that shows the items.
+    """
+
+    def stamps() -> list[str]:
+        return [stamp(file.source.path) for file in files]
+
     if not run.state.get("published"):
-        stamps = [stamp(file.source.path) for file in files]
-        if run.state.get("stamps") != stamps:
+        if run.state.get("stamps") != stamps():
             _discard(run)
-            run.state.update(stamps=stamps, file=0, rows=0, report={})
+            run.state.update(stamps=stamps(), file=0, rows=0, report={})
         try:
             for number in range(run.state["file"], len(files)):
                 _stage(run, files[number], len(files))
-            _publish(run, ", ".join(file.table.name for file in files), files[0].layout)
+            if run.state["stamps"] != stamps():
+                raise Conflict(
+                    "A file changed while it was being read, so nothing was added. Import it again."
+                )
+            _publish(run, files, on_publish)
         except (Refusal, OSError):
             _discard(run)
             raise
     return Report(**run.state["report"])
+
+
+def published_labels(project: Project) -> QuerySet[StagedLabels]:
+    """The staged labels whose items are in, oldest first."""
+    return StagedLabels.objects.filter(job__project=project, job__state__has_key="published").order_by("pk")
 
 
 def stamp(path: str) -> str:
@@ -46,15 +63,15 @@ def stamp(path: str) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def chunks(entries: Iterable[Entry], problems: Problems, rows: int) -> Iterator[list[Entry]]:
+def _chunks(entries: Iterable[Entry], problems: Problems) -> Iterator[list[Entry]]:
     """Few enough rows, or labels, at a time that writing them never keeps an annotator waiting."""
     chunk, count, size = [], 0, 0
     try:
         for entry in entries:
             chunk.append(entry)
             size += len(orjson.dumps(entry.fields))
-            count += len(entry.labels) if entry.labels else 1
-            if count >= rows or size >= CHUNK_CHARACTERS:
+            count += len(entry.labels) or 1
+            if count >= CHUNK_ROWS or size >= CHUNK_CHARACTERS:
                 yield chunk
                 chunk, count, size = [], 0, 0
     except BadRows:
@@ -76,9 +93,9 @@ def stored_items(project: Project, ids: Sequence[str]) -> dict[str, tuple[int, i
 
 def _stage(run: Run, file: ItemFile, file_count: int) -> None:
     report, problems = Report(**run.state["report"]), file.table.problems()
-    for chunk in chunks(islice(file.entries(problems), run.state["rows"], None), problems, CHUNK_ROWS):
+    for chunk in _chunks(islice(file.entries(problems), run.state["rows"], None), problems):
         first = run.project.item_count + report.added
-        fresh = _sort_out(run.project, file, chunk, report, problems)
+        fresh, labels = _sort_out(run.project, file, chunk, report, problems)
         rows = [
             (run.project.pk, position, entry.id, orjson.dumps(entry.fields).decode(), new_shuffle())
             for position, entry in enumerate(fresh, first)
@@ -87,6 +104,8 @@ def _stage(run: Run, file: ItemFile, file_count: int) -> None:
         if not problems.found:  # after a bad row, the rest is read only to name the others
             with run.step():
                 bulk.insert_rows(Item, COLUMNS, rows)
+                for some in bulk.batched(labels, CHUNK_LABELS):
+                    StagedLabels.objects.create(job=run.job, labels=some)
                 run.state.update(rows=run.state["rows"] + len(chunk), report=report.model_dump())
             bulk.let_others_write()
     run.state.update(file=run.state["file"] + 1, rows=0)
@@ -94,8 +113,8 @@ def _stage(run: Run, file: ItemFile, file_count: int) -> None:
 
 def _sort_out(
     project: Project, file: ItemFile, chunk: list[Entry], report: Report, problems: Problems
-) -> list[Entry]:
-    """Count each row in the report, and give those that are new."""
+) -> tuple[list[Entry], list[tuple[Any, ...]]]:
+    """Count each row in the report. Gives those that are new, and the labels of all that show their item's text."""
     stored = stored_items(project, [entry.id for entry in chunk])
     fresh = []
     for entry in chunk:
@@ -114,28 +133,43 @@ def _sort_out(
             problems.add(entry.line, f"repeats the id {entry.id!r} with a different {columns[0]!r}")
         else:
             report.repeated += 1
-    return fresh
+    labels = []
+    for entry in (each for each in chunk if each.labels):
+        if file.displayed_differences(entry, stored[entry.id][2]):
+            report.answers_left_out += len(entry.labels)
+        else:
+            labels += [(entry.id, *label) for label in entry.labels]
+    return fresh, labels
 
 
-def _publish(run: Run, name: str, layout: Layout) -> None:
-    project, added = run.project, Report(**run.state["report"]).added
+def _publish(run: Run, files: Sequence[ItemFile], on_publish: Callable[[Report], None]) -> None:
+    project, report = run.project, Report(**run.state["report"])
     with run.step():
         project.lock()
-        start, run.state["published"] = project.item_count, True
-        if added:
-            if Project.objects.filter(pk=project.pk, archived=True).exists():
-                raise Conflict("This project is archived, so it takes no new items.")
-            if not start:  # the first import may give the project its column names
-                layout.save(project)
-            project.item_count += added
-            project.save(update_fields=["item_count"])
-            batch = Batch.objects.create(project=project, name=name[:255], start=start, stop=start + added)
-            signals.items_added.send(Batch, project=project, batch=batch)
+        if report.added:
+            _show(project, files, report.added)
+        on_publish(report)
+        run.state.update(published=True, report=report.model_dump())
+
+
+def _show(project: Project, files: Sequence[ItemFile], added: int) -> None:
+    if Project.objects.filter(pk=project.pk, archived=True).exists():
+        raise Conflict("This project is archived, so it takes no new items.")
+    start, name = project.item_count, ", ".join(file.table.name for file in files)
+    if not start:  # the first import may give the project its column names
+        files[0].layout.save(project)
+    project.item_count += added
+    project.save(update_fields=["item_count"])
+    batch = Batch.objects.create(project=project, name=name[:255], start=start, stop=start + added)
+    signals.items_added.send(Batch, project=project, batch=batch)
 
 
 def _discard(run: Run) -> None:
-    """Delete unpublished items: this import's, or those that a cancelled one left."""
+    """Delete unpublished items and labels: this import's, or those that a cancelled one left."""
     run.state.clear()
+    left = StagedLabels.objects.filter(job__project=run.project).exclude(job__state__has_key="published")
+    for pk in list(left.values_list("pk", flat=True)):
+        StagedLabels.objects.filter(pk=pk).delete()
     run.project.refresh_from_db(fields=["item_count"])
     shown = run.project.item_count
     last = run.project.items.aggregate(last=Max("position"))["last"]

@@ -1,5 +1,5 @@
 from projects.models.corpus import Batch, Item, Scheme
-from projects.models.jobs import Job, Worker
+from projects.models.jobs import Job, StagedLabels, Worker
 from projects.models.people import ApiKey, Invitation, Member, Role, User
 from projects.models.project import Event, Project
 from projects.models.reports import ReportPart
@@ -17,6 +17,7 @@ __all__ = [
     "ReportPart",
     "Role",
     "Scheme",
+    "StagedLabels",
     "User",
     "Webhook",
     "Worker",

@@ -69,3 +69,10 @@ class Worker(models.Model):
 
     name = models.CharField(max_length=300, primary_key=True)
     seen_at = models.DateTimeField()
+
+
+class StagedLabels(models.Model):
+    """Some of the labels that came with an import's items, checked, and not yet stored as answers."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+")
+    labels = models.JSONField()  # each is a list that begins with its item's id

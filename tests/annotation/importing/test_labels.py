@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,10 +7,11 @@ from hypothesis import strategies as st
 from annotation.importing import job
 from annotation.models import Answer
 from annotation.options import Assignment, PreAnnotation, Suggestions
-from projects import jobs
+from projects import jobs, signals
 from projects.errors import Conflict, Invalid
+from projects.importing import staging
 from projects.layout import Layout
-from projects.models import Job
+from projects.models import Job, Project, StagedLabels
 from tests.cast import SENTIMENT, join, make_project
 
 pytestmark = pytest.mark.django_db
@@ -101,30 +104,52 @@ def test_imported_labels_fill_their_place_in_the_queue_and_predictions_are_sugge
     ]
 
 
-def test_an_import_cut_short_among_its_labels_cannot_be_cancelled_and_finishes_them(bring, monkeypatch):
+def cut_short(bring, monkeypatch, error):
+    """An import of five labels that meets `error` at its second chunk of two."""
     project, store, calls = make_project(items=0, schemes=[]), job.answers.store, []
 
     def store_or_stop(*args):
         calls.append(store(*args))
         if len(calls) == 2:
-            raise KeyboardInterrupt
+            raise error
 
-    monkeypatch.setattr(job.answers, "CHUNK_ANSWERS", 2)
+    monkeypatch.setattr(staging, "CHUNK_LABELS", 2)
     monkeypatch.setattr(job.answers, "store", store_or_stop)
-    with pytest.raises(KeyboardInterrupt):
-        bring(
-            project,
-            "id,text,mood\n" + "".join(f"{n},t,glad\n" for n in range(5)),
-            labels={"mood": ""},
-            create_schemes=True,
-        )
+    rows = "id,text,mood\n" + "".join(f"{n},t,glad\n" for n in range(5))
+    with pytest.raises((error, Invalid)):
+        bring(project, rows, labels={"mood": ""}, create_schemes=True)
+    assert len(answers(project)) == 2
+    return project
+
+
+def test_an_import_cut_short_among_its_labels_cannot_be_cancelled_and_finishes_without_its_file(
+    bring, monkeypatch, tmp_path
+):
+    project = cut_short(bring, monkeypatch, KeyboardInterrupt)
     with pytest.raises(Conflict, match="too late to cancel"):
         jobs.cancel(Job.objects.get(kind=job.import_files.path))
+    (tmp_path / "items.csv").unlink()
     result = jobs.run_now(Job.objects.get(kind=job.import_files.path)).result
-    assert (result["summary"], len(answers(project))) == (
-        "5 items added, 5 answers added. 1 new scheme: mood.",
-        5,
-    )
+    assert result["summary"] == "5 items added, 5 answers added. 1 new scheme: mood."
+    assert len(answers(project)) == 5
+
+
+def test_a_worker_adds_the_labels_of_an_import_that_failed_after_its_items(bring, monkeypatch):
+    project = cut_short(bring, monkeypatch, MemoryError)
+    failed = Job.objects.get(kind=job.import_files.path)
+    page = join(project, "manager", "manager").browser().get(f"/p/reviews/import/{failed.pk}").text
+    assert "Nothing was added" not in page and "The items are in" in page
+    signals.upkeep.send(Project, project=project)
+    jobs.drain(project)
+    assert len(answers(project)) == 5 and not StagedLabels.objects.exists()
+
+
+def test_a_file_that_changes_while_it_is_read_adds_nothing(bring, monkeypatch, tmp_path):
+    project = make_project(items=0)
+    monkeypatch.setattr(staging.bulk, "let_others_write", lambda: os.utime(tmp_path / "items.csv", (1, 1)))
+    with pytest.raises(Invalid, match="changed while it was being read"):
+        bring(project, "id,text,sentiment\n1,a,pos\n", labels={"sentiment": ""})
+    assert not (project.items.exists() or Answer.objects.exists() or StagedLabels.objects.exists())
 
 
 def region(start, end, text, label="LOC"):
