@@ -7,9 +7,10 @@ ROW_CHARACTERS = 1_000_000
 LINE_CHARACTERS = 8 * ROW_CHARACTERS  # JSON may spell one character as a six-character escape
 NESTING = 32
 COLUMNS = 2_000
-UNPACKED_BYTES = 512 * MEGABYTE  # a workbook, or one row group of a Parquet file: each is unpacked whole
+UNPACKED_BYTES = 512 * MEGABYTE  # one row group of a Parquet file
+WORKBOOK_BYTES = 256 * MEGABYTE  # unpacked, since a sheet is loaded whole
 LISTED_VALUES = 50_000_000  # in all the lists of one row group of a Parquet file
-SHEET_CELLS = 20_000_000  # rows times columns, the empty cells included
+SHEET_CELLS = 5_000_000  # rows times columns, the empty cells included
 
 ROW_TOO_LONG = f"is longer than the limit of {ROW_CHARACTERS:,} characters for one row"
 TOO_DEEP = f"is nested deeper than the limit of {NESTING} levels"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from projects.errors import Invalid
-from projects.tables import limits, parquet_lists
+from projects.tables import limits, parquet_size
 from projects.tables.reader import Reader
 from projects.tables.rows import BadRow, Dialect, Problems, Row, as_text
 
@@ -22,7 +22,10 @@ class Parquet(Reader):
         super().__init__(path, Dialect(), expected)
         with self._open() as file:
             self.columns = file.schema_arrow.names
-            parquet_lists.check_value_counts(file)
+            parquet_size.check_value_counts(file)
+            self._delta_sizes = [
+                parquet_size.longest_delta_texts(file, at) for at in range(file.num_row_groups)
+            ]
             sizes = [file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)]
         if max(sizes, default=0) > limits.UNPACKED_BYTES:
             size = limits.UNPACKED_BYTES // limits.MEGABYTE
@@ -47,8 +50,11 @@ class Parquet(Reader):
             for group in range(file.num_row_groups):
                 first = next(packed.iter_batches(1, [group], use_threads=False), None)
                 dictionaries = 1 if first is None else max(first.get_total_buffer_size(), 1)
-                rows = min(max(BATCH_BYTES // dictionaries, 1), BATCH_ROWS)
-                sizes = enumerate(parquet_lists.row_sizes(packed, group), line + 1)
+                fitting = min(
+                    BATCH_BYTES // dictionaries, limits.UNPACKED_BYTES // max(self._delta_sizes[group], 1)
+                )
+                rows = min(max(fitting, 1), BATCH_ROWS)
+                sizes = enumerate(parquet_size.row_sizes(packed, group), line + 1)
                 _check(islice(sizes, rows))
                 for batch in file.iter_batches(rows, [group], use_threads=False):
                     line += len(batch)
@@ -76,7 +82,7 @@ def _packable(file: Any) -> list[str]:
         column.path
         for at, column in enumerate(file.schema)
         if column.physical_type == "BYTE_ARRAY"
-        and not any(name.startswith("DELTA") for group in groups for name in group.column(at).encodings)
+        and not any(parquet_size.is_delta_text(group.column(at)) for group in groups)
     ]
 
 

@@ -43,8 +43,8 @@ def _check_sheet(archive: zipfile.ZipFile, name: str, lengths: "array[int]") -> 
 
 
 def _check_unpacked(size: int) -> None:
-    if size > limits.UNPACKED_BYTES:
-        most = limits.UNPACKED_BYTES // limits.MEGABYTE
+    if size > limits.WORKBOOK_BYTES:
+        most = limits.WORKBOOK_BYTES // limits.MEGABYTE
         raise Invalid(f"It unpacks to more than the limit of {most} MB. Save it as CSV.")
 
 

@@ -1,4 +1,4 @@
-"""Parquet packs a list of one repeated value into a few bytes, so lists are measured before they are unpacked."""
+"""Parquet packs a repeated value into a few bytes, so lists and texts are measured before they are unpacked."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,6 +21,31 @@ def check_value_counts(file: Any) -> None:
                 f"The lists in a row group hold more than the limit of {limits.LISTED_VALUES:,} values. "
                 "Write smaller groups."
             )
+
+
+def longest_delta_texts(file: Any, group: int) -> int:
+    """The most that one row's delta-encoded texts can unpack to. Refuses lists of them that could be too large.
+
+    Such a text may repeat the one before it at no cost, and pyarrow cannot measure it without unpacking it. All that
+    is known is that none is longer than its whole column.
+    """
+    chunks, size = file.metadata.row_group(group), 0
+    for at, column in enumerate(file.schema):
+        chunk = chunks.column(at)
+        repeats = set(chunk.encodings) & {"DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "PLAIN_DICTIONARY"}
+        if is_delta_text(chunk) and repeats:
+            size += chunk.total_uncompressed_size * (chunk.num_values if column.max_repetition_level else 1)
+            if size > limits.UNPACKED_BYTES:
+                raise Invalid(
+                    f"The lists in {column.path!r} hold text in a delta encoding, which could unpack to more than the "
+                    f"limit of {limits.UNPACKED_BYTES // limits.MEGABYTE} MB. "
+                    "Write it with pyarrow's defaults, or as JSONL."
+                )
+    return size
+
+
+def is_delta_text(chunk: Any) -> bool:
+    return chunk.physical_type == "BYTE_ARRAY" and any(name.startswith("DELTA") for name in chunk.encodings)
 
 
 def row_sizes(packed: Any, group: int) -> Iterator[int]:
