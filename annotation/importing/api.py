@@ -49,7 +49,7 @@ class ImportChoicesSerializer(serializers.Serializer):
 class ImportFileSerializer(ImportChoicesSerializer):
     file = UploadField()
     separator = _text("One character. Detected by default.", max_length=1, trim_whitespace=False)
-    encoding = _text("Needed unless it is UTF-8, or UTF-16 or UTF-32 with a byte-order mark.")
+    encoding = _text("Needed unless it is UTF-8, UTF-16 or UTF-32.")
     sheet = _text("Of a workbook.", trim_whitespace=False)
     header_line = serializers.IntegerField(required=False, min_value=1, max_value=50)
     quotes = serializers.BooleanField(default=True, help_text="False if quotation marks are ordinary text.")

@@ -26,7 +26,7 @@ class ReadingForm(forms.Form):
     separator = forms.ChoiceField(
         choices=[DETECT, *((name, name) for name in SEPARATORS.values())], required=False
     )
-    encoding = forms.ChoiceField(choices=[DETECT, *ENCODINGS.items()], required=False)
+    encoding = forms.ChoiceField(choices=ENCODINGS.items(), required=False)
     sheet = forms.CharField(required=False, strip=False, widget=forms.Select(choices=[DETECT]))
     header_line = forms.IntegerField(
         label="Header on line", min_value=1, max_value=SAMPLE_ROWS, required=False
@@ -53,7 +53,6 @@ class ReadingForm(forms.Form):
         detected = {
             "origin": not found.header_line and ORIGINS[origin],
             "separator": SEPARATORS.get(found.separator, found.separator),
-            "encoding": ENCODINGS.get(found.encoding, found.encoding),
             "sheet": found.sheet,
         }
         self.fields["sheet"].widget.choices = [DETECT, *((name, name) for name in sheets)]
@@ -66,7 +65,8 @@ class ReadingForm(forms.Form):
                     *self.fields[name].widget.choices[1:],
                 ]
         self.fields["header_line"].widget.attrs["placeholder"] = found.header_line
-        for name, applies in (("header_line", found.header_line), ("quotes", found.separator)):
+        settings = {"header_line": found.header_line, "quotes": found.separator, "encoding": found.encoding}
+        for name, applies in settings.items():
             if not applies:
                 del self.fields[name]
 

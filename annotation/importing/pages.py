@@ -1,7 +1,6 @@
 """Upload a file, look at it, say what its columns mean, and follow the import."""
 
 import json
-from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -19,7 +18,6 @@ from projects.importing import Report, uploads
 from projects.layout import Layout
 from projects.pages import project_page
 from projects.tables import EXTENSIONS, Preview, limits
-from projects.tables.text import ENCODINGS, UnsureEncoding
 
 SHOWN_COLUMNS = 40
 SHOWN_CHARACTERS = 300
@@ -58,12 +56,7 @@ def preview(request: HttpRequest, actor: Actor, token: str) -> HttpResponse:
     context: dict[str, Any] = {"name": path.name, "reading": reading}
     expected = [layout.id_key, layout.displayed[0].key]
     try:
-        try:
-            table, origin = open_labelled(choices, expected)
-        except UnsureEncoding as unsure:
-            context["guess"] = ENCODINGS.get(unsure.guess, unsure.guess)
-            choices = choices.model_copy(update={"dialect": replace(choices.dialect, encoding=unsure.guess)})
-            table, origin = open_labelled(choices, expected)
+        table, origin = open_labelled(choices, expected)
         shown = table.preview()
     except Invalid as refusal:
         return render(request, "annotation/importing/preview.html", context | {"error": str(refusal)})

@@ -16,7 +16,7 @@ from projects.importing.items import checked_id
 from projects.models import Project
 from projects.tables import BadRow, open_table
 from projects.tables.rows import make_storable
-from projects.tables.text import encoding_of, open_text
+from projects.tables.text import open_text
 
 CHUNK = 1000
 
@@ -31,7 +31,7 @@ def read(path: Path, field: str) -> Rows:
 
 
 def _is_by_id(path: Path, field: str) -> bool:
-    with open_text(path, encoding_of(path)) as text, suppress(ijson.JSONError, UnicodeError):
+    with open_text(path) as text, suppress(ijson.JSONError, UnicodeError):
         match list(islice(ijson.basic_parse(_Utf8(text)), 3)):
             case [("start_map", _), ("map_key", key), ("start_map", _)]:
                 return bool(key != field)
@@ -50,7 +50,7 @@ class _Utf8:
 def _by_id(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     item_id = ""
     try:
-        with open_text(path, encoding_of(path)) as text:
+        with open_text(path) as text:
             for item_id, values in ijson.kvitems(_Utf8(text), "", use_float=True):
                 make_storable({item_id: values})
                 yield checked_id(item_id), _answers(values)

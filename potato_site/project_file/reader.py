@@ -15,7 +15,7 @@ import yaml
 
 from projects.errors import Invalid
 from projects.schemes.text import UNSTORABLE
-from projects.tables.text import UnsureEncoding, encoding_of, open_text
+from projects.tables.text import open_text
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 30
@@ -51,9 +51,9 @@ def read_text(path: Path) -> str:
             raise Invalid("There is no such file.")
         if path.stat().st_size > MAX_BYTES:
             raise Invalid(f"It is larger than {MAX_BYTES // 10**6} MB.")
-        with open_text(path, encoding_of(path)) as file:
+        with open_text(path) as file:
             return file.read()
-    except (UnsureEncoding, UnicodeError):
+    except UnicodeError:
         raise Invalid("It is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise Invalid(f"It cannot be opened: {error.strerror}.") from None

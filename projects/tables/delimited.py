@@ -13,7 +13,7 @@ from projects.tables import limits
 from projects.tables.grid import SAMPLE_ROWS, Header, Line, filled, header_of, names_all
 from projects.tables.reader import Reader
 from projects.tables.rows import Dialect, Problems, Row
-from projects.tables.text import encoding_of, open_text
+from projects.tables.text import UTF8, open_text
 
 SEPARATORS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Vertical bar"}
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
@@ -27,7 +27,7 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARACTERS))
 
 class Delimited(Reader):
     def __init__(self, path: Path, dialect: Dialect, expected: Sequence[str]) -> None:
-        super().__init__(path, replace(dialect, encoding=dialect.encoding or encoding_of(path)), expected)
+        super().__init__(path, replace(dialect, encoding=dialect.encoding or UTF8), expected)
         separator = dialect.separator or self._detect_separator(expected)
         if len(separator) != 1 or separator in '"\r\n':
             raise Invalid(f"{separator!r} cannot separate columns: give one character, such as a comma.")

@@ -12,7 +12,7 @@ from projects.tables import limits
 from projects.tables.grid import SAMPLE_ROWS
 from projects.tables.reader import Reader
 from projects.tables.rows import BadRow, Dialect, Problems, Row
-from projects.tables.text import encoding_of, open_text
+from projects.tables.text import UTF8, open_text
 
 BLOCK = 256 * 1024
 BETWEEN_ROWS = re.compile(r"[\s,\ufeff]*")
@@ -21,7 +21,7 @@ DECODER = json.JSONDecoder()
 
 class JsonRows(Reader):
     def __init__(self, path: Path, dialect: Dialect, expected: Sequence[str]) -> None:
-        super().__init__(path, Dialect(encoding=dialect.encoding or encoding_of(path)), expected)
+        super().__init__(path, Dialect(encoding=dialect.encoding or UTF8), expected)
         problems = Problems()
         sample = list(islice(self.rows(problems), SAMPLE_ROWS))
         if not sample:

@@ -22,7 +22,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a file is laid out. Whatever is left empty is detected."""
+    """How a file is laid out. Whatever is left empty is detected, but for the encoding, which is then UTF-8."""
 
     separator: str = ""
     encoding: str = ""

@@ -14,7 +14,6 @@ from projects.tables.json_rows import JsonRows
 from projects.tables.parquet import Parquet
 from projects.tables.reader import Reader
 from projects.tables.rows import BadRow, BadRows, Dialect, Problems, Row, fold, make_storable
-from projects.tables.text import ADVICE
 from projects.tables.workbook import Workbook
 
 Convert = Callable[[dict[str, Any]], dict[str, Any]]
@@ -128,7 +127,8 @@ def _naming(name: str) -> Iterator[None]:
         raise
     except UnicodeError as error:
         raise Invalid(
-            f"{name} is not {getattr(error, 'encoding', 'valid')} text throughout. {ADVICE}"
+            f"{name} is not {getattr(error, 'encoding', 'valid')} text throughout. "
+            "Save it as UTF-8, or name its encoding: Excel on Western European Windows writes cp1252."
         ) from None
     except OSError as error:
         raise Invalid(f"{name} cannot be opened: {error.strerror}.") from None

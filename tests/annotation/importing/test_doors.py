@@ -55,10 +55,12 @@ def test_i1_i7_a_file_is_previewed_and_waits_for_a_worker(project, manager):
     assert "imported already" in client.get(address).text
 
 
-def test_a_guessed_encoding_is_shown_for_checking_and_can_be_changed(project, manager):
+def test_a_code_page_is_asked_for_and_previewed(project, manager):
     client = manager.browser()
     address = upload(client, "id,text\n1,Ольга переехала в Казань\n".encode("cp1251")).url
-    assert "its encoding is a guess" in client.get(address).text
+    page = client.get(address).text
+    assert "name its encoding" in page and 'value="cp1251"' in page
+    assert "Ольга переехала" in client.get(f"{address}?encoding=cp1251").text
     send(client, f"{address}?encoding=cp1251", id_column="0", text_column="1")
     jobs.drain(project)
     assert texts(project) == {"1": "Ольга переехала в Казань"}

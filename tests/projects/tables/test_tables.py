@@ -99,15 +99,18 @@ def test_columns_are_found_whatever_their_case_and_spaces(table):
 
 def test_a_code_page_is_never_guessed_silently(table):
     content = "id,text\n1,señor crème\n".encode("cp1252")
-    with pytest.raises(Invalid, match=r"not UTF-8.*name its encoding"):
+    with pytest.raises(Invalid, match=r"not utf-8.*name its encoding"):
         table("a.csv", content)
     assert values(table("a.csv", content, encoding="cp1252")) == [{"id": "1", "text": "señor crème"}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_a_large_file_is_read_wherever_its_sample_is_cut(table, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("named", ["", "utf-8"])
+def test_unicode_needs_no_naming(named, table, encoding):
     content = "id,text\n" + "".join(f"{n},🙂林{'é' * 90}\n" for n in range(2000))
-    assert len(values(table("a.csv", content.encode(encoding)))) == 2000
+    assert [row["id"] for row in values(table("a.csv", content.encode(encoding), encoding=named))] == [
+        *map(str, range(2000))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -173,7 +176,7 @@ def test_a_workbook_too_large_to_unpack_is_refused_unread(table, monkeypatch):
     book.save(sparse := io.BytesIO())
     with pytest.raises(Invalid, match="spans more than the limit"):
         table("a.xlsx", sparse.getvalue())
-    monkeypatch.setattr(limits, "UNPACKED_BYTES", limits.MEGABYTE)
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", limits.MEGABYTE)
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * 2 * limits.MEGABYTE)
     with pytest.raises(Invalid, match="unpacks to more than the limit of 1 MB"):
@@ -258,3 +261,23 @@ def test_parquet_text_reads_alike_in_every_encoding(table, encoding):
     rows, file = [row | {"tags": ["a", "ab"]} for row in ROWS], io.BytesIO()
     pq.write_table(pa.Table.from_pylist(rows), file, use_dictionary=False, column_encoding=encoding)
     assert values(table("a.parquet", file.getvalue())) == rows
+
+
+def test_delta_encoded_text_that_could_unpack_past_the_limit_is_refused_unread(table, monkeypatch):
+    def delta(cells):
+        pq.write_table(
+            pa.table({"text": cells}),
+            file := io.BytesIO(),
+            use_dictionary=False,
+            column_encoding="DELTA_BYTE_ARRAY",
+        )
+        return table("a.parquet", file.getvalue())
+
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", limits.MEGABYTE)
+    long = "x" * 100_000
+    with pytest.raises(Invalid, match=r"'text.*delta encoding.*limit of 1 MB"):
+        delta([[long] * 100])
+    # Outside a list, the same text is read a few rows at a time.
+    reader = delta(["short"] + [long] * 100)._reader
+    with reader._open() as file:
+        assert max(batch.nbytes for batch in reader._batches(file)) <= limits.MEGABYTE
