@@ -7,4 +7,3 @@ answered = Signal()
 skipped = Signal()  # actor, request
 ran_dry = Signal()  # project; somebody asked for work and there was none
 exposed = Signal()  # project; a bulk reveal may have left blind requests with nobody to answer them
-rewritten = Signal()  # project; answers were changed in place, so stored figures are out of date

@@ -16,10 +16,12 @@ from certification.models import Contract, EngineState, Study
 from judging import labellers
 from judging.models import Version
 from projects.errors import Invalid
-from projects.jobs import REST, Run
+from projects.jobs import Run
 from projects.models import Project, Scheme
+from projects.reports import rest_left
 
-SLOW_SECONDS, LONGEST_REST, FAR_FROM_THE_END = 0.1, 10, 1000
+SLOW_SECONDS, FAR_FROM_THE_END = 0.1, 1000
+SLOWEST_RESTED = 0.5  # seconds; a slower pass rests no longer, since annotators may be waiting for it
 
 
 def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> None:
@@ -47,10 +49,10 @@ def _rest(state: EngineState) -> float:
     """Seconds to put this pass off. Reading a large sample takes a while, and is idle work while its end is far."""
     if not state.last_pass or state.last_pass["seconds"] < SLOW_SECONDS:
         return 0
-    since = (timezone.now() - datetime.fromisoformat(state.last_pass["at"])).total_seconds()
-    rest = min(LONGEST_REST, REST * state.last_pass["seconds"]) - since
+    seconds, at = state.last_pass["seconds"], datetime.fromisoformat(state.last_pass["at"])
+    rest = rest_left(min(seconds, SLOWEST_RESTED), at)
     waiting = budget.asked(state.project, budget.EVIDENCE, Request.Status.OPEN).count()
-    return max(0, rest) if waiting > FAR_FROM_THE_END else 0
+    return rest if waiting > FAR_FROM_THE_END else 0
 
 
 def _cases(run: Run, state: EngineState) -> list[Case]:

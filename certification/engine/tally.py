@@ -1,8 +1,13 @@
-"""Counts of labels and requests. They grow with the project, so they are taken less often the longer they take."""
+"""Counts of labels and requests. They grow with the project, so they are taken less often the longer they take.
+
+Unlike a stored report, they are taken within the engine's pass, and at once when an outcome changes: a status must
+never stand beside the counts of the one before.
+"""
 
 import hashlib
 import time
 from collections import Counter
+from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
@@ -12,6 +17,7 @@ import numpy as np
 import orjson
 from django.db.models import Count, Max, QuerySet, Sum, TextField
 from django.db.models.functions import Cast
+from django.utils import timezone
 
 from annotation import ledger
 from annotation.models import Answer, Request
@@ -21,21 +27,22 @@ from certification.engine import budget, waking
 from certification.kinds.base import NO_TIER
 from certification.models import EngineState
 from judging import spending
-from projects.jobs import REST
 from projects.models import Project, Scheme
+from projects.reports import rest_left
 from projects.schemes import Question
 
 QUICK_SECONDS = 0.05
 
 
 def refresh(state: EngineState, *, exact: bool) -> None:
-    project, before, began = state.project, state.tally, time.time()
+    project, before, began = state.project, state.tally, time.monotonic()
     stamp = _stamp(project)
     if before.get("stamp") == stamp and (before["call_log_digest"] or not exact):
         return
     same_outcomes = before.get("stamp", [None])[0] == stamp[0]
-    if not exact and same_outcomes and before["seconds"] > QUICK_SECONDS and began < before["rest_until"]:
-        waking.wake(project, delay=before["rest_until"] - began)
+    slow = not exact and same_outcomes and before["seconds"] > QUICK_SECONDS
+    if slow and (rest := rest_left(before["seconds"], datetime.fromisoformat(before["at"]))):
+        waking.wake(project, delay=rest)
         return
     state.tally = {
         "stamp": stamp,
@@ -43,8 +50,7 @@ def refresh(state: EngineState, *, exact: bool) -> None:
         "requests": _requests(project),
         "call_log_digest": _call_log_digest(project, before, stamp, exact),
     }
-    seconds = time.time() - began
-    state.tally |= {"seconds": seconds, "rest_until": time.time() + REST * seconds}
+    state.tally |= {"seconds": time.monotonic() - began, "at": timezone.now().isoformat()}
 
 
 def _stamp(project: Project) -> list[Any]:

@@ -8,8 +8,9 @@ from django.db import transaction
 from annotation import queue
 from certification import contracts
 from certification.models import Contract
-from judging.alignment import examples
+from judging.alignment import examples, proposing
 from judging.models.alignment import Judge
+from projects import jobs
 from projects.access import Actor
 
 
@@ -19,7 +20,10 @@ def put_under_contract(
 ) -> Contract:
     """The contract uses the judge's own labeller, so the verdicts that it has are not paid for again."""
     queue.require_open(actor.project)
-    examples.settle(judge)  # more examples would be a new version, and the certificate would go stale
+    # More examples, or a draft that arrived now, would be a new version, and the certificate would go stale.
+    examples.settle(judge)
+    if writing := proposing.under_way(judge):
+        jobs.cancel(writing)
     name = contracts.unused_name(actor.project, name)
     contract = contracts.save(actor, judge.scheme, kind, terms, name=name, cascade=[judge.labeller.name])
     if only_requests:

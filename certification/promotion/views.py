@@ -6,7 +6,8 @@ from certification import contracts
 from certification.kinds import kind_named
 from certification.kinds.selective_risk import SelectiveRisk
 from certification.promotion.contracting import put_under_contract
-from judging.alignment import judges, presenting, running, store
+from judging.alignment import judges, presenting, running
+from judging.alignment.store import Stored
 from judging.alignment.views import judge_page
 from judging.models.alignment import Judge
 from projects.access import Actor
@@ -40,7 +41,7 @@ def promote(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
             )
         )
     version = judges.current(judge)
-    context = presenting.figures_for(store.latest(judge), version)
+    context = presenting.figures_for(Stored(judge).latest(), version)
     context |= {
         "form": form,
         "estimate": running.Plan(version, None).estimate() if version.connection else None,

@@ -142,7 +142,9 @@ class DisagreementsView(SoloView):
         pages = Paginator(disagreements.listed(self.actor, found, settled=asked["settled"]), CASES_A_PAGE)
         rows = list(pages.page(asked["page"])) if asked["page"] <= pages.num_pages else []
         cases = disagreements.opened(self.actor, found, rows)
-        return Response({"count": pages.count, "results": [case.as_dict() for case in cases]})
+        return Response(
+            {"count": pages.count, "results": [case.as_dict() | {"label": label} for case, label in cases]}
+        )
 
     @extend_schema(request=SoloSettlingSerializer, responses=OBJECT)
     def post(self, request: Request, slug: str) -> Response:

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from annotation.options import Suggestions
 from certification.solo import hooks, rubric, study
 from certification.solo.options import Solo
+from judging.alignment import proposing
 from judging.models import Connection
 from projects.access import Actor
 from projects.models import Scheme
@@ -35,8 +36,7 @@ def begin(
         _change(actor, Suggestions, display=display)
     if target is not None:
         _change(actor, Solo, target=target)
-    writing = rubric.last_writing(started)
-    if description.strip() and not started.version.rubric and (writing is None or writing.ended):
+    if description.strip() and not started.version.rubric and not proposing.under_way(started.judge):
         rubric.ask_for_draft(actor, description)
     elif description.strip():
         _change(actor, Solo, description=description.strip())

@@ -1,7 +1,6 @@
 """Where the expert and the current version differ, and settling it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
@@ -12,37 +11,14 @@ from annotation.review import cases as review
 from certification.solo.comparing import Comparison, Comparisons, compare
 from certification.solo.study import SoloStudy
 from judging import predictions
-from judging.alignment import browser, gold, store
-from judging.models import Prediction
+from judging.alignment import gold
+from judging.alignment.cases import CHANNEL, Case, open_cases, withheld
+from judging.alignment.store import Stored
 from projects.access import Actor
 from projects.jobs import Run, job
-from projects.layout import Layout
-from projects.models import Item
-from projects.schemes import Fields, Value
+from projects.schemes import Value
 
-CHANNEL = "solo disagreements"
 MAX_NOTE = 1000
-
-
-@dataclass(frozen=True)
-class Disagreement:
-    item: Item
-    fields: Fields
-    text: str  # that spans count into
-    label: Value
-    decision: Value | None
-    verdict: Prediction
-    note: str
-
-    def as_dict(self) -> dict[str, Any]:
-        return {
-            "id": self.item.external_id,
-            "fields": self.fields,
-            "label": self.label,
-            "decision": self.decision,
-            "note": self.note,
-            "verdict": self.verdict.as_dict(),
-        }
 
 
 def among(study: SoloStudy, found: Comparisons, *, settled: bool) -> list[Comparison]:
@@ -54,13 +30,13 @@ def among(study: SoloStudy, found: Comparisons, *, settled: bool) -> list[Compar
 
 def listed(actor: Actor, study: SoloStudy, *, settled: bool) -> list[Comparison]:
     """Those that this reader may see, since a place in the list tells."""
-    hidden = browser.withheld(actor)
+    hidden = withheld(actor)
     return [row for row in among(study, compare(study), settled=settled) if row.item not in hidden]
 
 
 def learn_from_all(study: SoloStudy) -> None:
     """The expert reads every disagreement, so the judge may hold out only labels that are given later."""
-    if (stored := store.latest(study.judge)).current:
+    if (stored := Stored(study.judge).latest()).current:
         gold.keep_for_tuning(study.judge, stored.labelled)
     else:
         open_for_tuning.nudge(study.project, key=str(study.judge.pk), judge=study.judge.pk)
@@ -69,32 +45,17 @@ def learn_from_all(study: SoloStudy) -> None:
 @job("Note the labels that the expert has read", routine=True)
 def open_for_tuning(run: Run, judge: int) -> None:
     if found := run.project.judges.filter(pk=judge).first():
-        gold.keep_for_tuning(found, store.up_to_date(found).labelled)
+        gold.keep_for_tuning(found, Stored(found).up_to_date().labelled)
 
 
-def opened(actor: Actor, study: SoloStudy, rows: Sequence[Comparison]) -> list[Disagreement]:
-    """A page of what `listed` gave. Records that the reader has seen them."""
-    items = actor.project.items.in_bulk([row.item for row in rows])
-    shown = gate.reveal(actor, items.values(), CHANNEL)
-    return described(study, [row for row in rows if row.item in shown])
-
-
-def described(study: SoloStudy, rows: Sequence[Comparison]) -> list[Disagreement]:
+def opened(actor: Actor, study: SoloStudy, rows: Sequence[Comparison]) -> list[tuple[Case, Value]]:
+    """A page of what `listed` gave, each with the expert's label. Records that the reader has seen them."""
     if rows:
         learn_from_all(study)
-    ids, layout = [row.item for row in rows], Layout.of(study.project)
-    items, verdicts = study.project.items.in_bulk(ids), predictions.for_items(study.version, ids)
-    notes = dict(study.judge.marks.filter(item__in=ids).values_list("item", "note"))
-
-    def describe(row: Comparison) -> Disagreement:
-        item = items[row.item]
-        fields = layout.visible(item.fields)
-        text = study.scheme.question.text_of(fields)
-        return Disagreement(
-            item, fields, text, row.label, row.decision, verdicts[item.pk], notes.get(item.pk, "")
-        )
-
-    return list(map(describe, rows))
+    labels = {row.item: row.label for row in rows}
+    return [
+        (case, labels[case.item.pk]) for case in open_cases(actor, study.judge, study.version, list(labels))
+    ]
 
 
 @transaction.atomic

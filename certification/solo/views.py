@@ -111,8 +111,8 @@ def disagreement_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     settled = request.GET.get("show") == "settled"
     page = paging.numbered(request, disagreements.listed(actor, found, settled=settled), CASES_A_PAGE)
     cases = [
-        (case, json.dumps(case.label), json.dumps(case.verdict.value))
-        for case in disagreements.opened(actor, found, list(page))
+        (case, label, json.dumps(label), json.dumps(case.verdict and case.verdict.value))
+        for case, label in disagreements.opened(actor, found, list(page))
     ]
     question = found.scheme.question
     return _page(

@@ -11,9 +11,19 @@ from rest_framework.response import Response
 from annotation import queue
 from annotation.browsing.finding import by_ids
 from judging import connections, labellers, runs
-from judging.alignment import browser, comparing, improving, inquiries, judges, report, running, store
+from judging.alignment import (
+    browser,
+    comparing,
+    improving,
+    inquiries,
+    judges,
+    marking,
+    report,
+    running,
+)
 from judging.alignment import serializers as shapes
 from judging.alignment.options import options_of, set_options
+from judging.alignment.store import Stored
 from judging.models import Version
 from judging.models.alignment import Inquiry, Judge
 from projects.api.base import ProjectView
@@ -48,7 +58,9 @@ class JudgeView(ProjectView):
         return sent | {"connection": connections.named(self.actor.project, sent["connection"])}
 
     def entry(self, judge: Judge, version: Version) -> dict[str, Any]:
-        return next(each for each in report.history(store.latest(judge)) if each["version"] == version.digest)
+        return next(
+            each for each in report.history(Stored(judge).latest()) if each["version"] == version.digest
+        )
 
 
 class Judges(JudgeView):
@@ -85,7 +97,7 @@ class Versions(JudgeView):
     @extend_schema(responses=shapes.JudgeVersionsSerializer)
     def get(self, request: Request, **_: Any) -> Response:
         """Oldest first, each with its scores."""
-        return Response({"results": report.history(store.latest(self.judge))})
+        return Response({"results": report.history(Stored(self.judge).latest())})
 
     @extend_schema(request=shapes.JudgeChangeSerializer, responses=shapes.JudgeVersionSerializer)
     def post(self, request: Request, **_: Any) -> Response:
@@ -114,7 +126,7 @@ class Runs(JudgeView):
         judge, sent = self.judge, self.checked(shapes.JudgeRunSerializer)
         version = judges.version_named(judge, sent["version"]) if "version" in sent else None
         plan = running.plan(
-            self.actor, store.latest(judge, patience=running.PATIENCE), sent["items"], version
+            self.actor, Stored(judge).latest(patience=running.PATIENCE), sent["items"], version
         )
         run = plan.start(retry_failed=sent["retry_failed"])
         return _started(plan.version, run.job if run else None)
@@ -126,7 +138,7 @@ class Report(JudgeView):
         """How far a version agrees with people's blind answers."""
         judge = self.judge
         version = judges.version_named(judge, self.query(shapes.VersionQuerySerializer).get("version"))
-        return Response(report.report(store.latest(judge), version))
+        return Response(report.report(Stored(judge).latest(), version))
 
 
 class Comparison(JudgeView):
@@ -135,7 +147,7 @@ class Comparison(JudgeView):
         """Two versions on the items that both answered, with a paired interval for the difference."""
         judge, query = self.judge, self.query(shapes.ComparisonQuerySerializer)
         before, after = (judges.version_named(judge, query.get(name)) for name in ("before", "after"))
-        return Response(comparing.compare(store.latest(judge), before, after))
+        return Response(comparing.compare(Stored(judge).latest(), before, after))
 
 
 class Disagreements(JudgeView):
@@ -143,7 +155,7 @@ class Disagreements(JudgeView):
     def get(self, request: Request, **_: Any) -> Response:
         """Items of the tuning part, with every answer. Your later labels on them are no longer blind."""
         judge, query = self.judge, self.query(shapes.CaseQuerySerializer)
-        stored, version = store.latest(judge), judges.version_named(judge, query.get("version"))
+        stored, version = Stored(judge).latest(), judges.version_named(judge, query.get("version"))
         found = browser.find(self.actor, stored, version, shapes.filter_from(judge, query))
         cases = browser.cases(
             self.actor, stored, version, found.item_ids[query["offset"] :][: query["limit"]]
@@ -157,7 +169,7 @@ class Marks(JudgeView):
     def post(self, request: Request, **_: Any) -> Response:
         """Act on one item of the tuning part."""
         sent = self.checked(shapes.MarkSerializer)
-        browser.act(self.actor, store.latest(self.judge), sent.pop("id"), **sent)
+        marking.act(self.actor, Stored(self.judge).latest(), sent.pop("id"), **sent)
         return Response(status=204)
 
 

@@ -7,9 +7,10 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from annotation import queue
-from judging.alignment import browser, examples, improving, judges, running, store
+from judging.alignment import examples, improving, judges, marking, running
 from judging.alignment.forms import AssistantForm, ImproveForm
 from judging.alignment.serializers import JudgeRunSerializer, MarkSerializer
+from judging.alignment.store import Stored
 from judging.alignment.views import checked, judge_page
 from judging.inline.options import Assistant
 from judging.models.alignment import Judge
@@ -22,7 +23,7 @@ from projects.errors import Invalid
 def run(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     sent = checked(JudgeRunSerializer, request.POST)
     version = judges.version_named(judge, sent["version"]) if "version" in sent else None
-    plan = running.plan(actor, store.latest(judge), sent["items"], version)
+    plan = running.plan(actor, Stored(judge).latest(), sent["items"], version)
     if not plan.start(retry_failed=sent["retry_failed"]):
         messages.info(request, "Every item already has its verdict, so no call was made.")
     return redirect(judge.url("judge", version=version.digest) if version else judge)
@@ -33,7 +34,7 @@ def run(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
 def mark(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     """The address carries the browser's filter, so that the reader comes back to the same place."""
     sent = checked(MarkSerializer, request.POST)
-    item = browser.act(actor, store.latest(judge), sent.pop("id"), **sent)
+    item = marking.act(actor, Stored(judge).latest(), sent.pop("id"), **sent)
     return redirect(
         reverse("judge-items", args=[actor.project.slug], query=request.GET, fragment=f"item-{item.pk}")
     )

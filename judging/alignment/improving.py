@@ -1,4 +1,4 @@
-"""Having a model write the rubric. Proposals are made from the tuning part and chosen on it.
+"""Having a model improve the rubric. Proposals are made from the tuning part and chosen on it.
 
 Only the winner is run on the held-out part, and nothing becomes current until a manager takes it up.
 """
@@ -6,15 +6,13 @@ Only the winner is run on the held-out part, and nothing becomes current until a
 from typing import Any
 
 import numpy as np
-from django.db import transaction
 
-from annotation import gate, queue
-from judging import labellers, predictions, runs
-from judging.alignment import comparing, drafting, gold, judges, running, scoring, store
+from annotation import gate
+from judging import labellers, runs
+from judging.alignment import comparing, drafting, gold, proposing, running, scoring
 from judging.alignment.gold import Table
 from judging.alignment.measures import measure_for
 from judging.alignment.store import Stored
-from judging.kinds.llm import shown_to_model
 from judging.models import Connection, Version
 from judging.models.alignment import Judge
 from projects import jobs
@@ -24,7 +22,7 @@ from projects.jobs import Run, job
 from projects.models import Job
 
 APPROACHES = (
-    "Change as little as you can: add or mend only the rules that these cases call for.",
+    drafting.LEAST_CHANGE,
     "Say exactly where the line runs between the answers that the model confuses.",
     "Set it out as a few steps to follow in order.",
 )
@@ -35,70 +33,35 @@ LEAST_COVERAGE = 0.95  # of the items that the present rubric answers; failing o
 
 def start(actor: Actor, judge: Judge, writer: Connection | None = None) -> Job:
     """`writer` is the model that proposes, by default the judge's own."""
-    version = running.version_to_run(actor, store.latest(judge))
-    return _enqueue(actor, judge, improve, version=version.pk, writer=writer and writer.pk)
-
-
-def start_draft(actor: Actor, judge: Judge, description: str) -> Job:
-    """Have the judge's model write a rubric from a description of the task, and make it current."""
-    return _enqueue(actor, judge, draft, description=description)
-
-
-@transaction.atomic
-def _enqueue(actor: Actor, judge: Judge, kind: jobs.JobKind, **params: Any) -> Job:
-    queue.require_open(actor.project)
-    actor.project.lock()
-    judge.refresh_from_db(fields=["improvement"])
-    if judge.improvement and not judge.improvement.ended:
-        raise Conflict("A model is already working on this rubric.")
-    judge.improvement = started = kind.enqueue(actor.project, judge=judge.pk, **params)
-    judge.save(update_fields=["improvement"])
-    actor.log("judge.improving", f"Asked a model to work on the rubric of {judge}.")
-    return started
-
-
-def _fetch(run: Run, judge_id: int) -> Judge:
-    judge = judges.judges_of(run.project).filter(pk=judge_id).first()
-    if judge is None:
-        raise Conflict("Its judge is gone.")
-    return judge
-
-
-def _connection(version: Version, writer: int | None = None) -> Connection:
-    connection = Connection.objects.filter(pk=writer or version.connection_id or 0).first()
-    if connection is None:
-        raise Conflict("Its connection to a model was deleted.")
-    return connection
-
-
-@job("Draft a rubric")
-def draft(run: Run, judge: int, description: str) -> dict[str, str]:
-    found = _fetch(run, judge)
-    rubric = drafting.draft_rubric(found.scheme, _connection(judges.current(found)), description)
-    with run.step():
-        return {"drafted": judges.revise(Actor.host(run.project, "a model"), found, rubric=rubric).digest}
+    version = running.version_to_run(actor, Stored(judge).latest())
+    return proposing.start(actor, judge, improve, version=version.pk, writers=[writer.pk] if writer else [])
 
 
 @job("Improve a rubric")
-def improve(run: Run, judge: int, version: int, writer: int | None) -> dict[str, Any]:
-    found = _fetch(run, judge)
-    base, stored = found.labeller.versions.get(pk=version), store.up_to_date(found)
+def improve(run: Run, judge: int, version: int, writers: list[int]) -> dict[str, Any]:
+    found = proposing.judge_in(run, judge)
+    base, stored = found.labeller.versions.get(pk=version), Stored(found).up_to_date()
     stored.open_tuning_part()
     rows = gold.with_gold(stored.labelled)
     held_out = rows["reserved"] & stored.split
     tuning = rows[~held_out][: min(TUNING_ITEMS, found.sample_size)]
     _run_on(run, base, tuning, 0)
-    proposals = _proposals(run, store.up_to_date(found), base, _connection(base, writer))
+    proposals = _proposals(run, Stored(found).up_to_date(), base, writers)
     for step, proposal in enumerate(proposals, 2):
         _run_on(run, proposal, tuning, step)
-    scores = _tuning_scores(store.up_to_date(found), [base, *proposals], tuning)
+    scores = _tuning_scores(Stored(found).up_to_date(), [base, *proposals], tuning)
     best = max([base, *proposals], key=lambda each: _rank(scores[each.digest]))
     if best != base:
         sampled = rows[np.isin(rows["position"], running.sample(stored))]
         for each in (base, best):
             _run_on(run, each, sampled, len(APPROACHES) + 2)
-        store.up_to_date(found)
-    return {"base": base.digest, "best": None if best == base else best.digest, "tuning": scores}
+        Stored(found).up_to_date()
+    return {
+        "base": base.digest,
+        "best": None if best == base else best.digest,
+        "tuning": scores,
+        "rubric": best.rubric,
+    }
 
 
 def _run_on(run: Run, version: Version, rows: Table, step: int) -> None:
@@ -113,7 +76,7 @@ def _run_on(run: Run, version: Version, rows: Table, step: int) -> None:
         raise Conflict(f"The run of {version} {ended.status}. {ended.message}".strip())
 
 
-def _proposals(run: Run, stored: Stored, base: Version, writer: Connection) -> list[Version]:
+def _proposals(run: Run, stored: Stored, base: Version, writers: list[int]) -> list[Version]:
     judge, found = stored.judge, mistakes(stored, base, MISTAKES_A_PROPOSAL * len(APPROACHES))
     if not found:
         raise Conflict("There is no disagreement in the tuning part to learn from.")
@@ -122,7 +85,7 @@ def _proposals(run: Run, stored: Stored, base: Version, writer: Connection) -> l
         run.progress(1, len(APPROACHES) + 3, "Writing proposals.")
         # Each proposal learns from other cases, where there are enough.
         cases = found if len(found) <= MISTAKES_A_PROPOSAL else found[turn :: len(APPROACHES)]
-        rubrics.append(drafting.revise_rubric(judge.scheme, writer, base.rubric, cases, APPROACHES[turn]))
+        rubrics.append(drafting.revise_rubric(base, writers, cases, APPROACHES[turn]))
         with run.step():
             pass  # saves the state, so that a restart does not pay for it again
     kept: dict[str, Any] = {name: getattr(base, name) for name in ("examples", "settings", "connection")}
@@ -138,19 +101,14 @@ def mistakes(stored: Stored, version: Version, limit: int) -> list[drafting.Mist
     judge, question = stored.judge, stored.judge.scheme.question
     stored.open_tuning_part()
     rows = scoring.answered(scoring.in_part(stored.outcomes(version), "tuning"))
-    marks = {mark.item_id: mark for mark in judge.marks.all()}
+    marked = set(judge.marks.values_list("item", flat=True))
     barred = gate.sealed(judge.project)
     barred |= {*judge.scheme.disputes.filter(sent=True).values_list("item", flat=True)}
     ids = [item for item in rows["item"][~rows["agrees"]].tolist() if item not in barred]
-    ids = sorted(ids, key=lambda item: item not in marks)[: 2 * limit]
-    items, verdicts = judge.project.items.in_bulk(ids), predictions.for_items(version, ids)
-    found = []
-    for pk, answers in gold.answers_to(judge.scheme, ids).items():
-        right, verdict = gold.best_label(question, answers), verdicts[pk]
-        if right is not None and not question.agrees(right, verdict.value):
-            fields, note = shown_to_model(version, items[pk].fields), marks[pk].note if pk in marks else ""
-            found.append(drafting.Mistake(fields, right, verdict.value, verdict.reasoning, note))
-    return found[:limit]
+    ids = sorted(ids, key=lambda item: item not in marked)[: 2 * limit]
+    answers = gold.answers_to(judge.scheme, ids)
+    right = {pk: gold.best_label(question, given) for pk, given in answers.items()}
+    return drafting.mistakes_on(judge, version, right, question.agrees)[:limit]
 
 
 def _tuning_scores(stored: Stored, versions: list[Version], tuning: Table) -> dict[str, Any]:

@@ -20,10 +20,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from judging import spending
-from judging.alignment import browser, gold, judges, potato_report, report, running, store
+from judging.alignment import browser, gold, judges, potato_report, report, running
 from judging.alignment import serializers as shapes
 from judging.alignment.presenting import figures_for
 from judging.alignment.running import Plan
+from judging.alignment.store import Stored
 from judging.models import ModelRun, Version
 from judging.models.alignment import Judge
 from judging.options import ModelBudget
@@ -68,7 +69,7 @@ class PotatoRun(PotatoView):
         """Run every judge over the labelled items. A run of over 20 seconds answers 202, with a `job` to follow."""
         project, sent = self.actor.project, self.checked(shapes.PotatoRunSerializer)
         rubrics = sent.get("rubrics") or {}
-        stored = [store.latest(judge, patience=GOLD_PATIENCE) for judge in _judges(project, list(rubrics))]
+        stored = [Stored(judge).latest(patience=GOLD_PATIENCE) for judge in _judges(project, list(rubrics))]
         with transaction.atomic():
             plans = [self._plan(each, rubrics, sent.get("max_per_schema")) for each in stored]
             estimates = [plan.estimate() for plan in plans]
@@ -93,7 +94,7 @@ class PotatoRun(PotatoView):
         except Conflict as fault:
             return Response({"error": str(fault)}, status=500)
 
-    def _plan(self, stored: store.Stored, rubrics: dict[str, str], limit: int | None) -> Plan:
+    def _plan(self, stored: Stored, rubrics: dict[str, str], limit: int | None) -> Plan:
         if (name := stored.judge.scheme.name) in rubrics:
             judges.revise(self.actor, stored.judge, rubric=rubrics[name])
         table = stored.labelled
@@ -202,19 +203,19 @@ class PotatoReport(PotatoView):
         context = {"project": self.actor.project, "sections": [self._section(*each) for each in chosen]}
         return render(request._request, "judging/alignment/all.html", context)
 
-    def _chosen(self, digest: str | None) -> list[tuple[store.Stored, Version]]:
+    def _chosen(self, digest: str | None) -> list[tuple[Stored, Version]]:
         """Each judge at the version named, or else at its current one."""
         chosen = []
         for judge in judges.judges_of(self.actor.project):
             named = (version for version in judges.versions_of(judge) if version.digest == digest)
             chosen.append(
-                (store.latest(judge, patience=GOLD_PATIENCE), next(named, None) or judges.current(judge))
+                (Stored(judge).latest(patience=GOLD_PATIENCE), next(named, None) or judges.current(judge))
             )
         if digest and digest not in (version.digest for _, version in chosen):
             raise Http404("No judge of this project has that version.")
         return chosen
 
-    def _section(self, stored: store.Stored, version: Version) -> str:
+    def _section(self, stored: Stored, version: Version) -> str:
         shown = figures_for(stored, version, "all") | {
             "project": self.actor.project,
             "history": report.history(stored),

@@ -8,7 +8,7 @@ from django.db.models import F
 
 from annotation import gate
 from judging import predictions
-from judging.alignment import browser, gold, report, scoring
+from judging.alignment import cases, gold, report, scoring
 from judging.alignment.measures import Figures
 from judging.alignment.store import Stored
 from judging.models import Version
@@ -86,15 +86,15 @@ def disagreements(actor: Actor, stored: Stored, version: Version) -> list[Entry]
     if not len(rows):
         return []
     stored.open_tuning_part()
-    held_out, hidden = dict(rows[["item", "held_out"]].tolist()), browser.withheld(actor)
+    held_out, hidden = dict(rows[["item", "held_out"]].tolist()), cases.withheld(actor)
     ids = sorted(held_out.keys() - hidden)
     in_bulk = actor.member is None and len(ids) > CHUNK  # a key's every request would leave a record an item
     if in_bulk:
-        gate.reveal_all(actor, browser.CHANNEL)
+        gate.reveal_all(actor, cases.CHANNEL)
     listed = []
     for chunk in bulk.batched(ids, CHUNK):
         items = actor.project.items.defer("fields").in_bulk(chunk)
-        shown = set(items) if in_bulk else gate.reveal(actor, items.values(), browser.CHANNEL)
+        shown = set(items) if in_bulk else gate.reveal(actor, items.values(), cases.CHANNEL)
         verdicts = predictions.for_items(version, shown)
         listed += [
             {

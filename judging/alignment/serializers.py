@@ -4,7 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from judging.alignment import browser, judges
+from judging.alignment import browser, judges, marking
 from judging.alignment.inquiries import MAX_ITEMS
 from judging.labellers import MAX_RUBRIC
 from judging.models.alignment import Judge
@@ -136,7 +136,7 @@ class CasesSerializer(serializers.Serializer):
 class MarkSerializer(serializers.Serializer):
     id = serializers.CharField(trim_whitespace=False, help_text="The item's.")
     wrong = serializers.BooleanField(required=False, help_text="The gold is right, and the judge is not.")
-    note = serializers.CharField(required=False, allow_blank=True, max_length=browser.MAX_NOTE)
+    note = serializers.CharField(required=False, allow_blank=True, max_length=marking.MAX_NOTE)
     review = serializers.BooleanField(required=False, help_text="Send the gold for review.")
     example = serializers.BooleanField(
         required=False, help_text="Show it to the judge as an example, or stop."

@@ -17,12 +17,11 @@ from judging.alignment import (
     browser,
     comparing,
     examples,
-    improving,
     judges,
     presenting,
+    proposing,
     report,
     running,
-    store,
 )
 from judging.alignment.forms import AssistantForm, ImproveForm, OptionsForm, RubricForm
 from judging.alignment.options import options_of, set_options
@@ -82,7 +81,7 @@ def _new_judge(request: HttpRequest, actor: Actor, scheme: Scheme | None) -> Htt
     if scheme and form.is_valid():
         judge = judges.create(actor, scheme, **form.changes())
         if "draft" in request.POST:
-            improving.start_draft(actor, judge, form.cleaned_data["rubric"])
+            proposing.start_draft(actor, judge, form.cleaned_data["rubric"], adopt=True)
             return redirect(judge.url("judge-rubric"))
         return redirect(judge)
     return _show(
@@ -94,7 +93,7 @@ def _new_judge(request: HttpRequest, actor: Actor, scheme: Scheme | None) -> Htt
 def overview(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     version = judges.version_named(judge, request.GET.get("version"))
     run = running.last_run(version)  # before the figures, so that those of a finished run are whole
-    stored = store.latest(judge)
+    stored = Stored(judge).latest()
     context = presenting.figures_for(stored, version, request.GET.get("part", ""))
     runnable = (
         stored.computed_at and len(stored.labelled) and version.connection and not (run and not run.job.ended)
@@ -118,7 +117,7 @@ def _last_scored(judge: Judge, before: Version) -> Version | None:
 @judge_page
 @require_safe
 def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
-    query, stored = checked(CaseFilterSerializer, request.GET), store.latest(judge)
+    query, stored = checked(CaseFilterSerializer, request.GET), Stored(judge).latest()
     version = current = judges.version_named(judge, query.get("version"))
     if "version" not in query and not current.covered:
         version = _last_scored(judge, before=current) or current
@@ -151,7 +150,7 @@ def rubric(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     if form.is_valid():
         revised = judges.revise(actor, judge, **form.changes())
         if "run" in request.POST:
-            running.plan(actor, store.latest(judge)).start()
+            running.plan(actor, Stored(judge).latest()).start()
             return redirect(judge)
         said = "Nothing changed." if revised == version else f"Saved as version {revised.number}."
         messages.success(request, said)
@@ -163,20 +162,22 @@ def rubric(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
         "form": form,
         "improve_form": ImproveForm(actor.project, initial=initial, auto_id="improve_%s"),
         "examples": examples.shown_to(actor, version),
-        "job": judge.improvement,
+        "job": judge.writing,
     }
     return _show(request, actor, "rubric", context | _proposal(judge))
 
 
 def _proposal(judge: Judge) -> dict[str, Any]:
     """What the last "Improve this rubric" found, while the version that it started from is current."""
-    job = judge.improvement
+    job = judge.writing
     if not job or job.status != Job.Status.DONE or job.result.get("base") != judges.current(judge).digest:
         return {}
     versions = {digest: judges.version_named(judge, digest) for digest in job.result["tuning"]}
     tried = [(each.number, digest, job.result["tuning"][digest]) for digest, each in versions.items()]
     best = job.result["best"]
-    compared = _comparison(store.latest(judge), versions[job.result["base"]], versions[best]) if best else {}
+    compared = (
+        _comparison(Stored(judge).latest(), versions[job.result["base"]], versions[best]) if best else {}
+    )
     return {"tried": tried, **compared}
 
 
@@ -196,7 +197,7 @@ def _comparison(stored: Stored, before: Version, after: Version) -> dict[str, An
 @judge_page
 @require_safe
 def versions(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
-    stored = store.latest(judge)
+    stored = Stored(judge).latest()
     history = report.history(stored)
     context = {
         "judge": judge,

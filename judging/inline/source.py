@@ -1,4 +1,4 @@
-"""The judge's verdict beside the form. All but the job here runs on the path of every label."""
+"""The judge's verdict beside the form. All but the jobs here run on the path of every label."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -67,7 +67,7 @@ def unjudged(project: Project, item: Item) -> list[int]:
 @job("Judge an item that is being labelled", routine=True)
 def judge_now(run: Run, scheme: int, position: int) -> None:
     from judging import labellers
-    from judging.alignment import running, store
+    from judging.alignment import running
 
     judge = run.project.judges.filter(scheme=scheme, active=True).first()
     if judge is None:
@@ -77,13 +77,23 @@ def judge_now(run: Run, scheme: int, position: int) -> None:
     except Refusal as refusal:
         trouble = str(refusal)
     running.note_trouble(judge, trouble)
-    store.ask_for_update(run.project, scheme, delay=1)  # the person may have answered first
+    _rescore_soon(run.project, scheme)  # the person may have answered first
 
 
 def keep_kappa_live(actor: Actor, answers: Sequence[Answer], **_: Any) -> None:
     shown = actor.project.settings.get(Inline.section, {}).get("schemes", ())
     for answer in answers:
         if answer.evidence and answer.scheme_id in shown:
-            from judging.alignment import store
+            _rescore_soon(actor.project, answer.scheme_id)
 
-            store.ask_for_update(actor.project, answer.scheme_id, delay=1)
+
+def _rescore_soon(project: Project, scheme_id: int) -> None:
+    rescore.nudge(project, key=str(scheme_id), delay=1, scheme=scheme_id)
+
+
+@job("Keep a judge's kappa live", routine=True)
+def rescore(run: Run, scheme: int) -> None:
+    from judging.alignment import judges, store
+
+    for judge in judges.judges_of(run.project).filter(scheme=scheme):
+        store.Stored(judge).latest()

@@ -34,15 +34,6 @@ class Migration(migrations.Migration):
                 ("trouble", models.TextField(blank=True)),
                 ("trouble_at", models.DateTimeField(null=True)),
                 (
-                    "improvement",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="+",
-                        to="projects.job",
-                    ),
-                ),
-                (
                     "project",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -56,6 +47,15 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="judge",
                         to="projects.scheme",
+                    ),
+                ),
+                (
+                    "writing",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="projects.job",
                     ),
                 ),
             ],
@@ -222,10 +222,6 @@ class Migration(migrations.Migration):
                         to="judging.judge",
                     ),
                 ),
-                ("stamp", models.CharField(max_length=64)),
-                ("seconds", models.FloatField()),
-                ("computed_at", models.DateTimeField()),
-                ("counts", models.JSONField()),
                 ("table", models.BinaryField()),
             ],
         ),

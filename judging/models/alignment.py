@@ -24,7 +24,9 @@ class Judge(models.Model):
     split = models.BooleanField(default=False)  # there has been enough gold to hold some out
     opened = models.JSONField(default=list)  # items looked at before then, which can never be held out
     listings = models.PositiveIntegerField(default=0)  # times that a script listed held-out items
-    improvement = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # the latest
+    writing = models.ForeignKey(
+        Job, models.SET_NULL, null=True, related_name="+"
+    )  # the latest work on its rubric
     trouble = models.TextField(blank=True)  # why the last verdict on demand did not come
     trouble_at = models.DateTimeField(null=True)
 
@@ -45,10 +47,6 @@ class GoldSet(models.Model):
     """A judge's labelled items as last worked out. It can always be worked out again."""
 
     judge = models.OneToOneField(Judge, models.CASCADE, primary_key=True, related_name="+")
-    stamp = models.CharField(max_length=64)  # a digest of all that it and the scores rest on
-    seconds = models.FloatField()
-    computed_at = models.DateTimeField()
-    counts = models.JSONField()
     table = models.BinaryField()  # rows of `alignment.gold.LABELLED`
 
 

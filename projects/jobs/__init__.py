@@ -1,11 +1,10 @@
 """Background jobs. They live in our table; the built-in worker, Celery and commands run the same code."""
 
 from projects.jobs.control import cancel, drain, pause, resume, run_now, worker_is_running
-from projects.jobs.kinds import REST, JobKind, job
+from projects.jobs.kinds import JobKind, job
 from projects.jobs.running import Run, Stopped
 
 __all__ = [
-    "REST",
     "JobKind",
     "Run",
     "Stopped",

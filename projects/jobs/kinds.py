@@ -13,9 +13,6 @@ from django.utils.module_loading import import_string
 from projects import bulk
 from projects.models import Job, Project
 
-# Upkeep that took t seconds waits this many times t, so it takes about a twentieth of a worker.
-REST = 20
-
 
 @dataclass(frozen=True)
 class JobKind:

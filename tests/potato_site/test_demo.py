@@ -11,7 +11,8 @@ from certification.documents import whole
 from certification.engine.waking import pass_now
 from certification.solo import handoff
 from judging import labellers, runs
-from judging.alignment import judges, store
+from judging.alignment import judges
+from judging.alignment.store import Stored
 from potato_site.commands import demo
 from potato_site.demo import building, site
 from potato_site.demo.showcases import FEEDBACK, MODEL, OUTINGS, REPLIES, SHOWCASES
@@ -81,7 +82,7 @@ class TestTheBuiltDemo:
 
     def test_the_judge_has_two_scored_versions_and_no_held_out_example(self):
         judge = judges.judges_of(Project.objects.get(slug="replies")).get()
-        stored, (first, second) = store.up_to_date(judge), judges.versions_of(judge)
+        stored, (first, second) = Stored(judge).up_to_date(), judges.versions_of(judge)
         assert [first.rubric, second.rubric] == [prompt.rubric for prompt in REPLIES.prompts]
         assert all(stored.figures(each)["held_out"]["score"]["n"] for each in (first, second))
         held_out = set(stored.labelled["item"][stored.labelled["reserved"]].tolist())

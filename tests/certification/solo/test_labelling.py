@@ -9,8 +9,8 @@ from annotation.models import Answer, Exposure
 from annotation.options import Assignment
 from certification.solo import rubric
 from certification.solo.options import Model, Solo
-from judging.alignment import store
-from judging.models.alignment import GoldSet, Judge
+from judging.alignment.store import Stored
+from judging.models.alignment import Judge
 from judging.options import Runtime
 from projects import jobs, signals
 from tests.cast import join, make_project
@@ -122,12 +122,12 @@ def test_disagreements_are_settled_and_teach_the_next_version(bench, model):
 def test_the_judge_holds_out_nothing_that_the_expert_has_read(bench, monkeypatch, instant):
     solo = bench(50, accuracy=0.8, display="after_label")
     solo.label()
-    assert store.latest(solo.study.judge).counts["held_out"] > 10
-    monkeypatch.setattr(store, "INSTANT_ANSWERS", instant)
-    GoldSet.objects.all().delete()
+    assert Stored(solo.study.judge).latest().counts["held_out"] > 10
+    monkeypatch.setattr(Stored, "instant_size", instant)
+    Stored(solo.study.judge).expire()
     assert solo.client.get(f"{PAGE}/disagreements").status_code == 200
     solo.work()
-    assert store.up_to_date(solo.study.judge).counts["held_out"] == 0
+    assert Stored(solo.study.judge).up_to_date().counts["held_out"] == 0
 
 
 def test_a_disagreement_on_the_readers_own_blind_item_is_withheld(bench):
@@ -240,3 +240,19 @@ def test_other_shapes_of_answer_go_the_whole_way(db, scheme, mine, its):
         client.post(f"{API}/handoff?confirm=true", {"certified": False}, format="json")
         jobs.drain(project)
         assert len(client.get("/solo/api/export?confirm=true").json()["annotations"]["llm_labels"]) == 2
+
+
+@pytest.mark.parametrize("meanwhile", ["own rubric", "handoff"])
+def test_a_draft_that_comes_late_replaces_nothing(bench, meanwhile):
+    solo = bench(5, with_rubric=False)
+    assert solo.client.post(f"{API}/proposals", {"description": "Praise?"}, format="json").status_code == 202
+    assert solo.client.post("/api/v1/projects/reviews/judges/sentiment/improvements").status_code == 409
+    if meanwhile == "handoff":
+        solo.hand_over(certified=False)
+    else:
+        solo.client.put(f"{API}/rubric", {"rubric": "Mine."}, format="json")
+    solo.work()
+    found = solo.client.get(f"{API}/rubric").json()
+    assert (found["rubric"], found["proposal"]) == (
+        ("", None) if meanwhile == "handoff" else ("Mine.", WRITTEN)
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from annotation.importing.answers import Imported, member_named, store
 from judging.alignment import judges, report, running
-from judging.alignment import store as figures
+from judging.alignment.store import Stored
 from projects import jobs
 from projects.access import Actor
 from projects.accounts import keys
@@ -62,7 +62,7 @@ class Bench:
 
     @property
     def stored(self):
-        return figures.up_to_date(self.judge)
+        return Stored(self.judge).up_to_date()
 
     @property
     def version(self):

@@ -1,14 +1,14 @@
 import pytest
 
-from judging.alignment import running, store
-from projects import jobs
+from judging.alignment import running
+from projects import jobs, reports
 from tests.fake_model import FakeModel
 from tests.judging.alignment.bench import Bench, wrong_on_fifths
 
 
 @pytest.fixture(autouse=True)
 def _small_schemes_are_always_instant(monkeypatch):
-    monkeypatch.setattr(store, "INSTANT_SECONDS", 60)
+    monkeypatch.setattr(reports, "INSTANT_SECONDS", 60)
 
 
 @pytest.fixture

@@ -125,7 +125,7 @@ def test_proposals_learn_from_the_tuning_part_and_only_the_best_meets_the_held_o
     assert not any(f"text {n}\n" in asked for n in {doubted, sealed, *bench.held_out()})
     losers = {number_in(call) for call in bench.model.calls if "Try " in call.prompt}
     assert losers and not losers & bench.held_out()
-    best = judges.version_named(bench.judge, bench.judge.improvement.result["best"])
+    best = judges.version_named(bench.judge, bench.judge.writing.result["best"])
     assert (best.rubric, bench.version) == ("Be careful.", base)
     page = client.get(bench.page("/rubric")).text
     assert '<ins dir="auto">Be careful.</ins>' in page and "has been read for 2 versions" in page
@@ -140,7 +140,7 @@ def test_a_proposal_that_fails_on_the_hard_items_does_not_win(bench):
     )
     improving.start(bench.host, bench.judge)
     jobs.drain(bench.project)
-    assert bench.judge.improvement.result["best"] is None
+    assert bench.judge.writing.result["best"] is None
     assert (
         not {number_in(call) for call in bench.model.calls if call.body.get("response_format")}
         & bench.held_out()

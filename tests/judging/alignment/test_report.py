@@ -6,10 +6,10 @@ import pytest
 from sklearn import metrics
 
 from annotation import answers, gate
-from annotation.models import Answer
 from judging import predictions, runs
-from judging.alignment import comparing, judges, running, store
+from judging.alignment import comparing, judges, running
 from judging.alignment.options import set_options
+from judging.alignment.store import Stored
 from judging.asking.verdict import Verdict
 from projects import jobs
 from tests.cast import join
@@ -179,13 +179,13 @@ def test_answers_that_are_declared_blind_become_gold(model):
     bench = Bench.make(model, items=6, gold=0)
     bench.answer("ann", {n: truth(n) for n in range(6)}, "unknown")
     bench.run()
-    Answer.objects.update(visibility="blind", evidence=True)
-    store.expire(bench.project)
+    assert bench.report()["parts"]["all"]["n"] == 0
+    bench.answer("bo", {n: truth(n) for n in range(6)}, "blind")
     assert bench.report()["parts"]["all"]["n"] == 6
 
 
 def test_a_large_scheme_is_scored_by_a_worker(bench, monkeypatch):
-    monkeypatch.setattr(store, "INSTANT_ANSWERS", 10)
+    monkeypatch.setattr(Stored, "instant_size", 10)
     client = bench.manager.browser()
     assert "Gathering the gold" in client.get(bench.page()).text
     assert bench.submit("/run").status_code == 409
