@@ -5,11 +5,11 @@ from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from judging import connections
-from judging.completion import try_connection
+from judging import connections, probing
 from judging.models import Connection
 from judging.providers import PROVIDERS
 from projects.admin_base import ManagedAdmin
+from projects.models import Project
 
 SERVER = ("project", "name", "provider", "model", "base_url")
 LIMITS = ("timeout", "concurrency", "requests_per_minute", "context_tokens", "input_price", "output_price")
@@ -78,22 +78,21 @@ class ConnectionAdmin(ManagedAdmin):
         connections.store(
             obj, form.cleaned_data["api_key"] or ("" if form.cleaned_data["forget_key"] else None)
         )
-        request.saved_connection = obj  # type: ignore[attr-defined]
 
     def delete_model(self, request: HttpRequest, obj: Connection) -> None:
         connections.delete(obj)
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        response = super().changeform_view(request, *args, **kwargs)
-        saved = getattr(request, "saved_connection", None)
-        if saved is None or "_test" not in request.POST:
-            return response
-        # Only now, since the form's transaction would hold the database during the call.
-        try_connection(saved)
-        messages.add_message(
-            request, messages.SUCCESS if saved.test_passed else messages.ERROR, saved.test_report
-        )
-        return redirect("admin:judging_connection_change", saved.pk)
+    def response_post_save_change(self, request: HttpRequest, obj: Any) -> Any:
+        if "_test" not in request.POST:
+            return super().response_post_save_change(request, obj)
+        # A job needs a project, and every project may use a shared connection.
+        if project := obj.project or Project.objects.filter(archived=False).first():
+            probing.start(project, obj)
+            return redirect("model-connections", project.slug)
+        messages.warning(request, "It can be tested once there is a project to use it.")
+        return redirect("admin:judging_connection_change", obj.pk)
+
+    response_post_save_add = response_post_save_change
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         return redirect("admin:judging_connection_change", self.row(request, object_id).pk)

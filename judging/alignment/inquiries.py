@@ -10,17 +10,13 @@ from django.utils import timezone
 
 from annotation import gate, queue
 from judging import labellers, predictions, signals, spending
-from judging.asking.caller import Caller
-from judging.asking.pace import Pace
 from judging.asking.verdict import Verdict
-from judging.connections import endpoint_of
-from judging.kinds.llm import asker_for, shown_to_model
+from judging.completion import calling
+from judging.kinds import asker_for
+from judging.kinds.llm import shown_to_model
 from judging.models import Prediction, Version
 from judging.models.alignment import Inquiry, Judge
-from judging.options import Runtime
 from judging.prices import price_of
-from judging.providers.base import CallError
-from judging.providers.client import Client
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
 from projects.jobs import Run, job
@@ -78,21 +74,14 @@ def answer(run: Run) -> dict[str, int]:
     if not (inquiry and connection):
         raise Conflict("Its judge or its connection is gone.")
     asker, width = asker_for(inquiry.version), min(connection.concurrency or IN_FLIGHT, IN_FLIGHT)
-    with Client(endpoint_of(connection)) as client, ThreadPoolExecutor(width) as pool:
-        caller = Caller(client, Pace(width), Runtime.of(run.project).retries)
+    account = inquiry.judge.labeller.name
+    with calling(run.project, connection, account, width=width) as caller, ThreadPoolExecutor(width) as pool:
         caller.pace.interval = 60 / connection.requests_per_minute if connection.requests_per_minute else 0
         while batch := inquiry.items[len(inquiry.results) :][:width]:
             spending.require_budget(run.project, connection)
-            try:
-                verdicts = list(pool.map(lambda item: asker.ask(caller.call, item["fields"]), batch))
-            except CallError as error:
-                pool.shutdown(cancel_futures=True)
-                raise Conflict(str(error)) from None
-            finally:
-                spending.log_calls(
-                    run.project, inquiry.judge.labeller.name, caller.records(), price_of(connection)
-                )
+            verdicts = pool.map(lambda item: asker.ask(caller.call, item["fields"]), batch)
             inquiry.results += [_plain(item["id"], each) for item, each in zip(batch, verdicts, strict=True)]
+            spending.log_calls(run.project, account, caller.records(), price_of(connection))
             with run.step():
                 inquiry.save(update_fields=["results"])
             run.progress(len(inquiry.results), len(inquiry.items))

@@ -8,10 +8,9 @@ from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
 from annotation import gate
-from judging import connections, labellers, runs
-from judging.completion import try_connection
+from judging import labellers, runs
 from judging.kinds import kind_named
-from judging.models import Connection, Labeller, ModelRun, Prediction, Version
+from judging.models import Labeller, ModelRun, Prediction, Version
 from judging.options import ModelBudget
 from judging.removing import remove
 from judging.training import train_and_label
@@ -80,12 +79,6 @@ def set_budget(actor: Actor, usd: float | None) -> None:
         amount = "no limit" if usd is None else f"${usd:g}"
         actor.log("settings.changed", f"Set the budget for models to {amount}.")
         runs.resume_held(actor.project, ModelRun.Hold.BUDGET)
-
-
-def check_connection(actor: Actor, connection_id: int) -> Connection:
-    return try_connection(
-        get_object_or_404(connections.usable_by(actor.project), pk=connection_id), actor.project
-    )
 
 
 def revealed(actor: Actor, found: Iterable[Prediction], channel: str) -> Sequence[Prediction]:

@@ -11,7 +11,7 @@ from rest_framework.mixins import ListModelMixin
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from judging import connections, labellers, spending
+from judging import connections, labellers, probing, spending
 from judging.console import actions
 from judging.console import serializers as shapes
 from judging.models import Call, Connection, Labeller, ModelRun, Prediction, Version
@@ -77,10 +77,10 @@ class ConnectionDetail(Single, ConnectionView):
 
 
 class ConnectionCheck(ConnectionView):
-    @extend_schema(request=None)
-    def post(self, request: Request, slug: str, pk: int) -> Response:
-        """Make a small call, and store what worked."""
-        return self.reply(actions.check_connection(self.actor, pk))
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request, **_: Any) -> Response:
+        """Have a worker make a small call. What worked is stored on the connection, and is the job's result."""
+        return accepted(probing.start(self.actor.project, self.get_object()))
 
 
 class LabellerView(ModelsView):

@@ -15,13 +15,14 @@ from judging import predictions, spending
 from judging.asking.caller import Caller, CallRecord, Interrupted
 from judging.asking.pace import FIRST_WIDTH, Pace
 from judging.asking.verdict import Verdict, storable
-from judging.completion import TEST_QUERY
 from judging.connections import endpoint_of
+from judging.kinds import asker_for
 from judging.kinds.base import Row
-from judging.kinds.llm import asker_for, shown_to_model
+from judging.kinds.llm import shown_to_model
 from judging.models import Connection, Lane, ModelRun
 from judging.options import DEFAULT_CONCURRENCY, Runtime
 from judging.prices import price_of
+from judging.probing import TEST_QUERY
 from judging.providers.base import CallError, Remedy
 from judging.providers.client import Client
 from judging.runs.allowance import Allowance

@@ -145,7 +145,11 @@ def test_the_api_from_a_labeller_to_its_predictions(project, manager, model):
         return api.post(f"{API}/{path}", body, format="json")
 
     connection = connect(project, model)
-    assert post(f"connections/{connection.pk}/test").json()["test_passed"]
+    testing = post(f"connections/{connection.pk}/test")
+    assert (testing.status_code, model.calls) == (202, [])
+    jobs.drain(project)
+    assert api.get(f"{API}/jobs/{testing.json()['id']}").json()["result"]["test_passed"]
+    assert api.get(f"{API}/connections/{connection.pk}").json()["test_passed"]
     assert "no such" in post("labellers", name="m", kind="llm", connection=999).text
     assert (
         "samples"
@@ -186,9 +190,12 @@ def test_a_manager_cannot_say_where_the_server_connects(project, manager, model)
 def test_the_operator_saves_and_tests_a_connection_and_never_sees_its_key(project, operator, model):
     browser, form = on_pages(operator), SERVER | {"base_url": model.url}
     page = browser.post("/admin/judging/connection/add/", form | {"api_key": KEY, "_test": "1"}, follow=True)
+    assert "Testing" in page.text and not model.calls
+    jobs.drain(project)
+    page = browser.get(f"{PAGES}/connections")
     assert "m answered" in page.text and KEY not in page.text
     assert model.calls[0].headers["authorization"] == f"Bearer {KEY}"
-    change = page.redirect_chain[-1][0]
+    change = f"/admin/judging/connection/{Connection.objects.get().pk}/change/"
     browser.post(change, form | {"timeout": 9})
     assert endpoint_of(Connection.objects.get()).api_key == KEY
     assert "password or a query" in browser.post(change, form | {"base_url": f"{model.url}/?key=1"}).text

@@ -5,9 +5,10 @@ import time
 
 import pytest
 
-from judging import labellers, predictions, runs, signals, spending
+from judging import labellers, predictions, probing, runs, signals, spending
 from judging.asking import caller
-from judging.completion import complete, try_connection
+from judging.completion import complete
+from judging.connections import save_connection
 from judging.models import ModelRun
 from judging.options import ModelBudget, Runtime
 from judging.runs.estimate import estimate
@@ -282,10 +283,23 @@ def test_testing_a_connection_learns_what_the_model_refuses(project):
         connection = connect(project, model, "openai")
         version = version_of(project, connection=connection)
         assert "Unsupported parameter" in run(version).job.message
-        assert (try_connection(connection).test_passed, connection.omit) == (
-            True,
-            ["temperature", "logprobs"],
-        )
+        assert probed(connection)["test_passed"] and connection.omit == ["temperature", "logprobs"]
         assert run(version).answered == 6
-    assert not try_connection(connection).test_passed
+    assert not probed(connection)["test_passed"]
     assert "could not be reached" in connection.test_report
+
+
+def test_a_test_that_ends_after_its_connection_was_changed_is_not_kept(project, monkeypatch):
+    def changed_meanwhile(*_):
+        save_connection(project, "fake", model="another")
+        return {"test_passed": True, "test_report": "fake answered."}
+
+    monkeypatch.setattr(probing, "_try", changed_meanwhile)
+    connection = save_connection(project, "fake", provider="recorded", model="fake")
+    assert probed(connection)["test_passed"] and not connection.test_passed
+
+
+def probed(connection):
+    job = jobs.run_now(probing.start(connection.project, connection))
+    connection.refresh_from_db()
+    return job.result
