@@ -11,6 +11,7 @@ from annotation.options import Assignment
 from annotation.setup.columns import sampled_columns
 from certification.engine.waking import wake
 from certification.kinds import Kind, kind_named
+from certification.kinds.base import Names
 from certification.models import Contract, Draw, Study
 from certification.options import Engine
 from judging import labellers
@@ -71,7 +72,8 @@ def save(
     contract.name, contract.scheme, contract.kind, contract.cascade = name, scheme, kind, list(cascade)
     contract.options = checked_options(kind_named(kind), scheme.question, options)
     _check_labellers(contract)
-    _check_column(project, contract.options.get("by"))
+    for column in Names.COLUMN.among(options_of(contract)).values():
+        _check_column(project, column)
     _share_cascade(contract, others.filter(scheme=scheme, kind=kind))
     verb = "Changed" if contract.pk else "Made"
     if turn_on and not contract.pk:
@@ -84,16 +86,15 @@ def save(
 
 def _check_labellers(contract: Contract) -> None:
     check_cascade(contract.project, contract.cascade)
-    tier = getattr(options_of(contract), "tier", "")
-    for name in filter(None, [*contract.cascade, tier]):
+    for name in [*contract.cascade, *Names.LABELLER.among(options_of(contract)).values()]:
         labeller = contract.project.labellers.filter(name=name).first()
         if labeller is None or contract.scheme not in labellers.schemes_of(labeller):
             raise Invalid(f"There is no labeller {name!r} that labels {contract.scheme.name}.")
 
 
-def _check_column(project: Project, column: str | None) -> None:
+def _check_column(project: Project, column: str) -> None:
     """A misspelt one would show only once the whole sample was labelled."""
-    if not column or not project.item_count or column in (known := sampled_columns(project)):
+    if not project.item_count or column in (known := sampled_columns(project)):
         return
     if not any(column in fields for fields in project.corpus().values_list("fields", flat=True)[:ITEMS_READ]):
         raise Invalid(f"The items have no column {column!r}. Their columns: {', '.join(known)}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from certification.kinds import ACCEPTING, KINDS
+from certification.kinds import KINDS, accepting
 from certification.kinds.base import NO_TIER
 from certification.models import Certificate, Status, Study
 from judging import predictions
@@ -42,7 +42,7 @@ class MachineLabel:
 
 def holdings(scheme: Scheme) -> list[Holding]:
     """For each batch that has one. A contract that certifies overrules one that does not."""
-    studies = scheme.studies.filter(kind__in=ACCEPTING).select_related("batch").defer("figures", "memory")
+    studies = scheme.studies.filter(kind__in=accepting()).select_related("batch").defer("figures", "memory")
     governing: dict[int, Study] = {}
     for study in sorted(studies, key=lambda each: (not each.active, KINDS[each.kind].order)):
         governing.setdefault(study.batch_id, study)

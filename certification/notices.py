@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from certification import signals
 from certification.engine.waking import was_set_up
-from certification.kinds import ACCEPTING
+from certification.kinds import accepting
 from certification.models import Contract, Status, Study
 from projects import jobs
 from projects.access import Actor
@@ -53,7 +53,7 @@ def lapses(actor: Actor) -> list[Notice]:
     """For managers, on every page: machine labels that are no longer delivered."""
     if not (actor.can(Role.MANAGER) and was_set_up(actor.project)):
         return []
-    lapsed = actor.project.studies.filter(active=True, kind__in=ACCEPTING, status__in=list(LAPSES))
+    lapsed = actor.project.studies.filter(active=True, kind__in=accepting(), status__in=list(LAPSES))
     url = reverse("contracts", args=[actor.project.slug])
     found = dict.fromkeys(lapsed.values_list("status", "scheme__name"))
     return [Notice(LAPSES[status][0], LAPSES[status][1].format(scheme), url) for status, scheme in found]

@@ -23,22 +23,50 @@ class Humans(Section):
     section = "humans"
 
     calibration_rate: float | None = Field(
-        None, gt=0, le=1, description="The share of items to sample. Empty lets the engine plan it."
+        None,
+        gt=0,
+        le=1,
+        title="Share to sample",
+        description="The share of items to sample. Empty lets the engine plan it.",
     )
     dev_fraction: float | None = Field(
-        None, gt=0, lt=1, description="The share of that sample that chooses the rule; the rest tests it."
+        None,
+        gt=0,
+        lt=1,
+        title="Share of that for planning",
+        description="The share of that sample that chooses the rule; the rest tests it.",
     )
-    audit_rate: float = Field(0.02, ge=0, le=1, description="The share of accepted labels to check blind.")
-    overlap: float = Field(0, ge=0, le=1, description="The share of sampled items that several people label.")
-    overlap_k: int = Field(3, ge=2, le=MAX_RATERS, description="How many people label each of those.")
+    audit_rate: float = Field(
+        0.02, ge=0, le=1, title="Share to audit", description="The share of accepted labels to check blind."
+    )
+    overlap: float = Field(
+        0,
+        ge=0,
+        le=1,
+        title="Share with several people",
+        description="The share of sampled items that several people label.",
+    )
+    overlap_k: int = Field(
+        3,
+        ge=2,
+        le=MAX_RATERS,
+        title="People on each of those",
+        description="How many people label each of those.",
+    )
     distribution_k: int = Field(
-        5, ge=3, le=MAX_RATERS, description="How many people label each item of a distributional contract."
+        5,
+        ge=3,
+        le=MAX_RATERS,
+        title="People for a distribution",
+        description="How many people label each item of a distributional contract.",
     )
     truth: Literal["majority", "dawid_skene"] = Field(
         "majority", description="How several blind answers become one."
     )
     verify_visibility: Literal["shown", "blind"] = Field(
-        "shown", description="Whether people see the machine's answer to the items that it may not keep."
+        "shown",
+        title="The machine’s answer to the rest",
+        description="Whether people see the machine's answer to the items that it may not keep.",
     )
 
     @property
@@ -49,9 +77,15 @@ class Humans(Section):
 class LabelBudget(Section):
     section = "label_budget"
 
-    human_labels: NonNegativeInt | None = Field(None, description="The most labels to ask people for.")
-    human_usd: float | None = Field(None, ge=0, description="The most to spend on people's labels.")
-    reward_per_label_usd: float | None = Field(None, gt=0, description="What one label costs.")
+    human_labels: NonNegativeInt | None = Field(
+        None, title="Labels", description="The most labels to ask people for."
+    )
+    human_usd: float | None = Field(
+        None, ge=0, title="Dollars", description="The most to spend on people's labels."
+    )
+    reward_per_label_usd: float | None = Field(
+        None, gt=0, title="Dollars a label", description="What one label costs."
+    )
 
     @property
     def labels(self) -> int | None:

@@ -17,6 +17,7 @@ from judging.models import Connection, Labeller, Version
 from projects.errors import Conflict, Invalid
 from projects.layout import Layout
 from projects.models import Project, Scheme
+from projects.option_fields import refusal_of
 from projects.schemes import Value
 
 MAX_RUBRIC = 50_000
@@ -38,11 +39,7 @@ def checked_settings(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     try:
         return dict(kind_named(kind).Settings.model_validate(settings).model_dump(mode="json"))
     except ValidationError as error:
-        faults = (
-            ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
-            for fault in error.errors()
-        )
-        raise Invalid(f"The labeller's settings are not valid: {'; '.join(faults)}.") from None
+        raise refusal_of(error, "settings") from error
 
 
 @transaction.atomic
@@ -107,11 +104,15 @@ def answer_columns(project: Project) -> list[str]:
     return [column for kind, settings in versions for column in kind_named(kind).answer_columns(settings)]
 
 
+def members_of(labeller: Labeller) -> Sequence[str]:
+    return kind_named(labeller.kind).members(labeller.settings)
+
+
 def schemes_of(labeller: Labeller) -> list[Scheme]:
     """The schemes that it labels."""
     kind = kind_named(labeller.kind)
     schemes = list(labeller.only_schemes.all()) or list(labeller.project.schemes.all())
-    for member in labeller.project.labellers.filter(name__in=labeller.settings.get("members", ())):
+    for member in labeller.project.labellers.filter(name__in=members_of(labeller)):
         shared = schemes_of(member)
         schemes = [scheme for scheme in schemes if scheme in shared]
     return [scheme for scheme in schemes if scheme.question.shape in kind.shapes]

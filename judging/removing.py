@@ -4,7 +4,7 @@ from django.db import router, transaction
 from django.db.models import ProtectedError, RestrictedError
 from django.db.models.deletion import Collector
 
-from judging import predictions
+from judging import labellers, predictions
 from judging.models import Labeller
 from projects import bulk, jobs
 from projects.errors import Conflict
@@ -31,7 +31,7 @@ def remove(labeller: Labeller) -> Job | None:
 
 def _collected(labeller: Labeller) -> Collector:
     for other in labeller.project.labellers.all():
-        if labeller.name in other.settings.get("members", ()):
+        if labeller.name in labellers.members_of(other):
             raise Conflict(f"{labeller.name!r} is a member of the jury {other.name!r}.")
     collector = Collector(router.db_for_write(Labeller))
     try:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from django import forms
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from projects.errors import Invalid, NeedsConfirmation, Refusal
@@ -21,6 +21,11 @@ def field_for(info: FieldInfo, label: str, words: Mapping[str, str] | None = Non
     """`words` gives the choices of a Literal in plain words."""
     kind, optional = _unwrapped(info.annotation)
     shared: dict[str, Any] = {"label": label, "help_text": info.description or ""}
+    if kind is bool and optional:
+        choices = [("unknown", "Automatic"), ("true", "Yes"), ("false", "No")]
+        undecided = forms.NullBooleanField(**shared)
+        undecided.widget.choices = choices
+        return undecided
     if kind is bool:
         return forms.BooleanField(required=False, **shared)
     if get_origin(kind) is Literal:
@@ -34,8 +39,34 @@ def field_for(info: FieldInfo, label: str, words: Mapping[str, str] | None = Non
             required=False, max_length=2000, empty_value=None if optional else "", **shared
         )
     if get_origin(kind) is dict:
-        return CountsField(**shared)
+        return (CountsField if _unwrapped(get_args(kind)[1])[0] is int else PairsField)(**shared)
     return LinesField(**shared)
+
+
+def fields_for(
+    options: type[BaseModel], words: Mapping[str, str], own: Mapping[str, forms.Field]
+) -> dict[str, forms.Field]:
+    """A field for each option, under its title. Those in `own` stand in for the ones that its type would give."""
+    fields = {}
+    for name, info in sorted(options.model_fields.items(), key=lambda pair: not pair[1].is_required()):
+        field = fields[name] = own.get(name) or field_for(info, "", words)
+        field.label, field.help_text = title_of(name, info), field.help_text or info.description or ""
+        if not info.is_required():
+            field.required, field.initial = False, field.initial or info.default
+    return fields
+
+
+def title_of(name: str, info: FieldInfo) -> str:
+    return info.title or name.replace("_", " ").capitalize()
+
+
+def options_in(options: type[BaseModel], sent: Mapping[str, Any]) -> dict[str, Any]:
+    """From the form that `fields_for` made. An emptied box means none where that is allowed, and else the default."""
+    return {
+        name: sent[name]
+        for name, info in options.model_fields.items()
+        if sent[name] is not None or _unwrapped(info.annotation)[1]
+    }
 
 
 def _unwrapped(annotation: Any) -> tuple[Any, bool]:

@@ -102,7 +102,7 @@ def judge(
     for each in settled:
         machine = truth.machine_values(question, each["machine"])
         truths = truth.truths(question, truth.panels_of(question, each["answers"]), pinned["truth"])
-        flags.append(truth.wrong_flags(question, machine, truths, terms["distance"]))
+        flags.append(truth.wrong_flags(question, machine, truths, terms.get("distance")))
     wrong = np.concatenate(flags)
     population = max(settled[0]["frame_size"], len(wrong))
     return audit(wrong, target, level=terms["confidence"], population=population).as_dict() | {

@@ -50,8 +50,7 @@ class Drive:
                 return
             if awaited := self._awaited():
                 for run in awaited:
-                    listed = Selection.of(run).listed
-                    self._run(run.version, range(run.start, run.stop) if listed is None else listed)
+                    self._run(run.version, Selection.of(run).positions)
             elif until_met and self._people_may_be_labelling():
                 time.sleep(Engine.of(self.project).planner_interval)
             else:

@@ -10,10 +10,14 @@ from certification.kinds.threshold import Threshold
 from projects.errors import Invalid
 
 _ALL = (SelectiveRisk(), Prevalence(), NoWorseThanHuman(), Distributional(), BudgetFirst(), Threshold())
-__all__ = ["ACCEPTING", "KINDS", "Kind", "kind_named"]
+__all__ = ["KINDS", "Kind", "accepting", "kind_named"]
 
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _ALL}
-ACCEPTING = [kind.name for kind in _ALL if kind.accepts]
+
+
+def accepting() -> list[str]:
+    """The names of the kinds that deliver machine labels."""
+    return [name for name, kind in KINDS.items() if kind.accepts]
 
 
 def kind_named(name: object) -> Kind:

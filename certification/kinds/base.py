@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -25,6 +26,18 @@ Chart = dict[str, Any]
 NO_TIER = -1
 
 
+class Names(Enum):
+    """Annotates an option that names something of the project's. Forms then offer the choices, and it is checked."""
+
+    LABELLER = auto()
+    COLUMN = auto()
+
+    def among(self, options: BaseModel) -> dict[str, str]:
+        """The names that are given, by option."""
+        marked = (key for key, info in type(options).model_fields.items() if self in info.metadata)
+        return {key: name for key in marked if (name := getattr(options, key))}
+
+
 class CommonOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
@@ -32,7 +45,9 @@ class CommonOptions(BaseModel):
 
 
 class OneTierOptions(CommonOptions):
-    tier: str = Field("", description="The labeller that it is about, if not the project’s first.")
+    tier: Annotated[str, Names.LABELLER] = Field(
+        "", title="Labeller", description="The labeller that it is about, if not the project’s first."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +139,8 @@ class Kind(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     summary: ClassVar[str]
-    Options: ClassVar[Any]
+    Options: ClassVar[Any]  # its form comes from their types, titles and descriptions
+    words: ClassVar[Mapping[str, str]] = {}  # for the choices of its options
     order: ClassVar[int]  # studies advance in this order, so that one's sample can be the next one's pilot
     # It delivers machine labels. A scheme's contracts of such a kind are judged as one, with one accepted set.
     accepts: ClassVar[bool] = False
@@ -143,9 +159,7 @@ class Kind(ABC):
 
     def tiers(self, cascade: Sequence[str], options: Any) -> list[str]:
         """The labellers that it is about."""
-        return (
-            [options.tier] if getattr(options, "tier", "") else list(cascade[: None if self.cascades else 1])
-        )
+        return list(Names.LABELLER.among(options).values() or cascade[: None if self.cascades else 1])
 
     @abstractmethod
     def promise(self, question: Question, terms: Terms) -> str: ...

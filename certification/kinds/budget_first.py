@@ -39,10 +39,16 @@ USUAL_ERROR = 0.1
 
 
 class BudgetOptions(CommonOptions):
-    human_labels: PositiveInt | None = Field(None, description="The number of labels to plan for.")
-    human_usd: float | None = Field(None, gt=0, description="Or the money to plan for.")
-    reward_per_label_usd: float | None = Field(None, gt=0, description="What one label costs.")
-    error: float | None = Field(None, gt=0, lt=1, description="The error that you have in mind.")
+    human_labels: PositiveInt | None = Field(
+        None, title="Labels", description="The number of labels to plan for."
+    )
+    human_usd: float | None = Field(None, gt=0, title="Dollars", description="Or the money to plan for.")
+    reward_per_label_usd: float | None = Field(
+        None, gt=0, title="Dollars a label", description="What one label costs."
+    )
+    error: float | None = Field(
+        None, gt=0, lt=1, title="Error allowed", description="The error that you have in mind."
+    )
 
     @model_validator(mode="after")
     def _has_budget(self) -> Self:

@@ -24,9 +24,17 @@ ROWS = {"model": "The model", "humans": "The other half of the people"}
 
 
 class DistributionOptions(OneTierOptions):
-    max_distance: float | None = Field(None, gt=0, lt=1, description="The largest mean distance that passes.")
-    groups_by: str = Field("", description="An attribute of the members, to give a distance for each group.")
-    items: int = Field(40, ge=LEAST_ITEMS, le=100_000, description="The size of the sample.")
+    max_distance: float | None = Field(
+        None, gt=0, lt=1, title="Largest distance", description="The largest mean distance that passes."
+    )
+    groups_by: str = Field(
+        "",
+        title="Also by attribute",
+        description="An attribute of the members, to give a distance for each group.",
+    )
+    items: int = Field(
+        40, ge=LEAST_ITEMS, le=100_000, title="Items to sample", description="The size of the sample."
+    )
 
 
 class Distributional(Kind):

@@ -24,10 +24,16 @@ SLACK = 1.5  # people do not share the work evenly
 
 
 class AltTestOptions(OneTierOptions):
-    epsilon: float = Field(0.1, ge=0, lt=1, description="The lead that a person may have and still lose.")
+    epsilon: float = Field(
+        0.1,
+        ge=0,
+        lt=1,
+        title="Allowance for the model",
+        description="The lead that a person may have and still lose.",
+    )
     metric: Literal["accuracy", "neg_rmse"] = Field("accuracy", description="How an answer is scored.")
     min_items_per_annotator: int = Field(
-        30, ge=2, le=10_000, description="People with fewer are not compared."
+        30, ge=2, le=10_000, title="Fewest items a person", description="People with fewer are not compared."
     )
     tolerance: float | None = Field(
         None,
@@ -36,7 +42,11 @@ class AltTestOptions(OneTierOptions):
         description="The distance, from 0 to 1, that counts as agreeing. For spans, the least F1.",
     )
     items: int | None = Field(
-        None, ge=2, le=100_000, description="The size of the sample. Empty suits the team."
+        None,
+        ge=2,
+        le=100_000,
+        title="Items to sample",
+        description="The size of the sample. Empty suits the team.",
     )
 
 
@@ -45,6 +55,7 @@ class NoWorseThanHuman(Kind):
     title = "As good as a person?"
     summary = "Tests whether the model agrees with people as often as they agree with each other. Needs three of them."
     Options = AltTestOptions
+    words = {"accuracy": "Agreement", "neg_rmse": "Distance on the scale"}
     order = 12
     reads_all = False
     limits = (

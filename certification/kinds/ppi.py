@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import ceil
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -16,6 +16,7 @@ from certification.kinds.base import (
     Chart,
     Finding,
     Kind,
+    Names,
     OneTierOptions,
     Record,
     Result,
@@ -48,13 +49,19 @@ MARGIN = 1.15  # an interval's width is itself random
 
 class PrevalenceOptions(OneTierOptions):
     estimand: Literal["prevalence", "mean"] = Field(
-        "prevalence", description="Each label's share, or the mean."
+        "prevalence", title="Estimate", description="Each label's share, or the mean."
     )
-    by: str = Field("", description="A column of the items, to give the figures for each of its values too.")
+    by: Annotated[str, Names.COLUMN] = Field(
+        "",
+        title="Also by column",
+        description="A column of the items, to give the figures for each of its values too.",
+    )
     max_width: float | None = Field(
-        None, gt=0, description="The widest interval that you want, such as 0.05."
+        None, gt=0, title="Widest interval", description="The widest interval that you want, such as 0.05."
     )
-    items: int | None = Field(None, ge=LEAST_SIZE, le=100_000, description="Or the size of the sample.")
+    items: int | None = Field(
+        None, ge=LEAST_SIZE, le=100_000, title="Items to sample", description="Or the size of the sample."
+    )
 
 
 class Prevalence(Kind):
@@ -64,6 +71,7 @@ class Prevalence(Kind):
         "Estimates each label's share, or a mean, with an interval that holds however good the model is."
     )
     Options = PrevalenceOptions
+    words = {"prevalence": "Each label’s share", "mean": "The mean"}
     order = 10
     limits = (
         "Each interval holds at its level on its own, not all of them at once, and its level is approximate.",

@@ -40,12 +40,17 @@ PROMISED = ("error", "confidence", "scope", "per_class", "dataset_error")
 
 
 class RiskOptions(CommonOptions):
-    error: float = Field(gt=0, lt=1, description="The largest share of wrong labels, such as 0.1.")
+    error: float = Field(
+        gt=0, lt=1, title="Error allowed", description="The largest share of wrong labels, such as 0.1."
+    )
     scope: Literal["accepted", "dataset"] = Field(
         "accepted",
+        title="As a share of",
         description="Whether that is a share of the accepted machine labels, or of all delivered labels.",
     )
-    per_class: bool = Field(False, description="Keep the promise within each predicted label.")
+    per_class: bool = Field(
+        False, title="For each label", description="Keep the promise within each predicted label."
+    )
     tolerance: float | None = Field(
         None,
         ge=0,
@@ -59,6 +64,7 @@ class SelectiveRisk(Kind):
     title = "Keep machine labels"
     summary = "Keeps the machine's labels where few enough are wrong, and sends the other items to people."
     Options = RiskOptions
+    words = {"accepted": "The accepted machine labels", "dataset": "All delivered labels"}
     order = 20
     accepts = cascades = retries = True
     limits = (

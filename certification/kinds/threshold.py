@@ -21,7 +21,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 class ThresholdOptions(CommonOptions):
     threshold: Probability = Field(description="The lowest confidence that is kept. With 0, every answer is.")
     per_class: Annotated[dict[str, Probability], BeforeValidator(lambda given: given or {})] = Field(
-        {}, description='Other thresholds for some labels, as {"label": 0.95}.'
+        {}, title="For some labels", description="One a line: a label, a colon and its own threshold."
     )
 
 

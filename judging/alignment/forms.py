@@ -4,15 +4,10 @@ from django import forms
 
 from judging.alignment.judges import MAX_EXAMPLES, MAX_SAMPLE
 from judging.connections import chatting
+from judging.kinds.llm import LanguageModel
 from judging.labellers import MAX_RUBRIC
 from judging.models import Connection
 from projects.models import Project
-
-CONFIDENCE = [
-    ("auto", "The model states it"),
-    ("logprob", "From log-probabilities, where the server gives them"),
-    ("k_sample", "From several samples, at a call for each"),
-]
 
 
 class ChoosesModel(forms.Form):
@@ -30,7 +25,7 @@ class RubricForm(ChoosesModel):
         help_text="The model also gets the question, the labels and their tooltips, so say only how to decide.",
     )
     connection = forms.ModelChoiceField(Connection.objects.none(), label="Model", empty_label=None)
-    confidence = forms.ChoiceField(choices=CONFIDENCE, initial="auto")
+    confidence = forms.ChoiceField(choices=LanguageModel.words, initial="verbalized")
     reasoning = forms.BooleanField(label="Ask for its reasoning", required=False, initial=True)
     swap_order = forms.BooleanField(
         label="Ask in both orders of the labels",

@@ -72,18 +72,16 @@ class PotatoRun(PotatoView):
         stored = [Stored(judge).latest(patience=GOLD_PATIENCE) for judge in _judges(project, list(rubrics))]
         with transaction.atomic():
             plans = [self._plan(each, rubrics, sent.get("max_per_schema")) for each in stored]
-            estimates = [plan.estimate() for plan in plans]
-            reply: dict[str, Any] = {
-                "prompt_version": plans[-1].version.digest,
-                "estimated_cost": _cost(plans, estimates),
-            }
-            if refusal := _over_budget(project, estimates, reply["estimated_cost"]):
+            total = Estimate.total([plan.estimate() for plan in plans], spending.left_usd(project))
+            cost = _cost(total, plans[-1].version)
+            reply: dict[str, Any] = {"prompt_version": plans[-1].version.digest, "estimated_cost": cost}
+            if total.over_budget:
                 transaction.set_rollback(True)
-                return Response(refusal, status=402)
+                return Response(_over_budget(project, cost), status=402)
         started = [plan.start() for plan in plans]
         runs = [run for run in started if run]
         cached = [_selection(plan) for plan, run in zip(plans, started, strict=True) if not run]
-        reply |= {"cached": sum(each.already_answered for each in estimates)} | _counts(cached)
+        reply |= {"cached": total.already_answered} | _counts(cached)
         if not running.wait_for([run.job for run in runs]):
             follower = follow.enqueue(project, runs=[run.pk for run in runs], reply=reply)
             url = reverse("api-job", args=[project.slug, follower.pk])
@@ -112,34 +110,22 @@ def _judges(project: Project, named: Sequence[str]) -> list[Judge]:
     return found
 
 
-def _cost(plans: Sequence[Plan], estimates: Sequence[Estimate]) -> dict[str, Any]:
-    costs, version = [each.cost_usd for each in estimates], plans[-1].version
-    sent, received = (
-        sum(each.input_tokens for each in estimates),
-        sum(each.output_tokens for each in estimates),
-    )
+def _cost(total: Estimate, version: Version) -> dict[str, Any]:
     return {
         "as_of": timezone.localdate().isoformat(),
-        "cost_usd": None if None in costs else sum(cost or 0.0 for cost in costs),
-        "input_tokens": sent,
-        "output_tokens": received,
-        "total_tokens": sent + received,
-        "n_items": sum(each.items for each in estimates),
+        "cost_usd": total.cost_usd,
+        "input_tokens": total.input_tokens,
+        "output_tokens": total.output_tokens,
+        "total_tokens": total.input_tokens + total.output_tokens,
+        "n_items": total.items,
         "model": version.model,
         "local": provider_named(version.provider).self_hosted,
-        "priced": None not in costs,
-        "notes": list(dict.fromkeys(note for each in estimates for note in each.notes)),
+        "priced": total.cost_usd is not None,
+        "notes": list(total.notes),
     }
 
 
-def _over_budget(project: Project, estimates: Sequence[Estimate], cost: Any) -> dict[str, Any] | None:
-    left = spending.left_usd(project)
-    if (
-        left is None
-        or not any(each.calls for each in estimates)
-        or (cost["priced"] and cost["cost_usd"] <= left)
-    ):
-        return None
+def _over_budget(project: Project, cost: dict[str, Any]) -> dict[str, Any]:
     cause = (
         "would cost more than is left of" if cost["priced"] else "has no known price, so it cannot be kept to"
     )

@@ -145,7 +145,6 @@ def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
 def rubric(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     version = judges.current(judge)
     initial = version.settings | {"rubric": version.rubric, "connection": version.connection_id}
-    initial["confidence"] = initial["confidence"].replace("verbalized", "auto")
     form = RubricForm(actor.project, request.POST or None, initial=initial)
     if form.is_valid():
         revised = judges.revise(actor, judge, **form.changes())

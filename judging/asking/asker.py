@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from judging.asking.codes import MAX_CODES, Vocabulary, start_apart
 from judging.asking.prompts import Example, Prompt
@@ -40,9 +40,18 @@ class ReadingSettings(Settings):
     )
 
 
+def _without_auto(given: object) -> object:
+    """Potato's `auto` asks just as `verbalized` does, so the two must not be two versions."""
+    return "verbalized" if given == "auto" else given
+
+
 class AskSettings(ReadingSettings):
-    confidence: Literal["auto", "logprob", "k_sample", "verbalized"] = Field(
-        "auto", title="Confidence from", description="A contract keeps more labels when this ranks them well."
+    confidence: Annotated[Literal["logprob", "k_sample", "verbalized"], BeforeValidator(_without_auto)] = (
+        Field(
+            "verbalized",
+            title="Confidence from",
+            description="A contract keeps more labels when this ranks them well.",
+        )
     )
     reasoning: bool = Field(False, title="Ask for the reasons too")
     samples: int = Field(

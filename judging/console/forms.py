@@ -1,42 +1,17 @@
 """A labeller's form, built from the settings of its kind."""
 
-import tempfile
-from pathlib import Path
-from types import NoneType
-from typing import Any, get_args
+from typing import Any
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
-from pydantic.fields import FieldInfo
 
 from judging import connections, labellers
 from judging.kinds import kind_named
-from judging.kinds.static import store_file
 from judging.models import Labeller
 from projects.models import Project
+from projects.option_fields import fields_for, options_in
 
-CONFIDENCE_CHOICES = [
-    ("logprob", "Log-probabilities, where the model gives them (best)"),
-    ("k_sample", "Agreement among repeated samples"),
-    ("verbalized", "The model’s own statement"),
-]
-PLAIN_FIELDS: dict[Any, type[forms.Field]] = {
-    bool: forms.BooleanField,
-    int: forms.IntegerField,
-    int | None: forms.IntegerField,
-    float: forms.FloatField,
-    float | None: forms.FloatField,
-    str: forms.CharField,
-}
 BASIC_FIELDS = ("name", "connection", "rubric", "schemes")
-
-
-class NamesField(forms.CharField):
-    def prepare_value(self, value: Any) -> Any:
-        return ", ".join(value) if isinstance(value, list | tuple) else value
-
-    def clean(self, value: Any) -> list[str]:
-        return [name.strip() for name in super().clean(value).split(",") if name.strip()]
 
 
 class LabellerForm(forms.Form):
@@ -62,9 +37,9 @@ class LabellerForm(forms.Form):
                 widget=forms.CheckboxSelectMultiple,
                 help_text="With none ticked, it answers them all.",
             )
-        for name, info in self.kind.Settings.model_fields.items():
-            if field := self._field(name, info):
-                self.fields[name] = field
+        self.fields |= fields_for(
+            self.kind.Settings, self.kind.words, self.kind.own_fields(project, labeller)
+        )
         if labeller and self.basis:
             self.fields["name"].disabled = True
             self.initial = self.basis.settings | {
@@ -72,10 +47,7 @@ class LabellerForm(forms.Form):
                 "connection": self.basis.connection,
                 "rubric": self.basis.rubric,
                 "schemes": [scheme.pk for scheme in labeller.only_schemes.all()],
-                "file": None,
             }
-            if self.initial.get("confidence") == "auto":
-                self.initial["confidence"] = "verbalized"
 
     def _add_model_fields(self) -> None:
         usable = connections.usable_by(self.project)
@@ -91,28 +63,6 @@ class LabellerForm(forms.Form):
             help_text="How to decide. The question, the labels and their tooltips are sent anyway.",
         )
 
-    def _field(self, name: str, info: FieldInfo) -> forms.Field | None:
-        shared: dict[str, Any] = {"label": info.title, "help_text": info.description or "", "required": False}
-        if name == "confidence":
-            return forms.ChoiceField(choices=CONFIDENCE_CHOICES, initial="logprob", **shared)
-        if name == "members":
-            others = self.project.labellers.exclude(pk=self.labeller.pk if self.labeller else 0)
-            choices = [(each.name, each.name) for each in others]
-            return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **shared)
-        if name == "file":
-            now = f" Now: {self.labeller.file_name}." if self.labeller and self.labeller.file_name else ""
-            columns = "A table such as CSV or JSONL, with the columns id and label, and perhaps schema and confidence."
-            return forms.FileField(label="Or a file", help_text=columns + now, required=False)
-        if info.annotation == bool | None:
-            choices = [("unknown", "As it does by default"), ("true", "Yes"), ("false", "No")]
-            field = forms.NullBooleanField(**shared)
-            field.widget.choices = choices
-            return field
-        if info.annotation == tuple[str, ...]:
-            return NamesField(**shared)
-        plain = PLAIN_FIELDS.get(info.annotation)
-        return plain(initial=info.default, **shared) if plain else None
-
     def main_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in (*BASIC_FIELDS, *self.kind.main_settings) if name in self.fields]
 
@@ -121,39 +71,18 @@ class LabellerForm(forms.Form):
 
     def parts(self) -> dict[str, Any]:
         """The keywords for `labellers.define`."""
-        given = dict(self.cleaned_data)
-        upload, before = given.pop("file", None), self.basis.settings if self.basis else {}
-        known = self.kind.Settings.model_fields
-        # An emptied box means none where that is allowed, and otherwise the default.
-        settings = before | {name: value for name, value in given.items() if name in known}
-        settings = {
-            name: v
-            for name, v in settings.items()
-            if v is not None or NoneType in get_args(known[name].annotation)
-        }
-        if before.get("confidence") == "auto" and settings["confidence"] == "verbalized":
-            settings["confidence"] = "auto"
-        if upload:
-            settings |= {"file": self._stored(upload), "field": ""}
-        elif settings.get("field") and "file" in known:
-            settings["file"] = ""
+        given = self.cleaned_data
+        uploads = (each.name for each in given.values() if isinstance(each, UploadedFile))
         return {
-            "settings": settings,
+            "settings": self.kind.from_form(self.project, options_in(self.kind.Settings, given)),
             "connection": given.get("connection"),
             "rubric": given.get("rubric", "")
             if "rubric" in self.changed_data or not self.labeller
             else self.labeller.rubric,
             "schemes": given.get("schemes", ()),
-            "file_name": upload.name if upload else "",
+            "file_name": next(uploads, ""),
             "overwrite": ["settings", "connection", *({"rubric"} & set(self.changed_data))],
         }
-
-    def _stored(self, upload: UploadedFile) -> str:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "upload")
-            with path.open("wb") as file:
-                file.writelines(upload.chunks())
-            return store_file(self.project, path, upload.name or "")
 
 
 class BudgetForm(forms.Form):

@@ -41,7 +41,7 @@ class ConnectionSerializer(serializers.ModelSerializer):
 class LabellerSerializer(serializers.Serializer):
     id = serializers.IntegerField(read_only=True)
     name = serializers.CharField(max_length=100)
-    kind = serializers.ChoiceField(list(KINDS))
+    kind = serializers.CharField(max_length=20, help_text=f"One of: {', '.join(KINDS)}.")
     connection = id_field(source="connection_id", allow_null=True, default=None)
     rubric = serializers.CharField(allow_blank=True, default="", max_length=labellers.MAX_RUBRIC)
     settings = serializers.DictField(default=dict)

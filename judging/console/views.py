@@ -9,19 +9,19 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from annotation.options import PreAnnotation
-from judging import connections, labellers, spending
+from judging import connections, labellers, probing, spending
 from judging.console import actions
 from judging.console.forms import BudgetForm, LabellerForm, RunForm
-from judging.kinds import KINDS
-from judging.kinds.llm import asker_for, shown_to_model
+from judging.kinds import KINDS, asker_for
+from judging.kinds.llm import shown_to_model
 from judging.models import Labeller, Prediction, Version
 from judging.options import ModelBudget
 from judging.prices import price_of
 from judging.runs.estimate import estimate
 from projects import paging
 from projects.access import Actor
-from projects.errors import Refusal
 from projects.models import Project, Scheme
+from projects.option_fields import shown_on
 from projects.pages import checked, project_page
 from projects.rows import as_id
 
@@ -61,7 +61,7 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _unused_predictions(project: Project) -> str:
     """The column in which imports put predictions, if the items have it and no labeller reads it."""
     column = PreAnnotation.of(project).field
-    if any(labeller.settings.get("field") == column for labeller in project.labellers.all()):
+    if column in labellers.answer_columns(project):
         return ""
     starts = list(project.batches.order_by("-start").values_list("start", flat=True)[:10])
     sample = project.corpus().filter(position__in=[start + n for start in starts for n in range(20)])
@@ -85,12 +85,10 @@ def edit_labeller(
     offered = {key: request.GET[key] for key in ("name", "field") if key in request.GET}
     form = LabellerForm(actor.project, kind, labeller, *sent, initial=offered)
     if form.is_valid():
-        try:
+        with shown_on(form):
             return redirect(
                 actions.save_labeller(actor, labeller, form.cleaned_data["name"], kind, **form.parts())
             )
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
     no_model = "connection" in form.fields and not form.fields["connection"].queryset.exists()  # type: ignore[attr-defined]
     context = {"form": form, "labeller": labeller, "kind": KINDS[kind], "no_model": no_model}
     return render(request, "judging/console/edit.html", context, status=400 if form.errors else 200)
@@ -217,11 +215,12 @@ def costs(request: HttpRequest, actor: Actor) -> HttpResponse:
 def connection_list(request: HttpRequest, actor: Actor) -> HttpResponse:
     listed = [(connection, price_of(connection)) for connection in connections.usable_by(actor.project)]
     add_url = reverse("admin:judging_connection_add", query={"project": actor.project.pk})
-    return render(request, "judging/console/connections.html", {"listed": listed, "add_url": add_url})
+    context = {"listed": listed, "add_url": add_url, "testing": probing.under_way(actor.project)}
+    return render(request, "judging/console/connections.html", context)
 
 
 @project_page()
 @require_POST
 def check_connection(request: HttpRequest, actor: Actor, connection_id: int) -> HttpResponse:
-    actions.check_connection(actor, connection_id)
+    probing.start(actor.project, get_object_or_404(connections.usable_by(actor.project), pk=connection_id))
     return redirect("model-connections", actor.project.slug)

@@ -1,11 +1,13 @@
 """The kinds of labeller. A new kind is one class and one entry here."""
 
+from judging.asking.asker import Asker
 from judging.kinds.base import Kind
 from judging.kinds.fixture import Fixture
 from judging.kinds.jury import Jury
 from judging.kinds.llm import Decision, Judge, LanguageModel
 from judging.kinds.static import Static
 from judging.kinds.trained import Trained
+from judging.models import Version
 from projects.errors import Invalid
 
 KINDS: dict[str, Kind] = {
@@ -23,3 +25,7 @@ def kind_named(name: str) -> Kind:
     if name not in KINDS:
         raise Invalid(f"There is no kind of labeller called {name!r}. The kinds are {', '.join(KINDS)}.")
     return KINDS[name]
+
+
+def asker_for(version: Version) -> Asker:
+    return kind_named(version.kind).asker(version)

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, NamedTuple
 
-from judging.asking.asker import Settings
+from django import forms
+
+from judging.asking.asker import Asker, Settings
 from judging.asking.verdict import Verdict
 from judging.models import Connection, Labeller, Version
 from projects.models import Project, Scheme
@@ -26,7 +28,8 @@ LabelRows = Callable[[Sequence[Row]], Sequence[Verdict]]
 class Kind:
     title: ClassVar[str]
     summary: ClassVar[str]
-    Settings: ClassVar[Any] = Settings
+    Settings: ClassVar[Any] = Settings  # its form comes from their types, titles and descriptions
+    words: ClassVar[Mapping[str, str]] = {}  # for the choices of its settings
     main_settings: ClassVar[tuple[str, ...]] = ()  # its form folds the others away
     shapes: ClassVar[tuple[str, ...]] = ("choice", "choices", "number", "text", "spans")
     calls_model: ClassVar[bool] = False  # it needs a connection, and is run item by item
@@ -45,6 +48,18 @@ class Kind:
         """The columns of the items from which it takes its answers."""
         return []
 
+    def members(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        """The names of the labellers from whose answers it makes its own."""
+        return ()
+
+    def own_fields(self, project: Project, labeller: Labeller | None) -> dict[str, forms.Field]:
+        """For its form: the fields that a setting's type cannot give."""
+        return {}
+
+    def from_form(self, project: Project, sent: dict[str, Any]) -> dict[str, Any]:
+        """Its settings, from what its fields gave."""
+        return sent
+
     def pins(
         self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
     ) -> dict[str, Any]:
@@ -58,6 +73,10 @@ class Kind:
     def needs(self, version: Version) -> list[Version]:
         """Versions that must have been run on an item first."""
         return []
+
+    def asker(self, version: Version) -> Asker:
+        """For kinds that call a model: how it is asked about one item."""
+        raise NotImplementedError
 
     def labelling(self, version: Version) -> AbstractContextManager[LabelRows]:
         """For kinds that call no model: a function that labels many items at once."""

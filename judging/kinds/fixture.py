@@ -1,6 +1,7 @@
 """A made-up model with a chosen error rate, for trying contracts before paying for a real one."""
 
 import random
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ from pydantic import Field
 from judging.asking.asker import Settings
 from judging.asking.verdict import Verdict
 from judging.kinds.base import Kind, LabelRows, Row
-from judging.kinds.static import CellReader
+from judging.kinds.cells import CellReader
 from judging.models import Connection, Version
 from projects.models import Scheme
 from projects.schemes import Question, Value
@@ -22,7 +23,9 @@ class FixtureSettings(Settings):
         "gold", title="Column", min_length=1, description="The column that holds the true answer."
     )
     error_rate: Share = 0.1
-    class_error_rates: dict[str, Share] = Field({}, description="Other error rates, by true label.")
+    class_error_rates: dict[str, Share] = Field(
+        {}, title="Error rates by true label", description="One a line: a label, a colon and its own rate."
+    )
     seed: int = 0
     separability: Share = Field(0.6, description="0: confidence says nothing. 1: every error is less sure.")
     abstain_rate: Share = 0.0
@@ -33,6 +36,9 @@ class Fixture(Kind):
     summary = "Copies a column of true answers and spoils a share of them. For trials only."
     Settings = FixtureSettings
     main_settings = ("field", "error_rate", "separability")
+
+    def answer_columns(self, settings: Mapping[str, Any]) -> list[str]:
+        return [settings["field"]]
 
     def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:
         return "simulated"

@@ -1,9 +1,10 @@
 """Several labellers that vote."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
+from django import forms
 from pydantic import Field
 
 from judging import predictions
@@ -28,6 +29,8 @@ class Jury(Kind):
     may_recover = True
 
     def check(self, project: Project, name: str, settings: Any, connection: Connection | None) -> None:
+        from judging.labellers import members_of
+
         if len(set(settings.members)) < len(settings.members):
             raise Invalid(f"The jury {name!r} lists a member twice.")
         known = {labeller.name: labeller for labeller in project.labellers.all()}
@@ -38,7 +41,16 @@ class Jury(Kind):
                 raise Invalid(f"The jury {name!r} cannot be its own member.")
             if member not in known:
                 raise Invalid(f"The jury {name!r} lists {member!r}, which is not a labeller of this project.")
-            waiting += known[member].settings.get("members", ())
+            waiting += members_of(known[member])
+
+    def members(self, settings: Mapping[str, Any]) -> Sequence[str]:
+        return settings["members"]
+
+    def own_fields(self, project: Project, labeller: Labeller | None) -> dict[str, forms.Field]:
+        others = project.labellers.exclude(pk=labeller.pk if labeller else 0).values_list("name", "name")
+        return {
+            "members": forms.MultipleChoiceField(choices=list(others), widget=forms.CheckboxSelectMultiple)
+        }
 
     def pins(
         self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from django import forms
 from pydantic import Field
 
 from judging.asking.asker import Asker, AskSettings, ReadingSettings, method_for
@@ -33,6 +34,11 @@ class LanguageModel(Kind):
     summary = "Asks a language model about each item, following your instructions."
     Settings: ClassVar[Any] = AskSettings
     main_settings: ClassVar[tuple[str, ...]] = ("confidence", "reasoning")
+    words = {
+        "logprob": "Log-probabilities, where the model gives them (best)",
+        "k_sample": "Agreement among repeated samples, at a call for each",
+        "verbalized": "The model’s own statement",
+    }
     calls_model = True
     may_recover = True
 
@@ -45,6 +51,9 @@ class LanguageModel(Kind):
         if not self.fits(connection):
             needed = "a language model" if self.chats else "a decision model (laya or systemone)"
             raise Invalid(f"The labeller {name!r} needs a connection to {needed}.")
+
+    def own_fields(self, project: Project, labeller: Labeller | None) -> dict[str, forms.Field]:
+        return {"confidence": forms.ChoiceField(choices=self.words, initial="logprob")}
 
     def pins(
         self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
@@ -66,6 +75,17 @@ class LanguageModel(Kind):
             method_for(settings.confidence, scheme.question, logprobs=logprobs)
             if self.chats
             else Method.NATIVE
+        )
+
+    def asker(self, version: Version) -> Asker:
+        asking = {name: value for name, value in version.settings.items() if name in AskSettings.model_fields}
+        return Asker(
+            version.scheme.question,
+            AskSettings.model_validate(asking),
+            provider_named(version.provider),
+            Method(version.method),
+            rubric=version.rubric,
+            examples=examples_of(version),
         )
 
 
@@ -91,19 +111,6 @@ def server_of(connection: Connection) -> str:
 
 def shown_to_model(version: Version, fields: Fields) -> Fields:
     return {key: fields.get(key, "") for key in version.pins["fields"]}
-
-
-def asker_for(version: Version) -> Asker:
-    settings = AskSettings.model_validate(version.settings)
-    provider = provider_named(version.provider)
-    return Asker(
-        version.scheme.question,
-        settings,
-        provider,
-        Method(version.method),
-        rubric=version.rubric,
-        examples=examples_of(version),
-    )
 
 
 def examples_of(version: Version) -> Sequence[Example]:

@@ -46,7 +46,7 @@ class Anthropic(Provider):
         written = counts.get("cache_creation_input_tokens") or 0
         fresh = counts.get("input_tokens")
         total = None if fresh is None else fresh + read + written
-        usage = Usage(total, counts.get("output_tokens"), read, written)
+        usage = Usage(total, counts.get("output_tokens"), written)
         stop = body.get("stop_reason")
         if stop in FAILED_STOPS:
             raise CallError(Remedy.SKIP, FAILED_STOPS[stop], usage=usage)

@@ -1,7 +1,7 @@
 """What every provider is given and gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar
@@ -54,7 +54,6 @@ class Usage:
 
     input: int | None = None
     output: int | None = None
-    cache_read: int = 0
     cache_written: int = 0
 
     def __post_init__(self) -> None:
@@ -123,6 +122,10 @@ class Provider(ABC):
 
     @abstractmethod
     def read(self, body: Json) -> Reply: ...
+
+    def exchange(self, endpoint: Endpoint, body: Json, post: Callable[[Json], Json]) -> Json:
+        """The reply to a request's body. `post` sends it to the server."""
+        return post(body)
 
     def headers(self, endpoint: Endpoint) -> dict[str, str]:
         return {"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}

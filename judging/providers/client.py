@@ -15,7 +15,6 @@ import orjson
 from judging.providers import provider_named
 from judging.providers.base import CallError, Endpoint, Json, Query, Remedy, Reply
 from judging.providers.errors import MAX_MESSAGE, classify
-from judging.providers.systemone import Laya
 
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "potato-site"}
 CONNECT_SECONDS = 10
@@ -54,9 +53,7 @@ class Client:
         """Make one call, with no retry. Raises `CallError`."""
         body = self.provider.body(self.endpoint, self.supported(query)) | dict(self.endpoint.extra_body)
         try:
-            in_process = isinstance(self.provider, Laya) and not self.base_url
-            answer = Laya().run(body) if in_process else self.post(body)
-            return self.provider.read(answer)
+            return self.provider.read(self.provider.exchange(self.endpoint, body, self.post))
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             message = f"The server's reply is not in the form that {self.provider.title} uses."
             raise CallError(Remedy.RETRY, message) from error

@@ -45,10 +45,7 @@ class OpenAICompatible(Provider):
         counts = body.get("usage") or {}
         cache = counts.get("prompt_tokens_details") or {}
         usage = Usage(
-            counts.get("prompt_tokens"),
-            counts.get("completion_tokens"),
-            cache.get("cached_tokens") or 0,
-            cache.get("cache_write_tokens") or 0,
+            counts.get("prompt_tokens"), counts.get("completion_tokens"), cache.get("cache_write_tokens") or 0
         )
         choice = body["choices"][0]
         if choice.get("error") or choice.get("finish_reason") == "error":

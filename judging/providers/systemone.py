@@ -1,6 +1,7 @@
 """Decision models, which score a fixed set of labels in one pass: Laya, or any /v1/systemone server."""
 
 import threading
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -58,7 +59,9 @@ class Laya(SystemOne):
     needs_address = False
     lock = threading.Lock()  # one forward pass already uses every core
 
-    def run(self, body: Json) -> Json:
+    def exchange(self, endpoint: Endpoint, body: Json, post: Callable[[Json], Json]) -> Json:
+        if endpoint.base_url:
+            return post(body)
         with self.lock:
             try:
                 return dict(laya_router().predict(**body))

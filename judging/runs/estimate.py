@@ -1,13 +1,14 @@
 """What a run would cost, before it is started."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
 from judging import spending
 from judging.asking.asker import Asker
-from judging.kinds import kind_named
-from judging.kinds.llm import asker_for, shown_to_model
+from judging.kinds import asker_for, kind_named
+from judging.kinds.llm import shown_to_model
 from judging.models import Version
 from judging.prices import CHARACTERS_A_TOKEN, price_of
 from judging.providers.base import Usage
@@ -29,6 +30,17 @@ class Estimate:
     cost_usd: float | None = 0.0  # None where no price is known
     left_usd: float | None = None  # of the project's budget, if it has one
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def total(cls, parts: Sequence["Estimate"], left_usd: float | None) -> "Estimate":
+        counts = ("items", "already_answered", "calls", "input_tokens", "output_tokens")
+        costs = [part.cost_usd for part in parts]
+        return cls(
+            **{name: sum(getattr(part, name) for part in parts) for name in counts},
+            cost_usd=None if None in costs else sum((cost or 0.0 for cost in costs), 0.0),
+            left_usd=left_usd,
+            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        )
 
     @property
     def over_budget(self) -> bool:
@@ -58,22 +70,8 @@ def _estimate(selection: Selection, left: float | None) -> Estimate:
     kind, answered = kind_named(version.kind), len(selection) - items
     if items and kind.calls_model:
         return _of_calls(selection, items, left)
-    members = kind.needs(version) if items else []
-    parts = [
-        _estimate(Selection(member, selection.start, selection.stop, selection.listed), left)
-        for member in members
-    ]
-    costs = [part.cost_usd for part in parts]
-    return Estimate(
-        items,
-        answered,
-        sum(part.calls for part in parts),
-        sum(part.input_tokens for part in parts),
-        sum(part.output_tokens for part in parts),
-        None if None in costs else sum(cost or 0.0 for cost in costs),
-        left,
-        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-    )
+    parts = [_estimate(replace(selection, version=member), left) for member in kind.needs(version) if items]
+    return replace(Estimate.total(parts, left), items=items, already_answered=answered)
 
 
 def _of_calls(selection: Selection, items: int, left: float | None) -> Estimate:

@@ -80,9 +80,10 @@ def _label_here(job: Run, run: ModelRun, selection: Selection) -> None:
 
 
 def _run_members(job: Run, run: ModelRun, selection: Selection) -> None:
-    positions = range(run.start, run.stop) if selection.listed is None else selection.listed
     for member in kind_named(run.version.kind).needs(run.version):
-        needed = start(member, positions=positions, retry_failed=run.retry == "all", max_usd=run.max_usd)
+        needed = start(
+            member, positions=selection.positions, retry_failed=run.retry == "all", max_usd=run.max_usd
+        )
         if needed is None:
             continue
         message = f"Waiting for {member.labeller.name}."

@@ -48,6 +48,10 @@ class Selection:
         return max(self.stop - self.start, 0) if self.listed is None else len(self.listed)
 
     @property
+    def positions(self) -> NDArray[np.int32] | range:
+        return range(self.start, self.stop) if self.listed is None else self.listed
+
+    @property
     def packed(self) -> bytes | None:
         return None if self.listed is None else self.listed.tobytes()
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from certification.contracts import LONGEST_NAME, MOST_CONTRACTS, MOST_TIERS
 from certification.kinds import KINDS
@@ -11,6 +11,12 @@ from judging.models.connections import MAX_CONCURRENCY
 from judging.options import Runtime
 from potato_site.project_file.block import Keys
 from potato_site.project_file.values import SchemeName, shorthand
+
+
+def _known_kind(name: str) -> str:
+    if name not in KINDS:
+        raise ValueError(f"{name!r} is not supported. Use one of: {', '.join(KINDS)}.")
+    return name
 
 
 class Tier(Keys):
@@ -23,7 +29,7 @@ class ContractKeys(Keys):
     model_config = ConfigDict(extra="allow")
 
     id: str = Field("", max_length=LONGEST_NAME)
-    kind: Literal[tuple(KINDS)]  # type: ignore[valid-type]
+    kind: Annotated[str, AfterValidator(_known_kind)]
     scheme: SchemeName = Field(alias="schema")
     cascade: list[Annotated[Tier, shorthand("source")]] = []
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from judging import labellers
 from judging.asking.asker import method_for
 from judging.kinds import KINDS, kind_named
-from judging.kinds.static import file_rows, store_file
 from judging.models import Connection, Labeller
+from judging.prediction_files import file_rows, store_file
 from judging.providers import provider_named
 from potato_site.project_file.block import Keys
 from potato_site.project_file.blocks.ai_support import CONNECTION, AiSupport
@@ -118,9 +118,7 @@ def _check(file: ProjectFile, source: Source, at: str, ids: list[str]) -> None:
         settings = labellers.checked_settings(source.kind, known)
     except Invalid as error:
         return file.error(at, str(error))
-    file.columns.update(
-        filter(None, (settings.get("field"), settings.get("confidence_field"), *settings.get("fields", ())))
-    )
+    file.columns.update(kind.answer_columns(settings), settings.get("fields", ()))
     if source.predictions_file and "file" not in settings:
         file.error(f"{at}.predictions_file", "Only a static source reads a file of predictions.")
     for member in set(source.members) - set(ids):

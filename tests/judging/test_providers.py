@@ -6,13 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
+from judging import probing
 from judging.asking.pace import Pace
 from judging.providers import PROVIDERS, systemone
 from judging.providers.base import CallError, Endpoint, Query, Remedy, Usage
 from judging.providers.client import Client
 from judging.providers.errors import classify
+from projects import jobs
 from tests.fake_model import Fail, FakeModel, odds
-from tests.judging.helpers import KEY
+from tests.judging.helpers import KEY, connect
 
 QUERY = Query(
     "item", "rubric", (("seen", "A"),), temperature=0.0, logprobs=True, choices={"A": "a", "B": "b"}
@@ -32,6 +34,14 @@ def test_every_provider_reaches_its_route_with_or_without_v1(provider, path):
     assert (reply.text, reply.usage.input) == ("A", 100)
     assert model.calls[0].headers["authorization"] == f"Bearer {KEY}"
     assert None not in model.calls[0].body.values()
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_every_provider_can_be_saved_and_tested_and_says_so_if_it_has_no_server(provider, project):
+    with FakeModel() as model:
+        found = jobs.run_now(probing.start(project, connect(project, model, provider))).result
+    assert found["test_passed"] == bool(model.calls) == PROVIDERS[provider].answers_live
+    assert ("answered" if model.calls else "Choose a connection to a live model") in found["test_report"]
 
 
 def test_what_each_protocol_is_sent():
@@ -54,7 +64,7 @@ def test_anthropics_prompt_is_the_sum_of_three_counts():
         "cache_creation_input_tokens": 20,
         "output_tokens": 2,
     }
-    assert PROVIDERS["anthropic"].read({"content": [], "usage": counts}).usage == Usage(125, 2, 100, 20)
+    assert PROVIDERS["anthropic"].read({"content": [], "usage": counts}).usage == Usage(125, 2, 20)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from annotation.options import Assignment
 from certification import contracts
 from certification.engine.waking import wake
 from certification.kinds import KINDS
+from certification.kinds.base import Names
 from certification.options import Engine, Humans, LabelBudget
 from judging import runs
 from judging.kinds import KINDS as SOURCE_KINDS
@@ -121,9 +122,9 @@ class LabelingEngine(Block):
         )
         if options is None or question is None:
             return
-        if tier := getattr(options, "tier", ""):
-            self._check_cascade(file, [Tier(source=tier)], f"{at}.tier")
-        file.columns.update(filter(None, [getattr(options, "by", "")]))
+        for key, name in Names.LABELLER.among(options).items():
+            self._check_cascade(file, [Tier(source=name)], f"{at}.{key}")
+        file.columns.update(Names.COLUMN.among(options).values())
         able = (
             question.shape in SOURCE_KINDS[each.kind].shapes
             and contract.scheme in (each.schemas or [contract.scheme])

@@ -233,7 +233,7 @@ def test_other_shapes_of_answer_go_the_whole_way(db, scheme, mine, its):
         assert client.put(API, setup, format="json").status_code == 200
         eve.label({"q": mine}, 1)
         jobs.drain(project)
-        ((case, _, theirs),) = client.get(f"{PAGE}/disagreements").context["cases"]
+        ((case, _, _, theirs),) = client.get(f"{PAGE}/disagreements").context["cases"]
         sent = {"item": case.item.external_id, "value": theirs}
         assert client.post(f"{PAGE}/disagreements", sent, format="multipart").status_code == 302
         assert Answer.objects.decisions().get().value == case.verdict.value != mine

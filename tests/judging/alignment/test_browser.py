@@ -153,7 +153,11 @@ def test_a_manager_makes_a_judge_from_a_description(model):
     client = join(project, "manager", "manager").browser()
     assert "No model is connected" in client.get("/p/reviews/judge").text
     model.answer = writing(["Praise is pos."])
-    sent = {"rubric": "Find happy customers", "connection": connect(project, model).pk, "confidence": "auto"}
+    sent = {
+        "rubric": "Find happy customers",
+        "connection": connect(project, model).pk,
+        "confidence": "verbalized",
+    }
     client.post(
         "/p/reviews/judge", sent | {"reasoning": "on", "temperature": 0, "draft": ""}, format="multipart"
     )
@@ -168,7 +172,7 @@ def test_a_manager_makes_a_judge_from_a_description(model):
 def test_another_projects_connection_is_refused(bench, outsider):
     theirs = connect(outsider.actor.project, bench.model, name="theirs")
     client, before = bench.manager.browser(), bench.version
-    bench.submit("/rubric", {"rubric": "x", "connection": theirs.pk, "confidence": "auto"})
+    bench.submit("/rubric", {"rubric": "x", "connection": theirs.pk, "confidence": "verbalized"})
     assert client.post(bench.api("/versions"), {"connection": "theirs"}, format="json").status_code == 400
     assert bench.submit("/improve", {"connection": theirs.pk}).status_code == 400
     assert bench.version == before
