@@ -3,12 +3,11 @@
 import base64
 import json
 import re
-from pathlib import Path
 
 from django.db import transaction
 
 from annotation.importing.answers import NAME_CHARACTERS, member_named
-from potato_site.moving_in.folder import reading
+from potato_site.moving_in.folder import PotatoFolder, database, reading
 from projects.access import Actor
 from projects.accounts import members
 from projects.errors import Invalid
@@ -18,10 +17,13 @@ SALTED_HASH = re.compile(r"([0-9a-f]+)\$([0-9a-f]{64})")
 ROUNDS = 100_000
 
 
-def read_passwords(path: Path) -> dict[str, str]:
-    if not path.is_file():
+def read_passwords(folder: PotatoFolder) -> dict[str, str]:
+    if not (path := folder.accounts).is_file():
         return {}
     with reading(path):
+        if folder.accounts_in_database:
+            with database(path) as users:
+                return dict(users.execute("SELECT username, password_hash FROM users"))
         accounts = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
         return {str(each["username"]): str(each.get("password") or "") for each in accounts}
 

@@ -17,7 +17,7 @@ SHOWN = 20
 def move_in(actor: Actor, folder: PotatoFolder) -> list[str]:
     """Bring everything along, and say what came and what did not."""
     project, left_out = actor.project, LeftOut()
-    people = Newcomers(actor, read_passwords(folder.accounts))
+    people = Newcomers(actor, read_passwords(folder))
     bringer = Bringer(project, folder, people.member_of, left_out)
     users = {*people.passwords, *(path.parent.name for path in folder.user_states)}
     records = read_records(folder, bringer.schemes, users.pop() if len(users) == 1 else "", left_out)

@@ -1,9 +1,11 @@
 """Where Potato keeps its saved work."""
 
 import json
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,10 @@ class PotatoFolder:
     root: Path
     output: Path
     solo_dir: Path
+    accounts: Path
     highlight_linebreaks: bool = False
     instance_display: bool = False
-
-    @property
-    def accounts(self) -> Path:
-        return self.root / "user_config.json"
+    accounts_in_database: bool = False
 
     @property
     def engine(self) -> Path:
@@ -57,6 +57,16 @@ class PotatoFolder:
 
 def read_json(path: Path, absent: Any) -> Any:
     return json.loads(path.read_bytes()) if path.is_file() else absent
+
+
+@contextmanager
+def database(path: Path) -> Iterator[sqlite3.Connection]:
+    """Merely opening a SQLite file in WAL mode writes beside it, so a copy is opened."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in filter(Path.exists, (path, path.with_name(f"{path.name}-wal"))):
+            shutil.copyfile(part, Path(scratch, part.name))
+        with closing(sqlite3.connect(Path(scratch, path.name))) as connection:
+            yield connection
 
 
 @contextmanager

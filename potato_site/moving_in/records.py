@@ -1,18 +1,14 @@
 """People's answers as Potato's files hold them, with what those say of what each person could see."""
 
 import json
-import shutil
-import sqlite3
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from annotation.models import Visibility
-from potato_site.moving_in.folder import PotatoFolder, read_json, reading
+from potato_site.moving_in.folder import PotatoFolder, database, read_json, reading
 from projects.errors import Invalid
 from projects.models import Scheme
 
@@ -58,6 +54,8 @@ def read_records(
                 own = records.setdefault(record.key, record)
                 if _same(schemes.get(record.scheme), own.value, record.value):
                     own.visibility, own.machine = record.visibility, record.machine
+                elif own is not record:
+                    left_out["that person gave the item another answer on Potato's annotation page"] += 1
     with reading(folder.comparisons):
         # Potato makes a comparison only when the inline judge has a verdict to show.
         for each in read_json(folder.comparisons, []):
@@ -132,19 +130,14 @@ def _value(scheme: Scheme | None, given: dict[str, Any]) -> Any:
 def _from_engine(path: Path) -> Iterator[Record]:
     if not path.is_file():
         return
-    # Merely opening a SQLite file in WAL mode writes beside it, so a copy is opened.
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in path.parent.glob(f"{path.name}*"):
-            if part.name in (path.name, f"{path.name}-wal"):
-                shutil.copyfile(part, Path(scratch, part.name))
-        with closing(sqlite3.connect(Path(scratch, path.name))) as ledger:
-            answers = ledger.execute(
-                "SELECT user_id, item_id, schema_name, label_json, purpose, visibility FROM human_request "
-                "WHERE status = 'done' AND label_json IS NOT NULL AND purpose <> 'adjudicate' ORDER BY id"
-            ).fetchall()
-            decisions = ledger.execute(
-                "SELECT item_id, schema_name, value_json FROM resolved_label WHERE origin = 'adjudicated'"
-            ).fetchall()
+    with database(path) as ledger:
+        answers = ledger.execute(
+            "SELECT user_id, item_id, schema_name, label_json, purpose, visibility FROM human_request "
+            "WHERE status = 'done' AND label_json IS NOT NULL AND purpose <> 'adjudicate' ORDER BY id"
+        ).fetchall()
+        decisions = ledger.execute(
+            "SELECT item_id, schema_name, value_json FROM resolved_label WHERE origin = 'adjudicated'"
+        ).fetchall()
     for user, item, scheme, label, purpose, visibility in answers:
         # Potato files every answer that it did not ask for as shown, whatever was in view.
         known = purpose != "organic" and visibility in (BLIND, SHOWN)
@@ -157,11 +150,14 @@ def _from_solo(path: Path, only_user: str, left_out: LeftOut) -> Iterator[Record
     """Solo mode does not record who answered."""
     state, user = read_json(path, {}), only_user or SOLO_NAME
     filed, lost = state.get("anchoring", {}).get("filed", {}), set(state.get("human_labeled_ids", []))
+    # A disagreement is put to the person again. The new answer replaces the first, and keeps its file.
+    asked_again = {key.rpartition("@")[0] for key in state.get("reviewed_disagreements", [])}
     for item, by_scheme in state.get("predictions", {}).items():
         for scheme, found in by_scheme.items():
             if found.get("human_label") is not None:
                 lost.discard(item)
                 visibility = {"blind": BLIND, "shown": SHOWN}.get(filed.get(f"{item}:{scheme}"), UNKNOWN)
+                visibility = SHOWN if item in asked_again else visibility
                 yield Record(
                     user, item, scheme, found["human_label"], visibility, machine=found.get("predicted_label")
                 )

@@ -1,31 +1,47 @@
 """The work that Potato saved in the project's folder. It comes along once."""
 
+import os
 from pathlib import Path
 
 from potato_site.moving_in.folder import PotatoFolder
-from potato_site.project_file.block import Block
+from potato_site.project_file.block import Block, Keys
 from potato_site.project_file.blocks.layout import ItemLayout
 from potato_site.project_file.blocks.project import ProjectKeys
 from potato_site.project_file.changes import Load
 from potato_site.project_file.file import ProjectFile
 
 MOVED_IN = "saved_work"
+SQLITE = "sqlite:///"
+
+
+class Authentication(Keys):
+    """Read only to find Potato's accounts."""
+
+    method: str = "in_memory"
+    user_config_path: str = ""
+    database_url: str = f"{SQLITE}potato_users.db"
 
 
 class SavedWork(Block):
     order = 90
 
     bring_saved_work: bool = True
+    authentication: Authentication = Authentication()
 
     def check(self, file: ProjectFile) -> None:
+        method, url = self.authentication.method, self.authentication.database_url
+        if method != "in_memory" and not (method == "database" and url.startswith(SQLITE)):
+            file.warn(
+                "authentication.method", "Only accounts in Potato's own file, or in SQLite, come along."
+            )
         if not file.errors and self.bring_saved_work:
             try:
-                file.inputs.update(_folder(file).saved_files())
+                file.inputs.update(self._folder(file).saved_files())
             except ValueError as error:
                 file.error("solo_mode.state_dir", f"{error}.")
 
     def finish(self, load: Load) -> None:
-        folder = _folder(load.file) if self.bring_saved_work else None
+        folder = self._folder(load.file) if self.bring_saved_work else None
         if folder is None or not (files := folder.saved_files()):
             return
         changed = load.changed(f"{MOVED_IN}.files", files)
@@ -38,12 +54,33 @@ class SavedWork(Block):
         elif changed:
             load.tell("Potato's saved files have changed since its work came along. They are not read again.")
 
+    def _folder(self, file: ProjectFile) -> PotatoFolder:
+        keys, layout, solo = (
+            file.block(ProjectKeys),
+            file.block(ItemLayout),
+            file.document.data.get("solo_mode"),
+        )
+        assert keys is not None and layout is not None
+        output, state_dir = keys.output(file), isinstance(solo, dict) and solo.get("state_dir")
+        return PotatoFolder(
+            file.root,
+            output,
+            file.inside(Path(str(state_dir))) if state_dir else output / ".solo_mode",
+            self._accounts(file),
+            layout.highlight_linebreaks,
+            bool(layout.instance_display.fields),
+            self.authentication.method == "database",
+        )
 
-def _folder(file: ProjectFile) -> PotatoFolder:
-    keys, layout, solo = file.block(ProjectKeys), file.block(ItemLayout), file.document.data.get("solo_mode")
-    assert keys is not None and layout is not None
-    output, state_dir = keys.output(file), isinstance(solo, dict) and solo.get("state_dir")
-    solo_dir = file.inside(Path(str(state_dir))) if state_dir else output / ".solo_mode"
-    return PotatoFolder(
-        file.root, output, solo_dir, layout.highlight_linebreaks, bool(layout.instance_display.fields)
-    )
+    def _accounts(self, file: ProjectFile) -> Path:
+        given = self.authentication
+        # Beside the output folder, or inside it where its name ends with a slash.
+        beside = os.path.dirname(str(file.document.data.get("output_annotation_dir") or ""))  # noqa: PTH120
+        usual = given.user_config_path or Path(beside, "user_config.json")
+        try:
+            return file.inside(
+                Path(given.database_url.removeprefix(SQLITE) if given.method == "database" else usual)
+            )
+        except ValueError as error:
+            file.warn("authentication", f"No password comes along: {error}.")
+            return file.root

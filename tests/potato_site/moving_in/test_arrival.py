@@ -20,6 +20,8 @@ from tests.cast import Person
 from tests.shared_data import shared
 
 pytestmark = pytest.mark.django_db
+SALT = "ab" * 16
+HASHED = f"{SALT}${hashlib.pbkdf2_hmac('sha256', b'old secret', SALT.encode(), 100_000).hex()}"
 SCHEMES = [
     {
         "annotation_type": "radio",
@@ -121,14 +123,12 @@ def test_the_sample_study_comes_along_whole_and_once(tmp_path):
 
 
 def test_people_log_in_with_their_old_passwords_and_no_account_is_taken_over(study):
-    salt = "ab" * 16
-    hashed = f"{salt}${hashlib.pbkdf2_hmac('sha256', b'old secret', salt.encode(), 100_000).hex()}"
     accounts = [
-        ("ann", hashed),
+        ("ann", HASHED),
         ("bo", "typed by hand"),
-        ("root", hashed),
-        ("Ann", hashed),
-        ("no way", hashed),
+        ("root", HASHED),
+        ("Ann", HASHED),
+        ("no way", HASHED),
     ]
     study.put(
         "user_config.json", "".join(json.dumps({"username": n, "password": p}) + "\n" for n, p in accounts)
@@ -143,6 +143,46 @@ def test_people_log_in_with_their_old_passwords_and_no_account_is_taken_over(stu
     )
     assert set(project.members.filter(user=None).values_list("name", flat=True)) == {"Ann", "no way"}
     assert any("keep the password that they have here: root" in line for line in study.told)
+
+
+@pytest.mark.parametrize(
+    ("keys", "where"),
+    [
+        ({"output_annotation_dir": "out/"}, "out/user_config.json"),
+        ({"output_annotation_dir": "out/may"}, "out/user_config.json"),
+        ({"authentication": {"user_config_path": "team.jsonl"}}, "team.jsonl"),
+        ({"authentication": {"method": "database"}}, "potato_users.db"),
+    ],
+)
+def test_accounts_are_found_wherever_potato_keeps_them(study, keys, where):
+    if where.endswith(".db"):
+        with closing(sqlite3.connect(study.root / where, isolation_level=None)) as users:
+            users.execute("CREATE TABLE users AS SELECT 'annotator' username, ? password_hash", [HASHED])
+    else:
+        study.put(where, {"username": "annotator", "password": HASHED})
+    study.load(**keys)
+    assert User.objects.get(username="annotator").password.startswith(f"pbkdf2_sha256$100000${SALT}$")
+    assert not [line for line in study.told if "Warning" in line]
+
+
+@pytest.mark.parametrize("keys", [{"method": "oauth"}, {"user_config_path": "../team.jsonl"}])
+def test_accounts_that_cannot_come_along_draw_a_warning(study, keys):
+    study.load(authentication=keys)
+    assert study.told[0].startswith("Warning: authentication")
+
+
+def test_a_solo_answer_that_was_asked_for_again_is_not_blind_and_one_that_is_overruled_is_counted(study):
+    found = {"tone": {"predicted_label": "pos", "human_label": "pos"}}
+    state = {
+        "predictions": {"n0": found, "n1": found},
+        "anchoring": {"filed": {"n0:tone": "blind", "n1:tone": "blind"}},
+        "reviewed_disagreements": ["n0@2"],
+    }
+    study.put("annotation_output/.solo_mode/solo_mode_state.json", state)
+    study.user("expert", {"n1": [("tone", "neg", "neg")]})
+    study.load()
+    assert sorted(stored("visibility").values()) == [("neg", "unknown"), ("pos", "shown")]
+    assert any(line.startswith("1 answer was left out: that person gave") for line in study.told)
 
 
 def test_nothing_is_left_out_in_silence(study):
