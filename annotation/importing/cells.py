@@ -17,6 +17,7 @@ class Said(NamedTuple):
     value: Any
     annotator: str = ""
     shape: str = ""  # where the file says
+    shown: bool = False  # the file says that a prediction was in view
     machine: bool = False
     confidence: float | None = None
 

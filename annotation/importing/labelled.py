@@ -21,6 +21,7 @@ from projects.schemes import Value
 from projects.tables import BadRow, BadRows, Table, open_table
 
 NOBODY = "imported"
+SHOWN = Visibility.SHOWN.value
 
 Labels = dict[tuple[str, str], Value]  # by annotator and scheme name
 
@@ -57,10 +58,7 @@ class LabelledFile(ItemFile):
         self.origin.unread.clear()
         surveys = matching.survey(self._everything_said())
         unread = sorted((+self.origin.unread).items())
-        self.notes = [
-            f"{self.table.name}: {count:,} {what} were left out, having no place here."
-            for what, count in unread
-        ]
+        self.notes = [f"{self.table.name}: left out {what}: {count:,}." for what, count in unread]
         self.schemes = matching.match(
             surveys, self.origin.targets, schemes, create=self.choices.create_schemes
         )
@@ -95,12 +93,20 @@ class LabelledFile(ItemFile):
             else:
                 key = self._who(said), self.schemes[said.source].name
                 if labels.get(key, []) not in ([], value):
-                    raise BadRow(f"has two answers from {key[0]!r} to the scheme {key[1]!r}")
+                    raise BadRow(
+                        f"has two answers from {key[0]!r} to the scheme {key[1]!r} of the item {entry.id!r}"
+                    )
                 labels[key] = value
         if predictions:
             entry.fields[self.predictions_key] = predictions
         visibility = (Visibility.BLIND if self.choices.blind else Visibility.UNKNOWN).value
-        return entry._replace(labels=[(*key, value, visibility) for key, value in labels.items()])
+        saw = {self._who(said) for said in everything if said.shown}
+        return entry._replace(
+            labels=[
+                (who, name, value, SHOWN if who in saw else visibility)
+                for (who, name), value in labels.items()
+            ]
+        )
 
     def differences(self, entry: Entry, stored: dict[str, Any]) -> list[str]:
         """With a row for each annotator, columns such as the time of labelling differ within one item."""
@@ -130,4 +136,6 @@ class LabelledFile(ItemFile):
             # Every manager reads the job's message, and an item that is here may be blind for one of them.
             here = self.project.corpus().filter(external_id=item_id).exists()
             cause = question.misfit() if here else str(error)
-            raise BadRow(f"has a label in {said.source!r} that does not fit ({cause.rstrip('.')})") from None
+            raise BadRow(
+                f"has a label in {said.source!r} that does not fit ({cause.rstrip('.')}), for the item {item_id!r}"
+            ) from None

@@ -84,16 +84,24 @@ class LabelStudio(PlainTable):
             raise BadRow("is not a task as Label Studio exports it") from None
 
     def _said(self, task: dict[str, Any]) -> Iterator[Said]:
-        for annotation in task.get("annotations") or task.get("completions") or []:
+        latest: dict[str, dict[str, Any]] = {}
+        annotations = task.get("annotations") or task.get("completions") or []
+        for annotation in sorted(annotations, key=lambda each: as_text(each.get("updated_at"))):
             if not annotation.get("was_cancelled"):
-                person = annotation.get("completed_by")
-                person = (person.get("email") or person.get("id")) if isinstance(person, dict) else person
-                who = f"annotator-{person}" if isinstance(person, int) else as_text(person) or self.annotator
-                yield Said("", None, who or "imported")  # they submitted the task, even if with no span
-                yield from self._results(annotation, annotator=who or "imported")
+                who = self._who(annotation.get("completed_by"))
+                self.unread["earlier annotations of a task by the same person"] += who in latest
+                latest[who] = annotation
+        for who, annotation in latest.items():
+            shown = bool(annotation.get("parent_prediction"))
+            yield Said("", None, who, shown=shown)  # they submitted the task, even if with no span
+            yield from self._results(annotation, annotator=who, shown=shown)
         # The export may give only the predictions' ids.
         for prediction in [each for each in task.get("predictions") or [] if isinstance(each, dict)][-1:]:
             yield from self._results(prediction, machine=True, confidence=prediction.get("score"))
+
+    def _who(self, person: Any) -> str:
+        person = (person.get("email") or person.get("id")) if isinstance(person, dict) else person
+        return f"annotator-{person}" if isinstance(person, int) else as_text(person) or self.annotator
 
     def _results(self, holder: dict[str, Any], **about: Any) -> Iterator[Said]:
         spans: dict[str, list[Any]] = {}

@@ -202,9 +202,22 @@ def test_label_studio_export_gives_choices_spans_and_predictions(bring, exists):
         "source": "mail",
         "predictions": predictions,
     }
-    assert report.warnings == [
-        "export.json: 1 results of the type relation were left out, having no place here."
+    assert report.warnings == ["export.json: left out results of the type relation: 1."]
+
+
+def test_a_persons_latest_label_studio_annotation_counts_and_one_made_from_a_prediction_is_never_blind(bring):
+    annotations = [
+        {"completed_by": 1, "result": [chosen("pos")], "updated_at": "2026-05-02T10:00:00Z"},
+        {"completed_by": 1, "result": [chosen("neg")], "updated_at": "2026-05-01T10:00:00Z"},
+        {"completed_by": 2, "result": [chosen("neg")], "parent_prediction": 7},
     ]
+    task = {"id": 1, "data": {"text": "a"}, "annotations": annotations}
+    report = bring(make_project(items=0), [task], "export.json", blind=True)
+    assert {(each.member.name, each.value, each.visibility) for each in Answer.objects.all()} == {
+        ("annotator-1", "pos", "blind"),
+        ("annotator-2", "neg", "shown"),
+    }
+    assert report.warnings == ["export.json: left out earlier annotations of a task by the same person: 1."]
 
 
 def test_a_span_that_does_not_cover_its_own_words_is_refused(bring):
