@@ -50,15 +50,11 @@ def keep_answers(scheme: Scheme, new: Question, dropped: set[int]) -> None:
 
 def keep_span_texts(scheme: Scheme, new: Question, before: Layout, after: Layout) -> None:
     """Offsets hold only in the field that they were made in."""
-    marked, to_mark = marked_field(scheme.question, before), marked_field(new, after)
+    marked, to_mark = scheme.question.text_key(before.displayed_keys), new.text_key(after.displayed_keys)
     if new.shape == "spans" and marked != to_mark and scheme.answers.exists():
         raise Conflict(
             f"The spans of {scheme.name} lie in the field {marked!r}, so it must go on marking that."
         )
-
-
-def marked_field(question: Question, layout: Layout) -> str:
-    return question.text_of({field.key: field.key for field in layout.displayed})
 
 
 def keep_items(project: Project, before: Layout, after: Layout) -> None:

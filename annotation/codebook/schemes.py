@@ -115,7 +115,7 @@ def _check(scheme: Scheme) -> Question:
         raise Invalid(f"Another scheme is named {scheme.name!r}.")
     _require_sound_page([*others, question])
     layout = Layout.of(scheme.project)
-    if not orphans.marked_field(question, layout):
+    if not question.text_key(layout.displayed_keys):
         shown = ", ".join(layout.displayed_keys)
         raise Invalid(f"{scheme.name} must mark one of the displayed fields: {shown}.")
     return question

@@ -15,6 +15,8 @@ from projects.errors import Conflict
 from projects.files import whole_file
 from projects.models import Job, Project
 
+BLOCK_BYTES = 2**18  # Django's own 4 KB cost more to hand over than to send
+
 
 def start(actor: Actor, export: Export) -> Job:
     export.check(actor.project)
@@ -57,9 +59,11 @@ def download(actor: Actor, job: Job, *, confirmed: bool) -> FileResponse:
         )
     gate.reveal_all(actor, "export", confirmed=confirmed)
     actor.log("labels.export", f"Downloaded {job.result['file']}.")
-    return FileResponse(
+    response = FileResponse(
         path_of(job).open("rb"),
         as_attachment=True,
         filename=job.result["file"],
         content_type="application/octet-stream",
     )
+    response.block_size = BLOCK_BYTES
+    return response

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import UTC
 from typing import Any
 
 import orjson
@@ -12,6 +11,7 @@ from annotation.export.writers import Columns, Kind
 from projects.errors import Invalid
 from projects.layout import Layout
 from projects.models import Project
+from projects.schemes.question import field_text
 from projects.tables.limits import COLUMNS
 
 Row = dict[str, Any]
@@ -41,17 +41,17 @@ KINDS: dict[frozenset[type], Kind] = {
 def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
     """One row an answer, with `ANSWER_COLUMNS`. `text` is the text that span offsets count into."""
     layout = Layout.of(project)
-    questions = {scheme.name: scheme.question for scheme in project.schemes.all()}
     keys = layout.displayed_keys
+    questions = {each.name: (each.question, each.question.text_key(keys)) for each in project.schemes.all()}
     for item in items:
-        shown = {key: item.fields.get(key, "") for key in keys}
         for answer in item.answers:
-            question = questions[answer.scheme]
+            question, key = questions[answer.scheme]
+            text = field_text(item.fields.get(key))
             yield {
                 "id": item.id,
                 "schema": answer.scheme,
                 "annotator": answer.annotator,
-                "value": question.export(answer.value, shown),
+                "value": question.export(answer.value, {key: text}),
                 "purpose": answer.purpose,
                 "visibility": answer.visibility,
                 "inclusion_probability": answer.inclusion_probability,
@@ -59,8 +59,8 @@ def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
                 "current": answer.current,
                 "note": answer.note,
                 "seconds": answer.seconds,
-                "created_at": answer.created_at.replace(tzinfo=answer.created_at.tzinfo or UTC),
-                "text": question.text_of(shown),
+                "created_at": answer.created_at,
+                "text": text,
             }
 
 

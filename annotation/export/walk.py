@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import orjson
@@ -53,6 +53,9 @@ class Final(NamedTuple):
     answers: list[Given]  # the annotators', without the decision
 
 
+# Three times as quick as calling the classes, and there is one of each for every answer.
+_given, _labelled = partial(tuple.__new__, Given), partial(tuple.__new__, Labelled)
+
 CERTIFIED, UNCERTIFIED = "machine_certified", "machine_uncertified"
 # Each passes on the items of a walk with their `machine` filled in, under one of these origins.
 DELIVERERS: list[Callable[[Project, Iterator[Labelled]], Iterator[Labelled]]] = []
@@ -76,14 +79,15 @@ def walk(project: Project, *, history: bool = False, progress: Progress | None =
     names = dict(project.members.values_list("pk", "name"))
     for start, stop, items in stretches(project):
         answers = defaultdict(list)
-        for item, scheme, member, stored, *rest in _answers(project, start, stop, history):
+        for row in _answers(project, start, stop, history):
+            item, scheme, member, stored = row[:4]
             if member not in names:  # joined since the walk began
                 names = dict(project.members.values_list("pk", "name"))
             if scheme in schemes:
                 name, read = schemes[scheme]
-                answers[item].append(Given(name, names[member], read(stored), *rest))
+                answers[item].append(_given((name, names[member], read(stored)) + row[4:]))  # noqa: RUF005
         for pk, position, item_id, fields in items:
-            yield Labelled(pk, position, item_id, orjson.loads(fields), answers.get(pk, ()))
+            yield _labelled((pk, position, item_id, orjson.loads(fields), answers.get(pk, ()), {}))
         if progress:
             progress(stop, project.item_count)
 

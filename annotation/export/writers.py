@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, BinaryIO, Literal
 
 import orjson
@@ -15,6 +15,7 @@ Columns = dict[str, Kind]
 Rows = Iterable[Mapping[str, Any]]
 
 FORMULA_STARTS = frozenset("=+-@\t\r\n＝＋－＠")
+LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NAIVE_UTC  # SQLite gives times with no zone
 BATCH_ROWS = 500
 GROUP_BYTES = 16 * 2**20
 
@@ -22,7 +23,7 @@ GROUP_BYTES = 16 * 2**20
 def write_jsonl(file: BinaryIO, rows: Rows) -> int:
     count = 0
     for count, row in enumerate(rows, start=1):  # noqa: B007
-        file.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
+        file.write(orjson.dumps(row, option=LINE))
     return count
 
 
@@ -76,7 +77,9 @@ def write_parquet(file: BinaryIO, columns: Columns, rows: Rows) -> int:
 def _text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return value.isoformat() if isinstance(value, datetime) else orjson.dumps(value).decode()
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=value.tzinfo or UTC).isoformat()
+    return orjson.dumps(value).decode()
 
 
 def _cell(value: Any) -> str | None:

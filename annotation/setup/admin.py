@@ -43,7 +43,7 @@ def _check_layout(project: Project, before: Layout, after: Layout) -> None:
     _keep_predictions_hidden(after, PreAnnotation.of(project))
     orphans.keep_items(project, before, after)
     for scheme in project.schemes.all():
-        if not orphans.marked_field(scheme.question, after):
+        if not scheme.question.text_key(keys):
             raise Invalid(f"The field that {scheme.name} marks must stay on the page.")
 
 

@@ -70,7 +70,7 @@ class Bringer:
         """A span of several parts becomes a span for each part."""
         if not isinstance(spans, list) or not all(isinstance(span, dict) for span in spans):
             raise Invalid(f"{question.name}: the answer is no list of spans")
-        key = question.options.target_field or next(iter(shown))
+        key = question.text_key(shown)
         if spans and (
             not isinstance(shown[key], str)
             or any(span.get("target_field") not in (None, "", key) for span in spans)

@@ -106,9 +106,13 @@ class Question(ABC):
     def summary(self, value: Value) -> str:
         return str(value)
 
+    def text_key(self, displayed: Iterable[str]) -> str:
+        """The field that this question is about. It is "" if that is not among the displayed ones."""
+        return next(iter(displayed), "")
+
     def text_of(self, fields: Fields) -> str:
-        """The text that this question is about, which span offsets count into."""
-        return field_text(next(iter(fields.values()), None))
+        """That field's text, which span offsets count into."""
+        return field_text(fields.get(self.text_key(fields)))
 
     def describe(self) -> dict[str, Any]:
         """All that the annotation page needs to ask this question."""
@@ -135,10 +139,10 @@ class Question(ABC):
 
 
 def field_text(value: object) -> str:
-    if isinstance(value, list):
-        return "\n".join(map(field_text, value))
     if value is None or isinstance(value, str):
         return value or ""
+    if isinstance(value, list):
+        return "\n".join(map(field_text, value))
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from labelstats.span_matching import span_f1
 from projects.errors import Invalid
-from projects.schemes.question import Fields, LabelOptions, Question, field_text, held_by_majority
+from projects.schemes.question import Fields, LabelOptions, Question, held_by_majority
 
 MAX_SPANS = 1000
 
@@ -32,9 +32,9 @@ class Span(Question):
     takes_labels = True
     Options = SpanOptions
 
-    def text_of(self, fields: Fields) -> str:
+    def text_key(self, displayed: Iterable[str]) -> str:
         target = self.options.target_field
-        return field_text(fields.get(target)) if target else super().text_of(fields)
+        return (target if target in displayed else "") if target else super().text_key(displayed)
 
     def _clean(self, value: object, fields: Fields) -> Spans:
         if not isinstance(value, list | tuple):

@@ -56,7 +56,7 @@ class Schemes(Block):
             return
         keys = shown.layout.displayed_keys
         for each in self._found:
-            if not each.question.text_of(dict(zip(keys, keys, strict=True))):
+            if not each.question.text_key(keys):
                 file.error((*each.at, "target_field"), f"It must be a displayed field: {', '.join(keys)}.")
 
     def apply(self, load: Load) -> None:
