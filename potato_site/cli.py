@@ -1,5 +1,6 @@
 """The `potato` command. A command's module is loaded only when it runs, and any other name goes to Django."""
 
+import atexit
 import gc
 import os
 import sys
@@ -89,4 +90,6 @@ def main() -> None:
     # Another Django project's variable, left in the shell, must not redirect this command.
     os.environ["DJANGO_SETTINGS_MODULE"] = "potato_site.settings"
     gc.set_threshold(50_000)  # at the default, a tenth of start-up goes to collections that free nothing
+    atexit.register(gc.freeze)  # and another tenth to those at exit
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are small, and its idle threads spin
     potato(prog_name="potato")

@@ -52,6 +52,12 @@ def test_starting_loads_no_heavy_library(modules):
     assert HEAVY & set(loaded.split()) == set()
 
 
+def test_a_command_loads_neither_arrays_nor_an_http_client_before_it_needs_them():
+    code = "import sys, django, potato_site.cli; django.setup(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
+    assert {"numpy", "httpx2", "rich", "yaml"} & set(loaded.split()) == set()
+
+
 def test_every_library_that_is_imported_is_required():
     """One that is merely installed here would be missing from a fresh install."""
     listed = re.findall(r"^[\w-]+", (ROOT / "requirements.txt").read_text(encoding="utf-8").lower(), re.M)

@@ -3,22 +3,25 @@
 import io
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from django.db import models
-from numpy.typing import NDArray
 
 from annotation.models import Purpose
 from certification.models.contracts import Status, Study
 from judging.models import Version
 from projects.models import Batch, Scheme
 
-Arrays = Mapping[str, NDArray[Any]]
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Arrays = Mapping[str, "NDArray[Any]"]
 TESTS = "tests"  # the looks that have a level, of whatever kind, share one count
 
 
 def pack(arrays: Arrays) -> bytes:
+    import numpy as np  # every command loads the models, and few need arrays
+
     buffer = io.BytesIO()
     np.savez_compressed(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
@@ -46,6 +49,8 @@ class WithArrays(models.Model):
 
     @cached_property
     def arrays(self) -> Arrays:
+        import numpy as np
+
         with np.load(io.BytesIO(self.packed)) as stored:
             return dict(stored)
 

@@ -5,6 +5,7 @@ import click
 
 from annotation import gate
 from annotation.export.formats import FORMATS, Export, Written, format_of
+from potato_site.commands.arguments import resolve
 from potato_site.commands.output import json_option, print_json, progress_bars
 from projects.access import Actor
 from projects.errors import Invalid
@@ -30,8 +31,6 @@ from projects.words import count
 @json_option
 def command(project: str, out: Path | None, kind: str | None, as_json: bool, **options: str) -> None:
     """Write the labels of PROJECT, a slug or a YAML file. The file appears only once it is complete."""
-    from potato_site.project_file.loading import resolve
-
     if as_json and not out:
         raise click.UsageError("--json prints a summary, so the export needs --out.")
     export = Export.model_validate({"format": kind or format_of(out), **options})

@@ -5,6 +5,7 @@ import click
 
 from annotation.importing.choices import ORIGINS, Choices, label_targets
 from annotation.importing.job import start
+from potato_site.commands.arguments import resolve
 from potato_site.commands.output import json_option, print_json, progress_bars
 from projects.access import Actor
 from projects.importing.loading import HEAD_START, run_here
@@ -39,8 +40,6 @@ def command(
     project: str, files: tuple[Path, ...], labels: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
     """Add the items of FILES to PROJECT, a slug or a YAML file: all of them, or none."""
-    from potato_site.project_file.loading import resolve
-
     separator = options.pop("separator")
     reading = {name: options.pop(name) for name in ("encoding", "sheet", "header_line", "quotes")}
     options["dialect"] = Dialect(separator="\t" if separator in ("tab", "\\t") else separator, **reading)

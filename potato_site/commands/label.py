@@ -17,6 +17,7 @@ from certification.engine.waking import pass_now
 from certification.options import Engine
 from judging import spending
 from potato_site import database
+from potato_site.commands.arguments import resolve
 from potato_site.commands.output import json_option, print_json, progress_bars
 from projects.access import Actor
 from projects.errors import Invalid
@@ -36,8 +37,6 @@ def command() -> None:
 
 
 def _open(which: str) -> Project:
-    from potato_site.project_file.loading import resolve
-
     database.prepare()
     with progress_bars() as watch:
         project = resolve(which, watch=watch)

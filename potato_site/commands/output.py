@@ -1,6 +1,7 @@
 """What commands share: JSON on standard output, and progress on standard error."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -22,16 +23,16 @@ def print_json(document: Any) -> None:
 @contextmanager
 def progress_bars() -> Iterator[Callable[["Job"], None]]:
     """Yields a watcher for `jobs.run_now` and `jobs.drain` that draws a bar for each job."""
+    if not sys.stderr.isatty():
+        yield lambda job: None
+        return
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress, TaskID
 
-    console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bars: dict[int, TaskID] = {}
-    with Progress(
-        *columns, console=console, disable=not console.is_terminal, redirect_stdout=False
-    ) as progress:
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
 
         def watch(job: "Job") -> None:
             if job.total or job.done:

@@ -1,6 +1,7 @@
 import click
 from django.db import transaction
 
+from potato_site.commands.arguments import resolve
 from potato_site.commands.serving import site_address
 from projects.access import Actor
 from projects.accounts import invitations, keys, members
@@ -22,8 +23,6 @@ def command() -> None:
 @click.option("--api-key", is_flag=True, help="Print a key for the project in place of a link.")
 def add(name: str, which: str | None, role: str | None, operator: bool, api_key: bool) -> None:
     """Create or enrol NAME. The last line printed is a link that sets their password, or their key."""
-    from potato_site.project_file.loading import resolve
-
     if not which and (role or api_key):
         raise click.UsageError("--role and --api-key need --project.")
     project = resolve(which) if which else None

@@ -23,16 +23,6 @@ Tell = Callable[[str], None]
 to_stderr: Tell = partial(click.echo, err=True)
 
 
-def resolve(slug_or_path: str, *, watch: Watcher | None = None) -> Project:
-    """The project that a command's PROJECT names: by its slug, or by its file, which is loaded."""
-    if project := Project.objects.filter(slug=slug_or_path).first():
-        return project
-    if os.path.isfile(slug_or_path) or slug_or_path.lower().endswith((".yaml", ".yml")):  # noqa: PTH113
-        return load(slug_or_path, watch=watch)
-    slugs = ", ".join(Project.objects.values_list("slug", flat=True)[:20]) or "none yet"
-    raise Invalid(f"{slug_or_path!r} is neither a project nor a project file. The projects: {slugs}.")
-
-
 def load(path: Path | str, *, watch: Watcher | None = None, tell: Tell = to_stderr) -> Project:
     """Load a file that was named on the command line. `tell` gets the warnings and what was imported."""
     return load_file(read(path, tell), watch=watch, tell=tell)

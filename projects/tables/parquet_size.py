@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from projects.errors import Invalid
 from projects.tables import limits
 
@@ -57,6 +55,7 @@ def row_sizes(packed: Any, group: int) -> Iterator[int]:
 
 
 def _sizes(array: Any) -> Any:
+    import numpy as np
     import pyarrow as pa
     import pyarrow.compute as pc
 

@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from annotation.options import Assignment, Suggestions
+from potato_site.commands.arguments import resolve
 from potato_site.project_file.download import as_yaml
-from potato_site.project_file.loading import load, resolve
+from potato_site.project_file.loading import load
 from projects.accounts import keys
 from projects.accounts.options import Enrolment
 from projects.errors import Conflict, Invalid
