@@ -36,7 +36,7 @@ def _option_fields(project: Project, kind: Kind, given: dict[str, Any]) -> dict[
                 "The project’s first labeller", project.labellers.values_list("name", flat=True)
             )
         elif Names.COLUMN in info.metadata and project.item_count:
-            own[name] = choice("None", [*sampled_columns(project), given.get(name)])
+            own[name] = choice("No column", [*sampled_columns(project), given.get(name)])
     fields = fields_for(kind.Options, kind.words, own)
     for name, value in given.items():
         fields[name].initial = value
@@ -47,7 +47,7 @@ def _option_fields(project: Project, kind: Kind, given: dict[str, Any]) -> dict[
 class ContractAdmin(ManagedAdmin):
     """Promises about a model’s labels, which the engine tests on samples that people label blind."""
 
-    list_display = ["name", "scheme", "promise", "project"]
+    list_display = ["__str__", "scheme", "promise", "project"]
     list_filter = ["project"]
     logs_changes = False
     menu_order = 46

@@ -35,7 +35,7 @@ class ConnectionAdmin(ManagedAdmin):
     """The language models that the server may call. Only the site's operator changes them."""
 
     form = ConnectionForm
-    list_display = ["name", "project", "provider", "model", "has_key", "test_passed"]
+    list_display = ["name", "project", "provider", "model", "has_key", "last_test"]
     list_filter = ["project"]
     readonly_fields = ["has_key", "last_test"]
     logs_changes = False  # a shared connection belongs to no project
@@ -65,9 +65,12 @@ class ConnectionAdmin(ManagedAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return is_operator(request)
 
-    @admin.display(boolean=True, description="Has a key")
-    def has_key(self, connection: Connection) -> bool:
-        return bool(connection.sealed_key)
+    @admin.display(description="Stored key")
+    def has_key(self, connection: Connection) -> str:
+        return "Yes" if connection.sealed_key else "No"
+
+    def describe(self, row: Connection) -> str:
+        return f"the connection “{row.name}”"
 
     @admin.display(description="Last test")
     def last_test(self, connection: Connection) -> str:

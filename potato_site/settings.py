@@ -46,6 +46,7 @@ INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
+    "django.forms",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
@@ -89,6 +90,7 @@ TEMPLATES = [
         },
     }
 ]
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"  # so that our templates can replace its own
 
 DATABASES: dict[str, dict[str, Any]]
 if env.str("DATABASE_URL", ""):
@@ -159,6 +161,7 @@ DEFAULT_FROM_EMAIL = env.str("POTATO_FROM_EMAIL", "potato@localhost")
 
 TIME_ZONE = env.str("POTATO_TIME_ZONE", "UTC")
 USE_I18N = False
+LANGUAGE_CODE = "en-gb"  # for dates such as 3 Jan 2027, in the admin as on the other pages
 
 STATIC_URL = "/static/"
 _plotly = find_spec("plotly")

@@ -51,9 +51,9 @@ class ManagedAdmin(ScopedAdmin):
     def project_lookup(self) -> str:
         return "__".join([*(path_to_project(self.model) or ()), "id__exact"])
 
-    def list_url(self, project: Project) -> str:
+    def list_url(self, project: Project | None = None) -> str:
         name = f"admin:{self.opts.app_label}_{self.opts.model_name}_changelist"
-        return reverse(name, query={self.project_lookup: project.pk})
+        return reverse(name, query={self.project_lookup: project.pk} if project else None)
 
     def enter(self, request: HttpRequest, row: Any = None) -> Project | None:
         """The project that this page is about, if any. Its tabs and settings then frame the page."""

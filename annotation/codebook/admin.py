@@ -27,7 +27,7 @@ def _about(kind: type[Question]) -> str:
 class SchemeAdmin(ManagedAdmin):
     """The questions that annotators answer about each item, with their labels."""
 
-    list_display = ["name", "type", "question", "offered", "project"]
+    list_display = ["name", "kind", "question", "offered", "project"]
     list_filter = ["project"]
     ordering = ["project", "position", "id"]
     logs_changes = False
@@ -38,6 +38,10 @@ class SchemeAdmin(ManagedAdmin):
         "Delete",
         "Only a scheme that has no answers, and that no model or contract uses, can be deleted.",
     )
+
+    @admin.display(description="Type", ordering="type")
+    def kind(self, scheme: Scheme) -> str:
+        return scheme.type.capitalize()
 
     def question(self, scheme: Scheme) -> str:
         return Truncator(scheme.description).chars(80)

@@ -27,7 +27,7 @@ class ProjectForm(forms.ModelForm):
 
 
 class DeleteForm(forms.Form):
-    typed_slug = forms.CharField(label="Type the project’s slug")
+    typed_slug = forms.CharField(label="Type the project’s short name")
 
 
 @admin.register(Project)
@@ -35,11 +35,12 @@ class ProjectAdmin(ManagedAdmin):
     """The projects that you manage."""
 
     form = ProjectForm
-    list_display = ["name", "size", "created", "archived", "overview"]
+    list_display = ["name", "size", "created", "state", "overview"]
     list_filter = ["archived"]
     search_fields = ["name"]
     readonly_fields = ["address"]
     logs_changes = False
+    menu_order = 0
     add_form_template = "admin/managed/new_project.html"
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -53,10 +54,14 @@ class ProjectAdmin(ManagedAdmin):
     def created(self, project: Project) -> Any:
         return project.created_at
 
+    @admin.display(ordering="archived")
+    def state(self, project: Project) -> str:
+        return "Archived" if project.archived else "In use"
+
     def overview(self, project: Project) -> str:
         return format_html('<a href="{}">Open</a>', project.get_absolute_url())
 
-    @admin.display(description="Slug")
+    @admin.display(description="Short name")
     def address(self, project: Project) -> str:
         return format_html("<code>{}</code> names it in links, commands and the API.", project.slug)
 

@@ -8,6 +8,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
+from django.utils.text import Truncator
 
 from projects.access import projects_of
 from projects.accounts import invitations
@@ -22,7 +23,6 @@ def refuse(request: HttpRequest, extra_context: Any = None) -> NoReturn:
 
 
 admin.site.login = refuse  # type: ignore[method-assign]
-admin.site.index_title = "Admin"
 
 
 class OperatorAdmin(ManagedAdmin):
@@ -50,18 +50,16 @@ class AccountAdmin(OperatorAdmin):
 
     form = AccountForm
     fields = ["username", "email", "is_active", "is_staff", "is_superuser"]
-    list_display = ["username", "email", "last_login", "may_sign_in", "operator", "password_link"]
+    list_display = ["username", "email", "last_login", "standing", "password_link"]
     search_fields = ["username", "email"]
     ordering = ["username"]
+    menu_order = 55
     allowed = ("add", "change")
 
-    @admin.display(boolean=True)
-    def may_sign_in(self, user: User) -> bool:
-        return user.is_active
-
-    @admin.display(boolean=True)
-    def operator(self, user: User) -> bool:
-        return user.is_superuser
+    def standing(self, user: User) -> str:
+        if not user.is_active:
+            return "Shut out"
+        return "Site operator" if user.is_superuser else "May sign in"
 
     @admin.display(description="Password")
     def password_link(self, user: User) -> str:
@@ -110,14 +108,18 @@ class AccountAdmin(OperatorAdmin):
 class JobAdmin(OperatorAdmin):
     """The background work of every project."""
 
-    list_display = ["job", "project", "status", "done", "total", "message", "created_at"]
+    list_display = ["job", "project", "status", "done", "total", "outcome", "created_at"]
     list_display_links = None
     list_filter = ["status"]
     list_select_related = ["project"]
     fields = ["title", "status", "message"]
     ordering = ["-id"]
+    menu_order = 85
     allowed = ()
 
     def job(self, job: Job) -> str:
         listed = not job.routine or job.status == Job.Status.FAILED
         return format_html('<a href="{}">{}</a>', job.get_absolute_url(), job.title) if listed else job.title
+
+    def outcome(self, job: Job) -> str:
+        return Truncator(job.message).chars(120)

@@ -27,7 +27,7 @@ offer(
     Panel(
         Enrolment,
         "Joining",
-        "Let people join as annotators without an invitation, at /join/ followed by the project’s slug.",
+        "Let people join as annotators without an invitation, at /join/ followed by the project’s short name.",
         order=54,
         options={
             "open": (
@@ -177,7 +177,7 @@ class KeyAdmin(SecretAdmin):
 
     list_display = ["name", "owner", "role", "access", "created_at", "project", "revoke"]
     list_select_related = ["member", "project"]
-    fields = ["name", "role", "read_only"]
+    fields = ["name", "role", "access"]
     menu_order = 80
     delete_words = ("Revoke", "Scripts that use this key stop working at once.")
 
@@ -232,11 +232,14 @@ class EventAdmin(ManagedAdmin):
     list_display_links = None
     list_filter = ["project"]
     list_select_related = ["member", "project"]
-    fields = ["created_at", "summary"]
+    fields = ["created_at", "who", "what"]
     search_fields = ["summary", "member__name"]
     ordering = ["-id"]
     menu_order = 90
     allowed = ()
+
+    def describe(self, row: Event) -> str:
+        return "an entry in the log"
 
     def when(self, event: Event) -> Any:
         return event.created_at

@@ -12,10 +12,10 @@ register = template.Library()
 
 
 @register.simple_tag(takes_context=True)
-def settings_menu(context: template.Context) -> list[tuple[menu.Entry, bool]]:
+def admin_menu(context: template.Context) -> list[tuple[menu.Entry, bool]]:
     """Each entry, and whether the page lies under it."""
-    request = context["request"]
-    entries = menu.entries(request, context["project"])
+    request, project = context["request"], context.get("project")
+    entries = menu.entries(request, project) if project else menu.entries_across_projects(request)
     return [(entry, request.path.startswith(entry.url.partition("?")[0])) for entry in entries]
 
 

@@ -8,8 +8,8 @@ document.querySelectorAll("[data-color]").forEach((element) => paint(element, el
 
 // On a narrow screen the tabs scroll sideways, and the current one may be out of sight.
 for (const tab of document.querySelectorAll(":is(.tabs, .settings-menu) [aria-current]")) {
-  const hidden = tab.getBoundingClientRect().right - tab.parentElement.getBoundingClientRect().right;
-  tab.parentElement.scrollLeft += Math.max(0, hidden);
+  const [own, strip] = [tab, tab.parentElement].map((element) => element.getBoundingClientRect());
+  tab.parentElement.scrollLeft += own.left - strip.left - (strip.width - own.width) / 2;
 }
 
 // data-confirm="Question?" on a form or its button asks first.
@@ -21,11 +21,15 @@ document.addEventListener("submit", (event) => {
 // data-autosubmit on a form applies each change at once.
 document.addEventListener("change", (event) => event.target.closest("form[data-autosubmit]")?.requestSubmit());
 
-// data-copy="ID" copies that element's text. data-opens="ID" opens that dialog.
-document.addEventListener("click", async (event) => {
-  const opener = event.target.closest("[data-opens]");
-  if (opener) document.getElementById(opener.dataset.opens).showModal();
+// data-back on a link returns to the page before, if that was one of ours.
+document.addEventListener("click", (event) => {
+  if (!event.target.closest("[data-back]") || history.length < 2 || !document.referrer.startsWith(`${location.origin}/`)) return;
+  event.preventDefault();
+  history.back();
+});
 
+// data-copy="ID" copies that element's text.
+document.addEventListener("click", async (event) => {
   const copier = event.target.closest("[data-copy]");
   if (!copier) return;
   const source = document.getElementById(copier.dataset.copy);

@@ -1,5 +1,4 @@
 // A classic script in <head>, so that the chosen theme applies before the first paint.
-// The storage key and the attribute are those of the Django admin, which thus follows the same switch.
 (() => {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)");
