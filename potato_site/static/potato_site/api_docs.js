@@ -12,3 +12,13 @@ SwaggerUIBundle({
     return request;
   },
 });
+
+function followTheme() {
+  const root = document.documentElement;
+  const { theme } = root.dataset;
+  const dark = theme === "auto" ? matchMedia("(prefers-color-scheme: dark)").matches : theme === "dark";
+  root.classList.toggle("dark-mode", dark);
+}
+
+followTheme();
+document.addEventListener("themechange", followTheme);
