@@ -19,6 +19,7 @@ SPEAKER_KEYS = ("speaker", "role", "from", "name")
 SPEECH_KEYS = ("text", "content", "utterance", "value")
 IMAGE_SOURCES = ("https://", "http://", "data:image/")
 DIRECTION_SAMPLE = 2000
+TURNS_IN_A_LINE = 8
 
 _markdown = MarkdownIt("js-default", {"breaks": True})  # shows tags literally
 _markdown_with_tags = MarkdownIt("js-default", {"breaks": True, "html": True}).disable("code")
@@ -68,6 +69,13 @@ def render_field(layout: Layout, field: DisplayField, value: Any) -> SafeString:
     )
 
 
+def in_a_line(value: Any) -> str:
+    """A field as running text. A dialogue loses its system prompt, which is much the same in every item."""
+    turns = [_turn(part) for part in value[:TURNS_IN_A_LINE]] if isinstance(value, list) else []
+    spoken = [": ".join(turn) for turn in turns if turn and turn[0] != "system"]
+    return " · ".join(spoken) if spoken and all(turns) else field_text(value)
+
+
 def direction(text: str) -> str:
     """The direction of most letters. A browser's own guess goes by the first, which "@name" misleads."""
     kinds = Counter(map(unicodedata.bidirectional, text[:DIRECTION_SAMPLE]))
@@ -115,9 +123,10 @@ def _turn(part: Any) -> tuple[str, str] | None:
     if not speaker or not speech:
         return None
     rest = {key: value for key, value in part.items() if key not in (speaker, speech)}
-    return field_text(part[speaker]), "\n".join(
-        filter(None, [field_text(part[speech]), field_text(rest or None)])
-    )
+    words = field_text(part[speech])
+    if call := rest.pop("tool_call_id", None):  # marked as the call that it answers is
+        words += f" [{call}]"
+    return field_text(part[speaker]), "\n".join(filter(None, [words, field_text(rest or None)]))
 
 
 def _with_calls_spoken(turn: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -79,7 +79,7 @@ def save(
     if turn_on and not contract.pk:
         Engine.of(project).model_copy(update={"enabled": True}).save(project)
     contract.save()
-    actor.log("contract.saved", f'{verb} the contract "{name}": {promise_of(contract)}')
+    actor.log("contract.saved", f'{verb} the contract "{contract}": {promise_of(contract)}')
     wake(project)
     return contract
 
@@ -125,7 +125,7 @@ def check_cascade(project: Project, names: Sequence[str]) -> None:
 @transaction.atomic
 def remove(actor: Actor, contract: Contract) -> None:
     """Its looks stay counted, and its certificates stay on record."""
-    actor.log("contract.removed", f'Removed the contract "{contract.name}".')
+    actor.log("contract.removed", f'Removed the contract "{contract}".')
     contract.delete()
     wake(actor.project)
 
@@ -181,7 +181,7 @@ def studies_of(contracts: Iterable[Contract]) -> QuerySet[Study]:
 def retest(actor: Actor, contracts: Sequence[Contract]) -> None:
     """Ask for a new look wherever these contracts are stale, violated or infeasible. One that is met stays."""
     studies_of(contracts).update(retests=F("retests") + 1)
-    actor.log("contract.retest", f"Asked to certify again: {', '.join(each.name for each in contracts)}.")
+    actor.log("contract.retest", f"Asked to certify again: {', '.join(map(str, contracts))}.")
     wake(actor.project)
 
 
@@ -196,5 +196,5 @@ def stop_waiting(actor: Actor, contract: Contract, sample: int | None = None) ->
     if draw is None:
         raise Conflict("That sample has ended already, or is not one that can end early.")
     draws.filter(pk=draw.pk).update(closing=True)
-    actor.log("contract.stop_waiting", f'Stopped waiting for the sample of "{contract.name}".')
+    actor.log("contract.stop_waiting", f'Stopped waiting for the sample of "{contract}".')
     wake(actor.project)

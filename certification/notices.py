@@ -26,7 +26,7 @@ def announce(study: Study, contracts: Sequence[Contract], previous: str | None) 
     """Call in the transaction that stores the new status, so that each change is told once."""
     project, report = study.project, study.report
     for contract in contracts:
-        summary = f'The contract "{contract.name}" is now {study.status}. {report["headline"]}'
+        summary = f'The contract "{contract}" is now {study.status}. {report["headline"]}'
         Actor.host(project, "the engine").log(f"contract.{study.status}", summary)
         payload = {
             "schema": study.scheme.name,

@@ -20,7 +20,8 @@ _AXIS = {
     "gridcolor": "var(--line)",
     "linecolor": "var(--line)",
     "zeroline": False,
-    "title": {"standoff": 10},
+    "ticklabelstandoff": 3,
+    "title": {"standoff": 10, "font": {"size": 12}},
 }
 _THEME = {
     "colorway": TONES,

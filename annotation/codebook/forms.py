@@ -28,6 +28,7 @@ OPERATORS = {
     "length_lt": "is shorter than",
     "length_in_range": "has a length between",
 }
+CHOICE_WORDS = {"sequential": "Along the keyboard’s rows", "mnemonic": "By first letter", "none": "No keys"}
 # Where an option's own name would not read as words.
 OPTION_LABELS = {
     "option_randomization": "Shuffle the labels",
@@ -111,7 +112,8 @@ def _option_fields(kind: type[Question], scheme: Scheme | None) -> dict[str, for
     fields = {}
     for name in option_names(kind):
         info = kind.Options.model_fields[name]
-        fields[name] = field_for(info, OPTION_LABELS.get(name) or name.replace("_", " ").capitalize())
+        label = OPTION_LABELS.get(name) or name.replace("_", " ").capitalize()
+        fields[name] = field_for(info, label, CHOICE_WORDS)
         fields[name].initial = (scheme.options if scheme else {}).get(
             name, None if info.is_required() else info.default
         )

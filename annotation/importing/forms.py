@@ -101,8 +101,8 @@ class ColumnsForm(forms.Form):
         self.schemes = {str(scheme.pk): scheme.name for scheme in schemes}
         numbered = list(self.columns.items())
         self.fields["text_column"].choices = numbered  # type: ignore[attr-defined]
-        self.fields["id_column"].choices = [(MAKE_IDS, "None: make ids from the rows"), *numbered]  # type: ignore[attr-defined]
-        self.fields["annotator_column"].choices = [("", "None"), *numbered]  # type: ignore[attr-defined]
+        self.fields["id_column"].choices = [(MAKE_IDS, "No column: make ids from the rows"), *numbered]  # type: ignore[attr-defined]
+        self.fields["annotator_column"].choices = [("", "No column"), *numbered]  # type: ignore[attr-defined]
         numbers = {name: number for number, name in numbered}
         self.initial = {
             "text_column": numbers.get(_find(table, layout.displayed[0].key) or _longest(table)),

@@ -13,13 +13,13 @@ from annotation import display
 from projects.layout import Layout
 from projects.models import Item, Project
 from projects.schemes import Question, Value
-from projects.schemes.question import field_text
 from projects.templatetags.ui import tone
 
 register = template.Library()
 register.filter("markdown", display.markdown)
 
 EXCERPT = 200
+SPANS_IN_A_ROW = 4
 MAX_DEPTH = 6  # deeper underlines could not be told apart
 
 Spans = Sequence[dict[str, Any]]
@@ -39,7 +39,7 @@ def item_fields(project: Project, item: Item) -> dict[str, Any]:
 @register.filter
 def excerpt(item: Item, layout: Layout) -> str:
     """The start of an item's main text, for a row in a list."""
-    text = field_text(item.fields.get(layout.displayed[0].key))
+    text = display.in_a_line(item.fields.get(layout.displayed[0].key))
     return Truncator(text[: EXCERPT + 1]).chars(EXCERPT) or item.external_id
 
 
@@ -54,6 +54,24 @@ def answer(question: Question, value: Value) -> SafeString:
         return format_html_join(" ", '<span {} dir="auto">{}</span>', chips)
     words = value if question.shape == "text" else question.summary(value)
     return format_html('<span class="literal" dir="auto">{}</span>', words)
+
+
+@register.simple_tag
+def answer_to(item: Item, layout: Layout, question: Question, value: Value) -> SafeString:
+    """As `answer`, but the first spans show their words, since two people's counts may be the same."""
+    if question.shape != "spans" or not value:
+        return answer(question, value)
+    text, more = question.text_of(layout.visible(item.fields)), len(value) - SPANS_IN_A_ROW
+    chips = (
+        (
+            _colour(question, span["label"], "chip"),
+            Truncator(text[span["start"] : span["end"]]).chars(30),
+            span["label"],
+        )
+        for span in value[:SPANS_IN_A_ROW]
+    )
+    shown = format_html_join(" ", "<span {}><bdi>{}</bdi> · <bdi>{}</bdi></span>", chips)
+    return format_html('{} <span class="muted small">and {} more</span>', shown, more) if more > 0 else shown
 
 
 @register.simple_tag

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from typing import Any
 
 from django.template.loader import render_to_string
 
 from annotation.export.card import escaped
-from certification.kinds import KINDS
+from certification.kinds import KINDS, title_of
 from certification.models import Status
 from certification.words import count, estimate, number, percent, table
 
@@ -24,6 +25,7 @@ DELIVERED = {
     "none:pending": "No label yet",
 }
 TONES: dict[str, str] = {Status.MET: "good", Status.VIOLATED: "bad", Status.INSUFFICIENT: "info"}
+ONLY_IN_FILES = ("Version id", "Version ids", "Prompt hash")  # columns for checking a bundle against
 STAGES = {"calibrate": "Pilot", "certify": "Look", "audit": "Audit"}
 
 
@@ -38,17 +40,24 @@ def render(whole: Document, form: str) -> str:
 
 
 def blocks(whole: Document) -> list[Block]:
-    found = [
-        {
-            "text": f"Certificate {whole['certificate_id']}, for {count(whole['items'], 'item')}. {whole['software']}."
-        }
-    ]
+    covers = f"Certificate {whole['certificate_id']}, for {count(whole['items'], 'item')}."
+    found = [{"text": f"{covers} Made by {whole['software']}."}]
     for name, scheme in sorted(whole["schemes"].items()):
         if scheme["contracts"]:
             found += [{"h2": f"Scheme: {name}"}, *_tables(delivered_table(scheme["delivered"]))]
         for contract_name, contract in sorted(scheme["contracts"].items()):
             found += _contract(contract_name, contract)
     return [*found, {"h2": "Record"}, {"facts": _record(whole)}]
+
+
+def page_blocks(whole: Document) -> list[Block]:
+    return [{"table": _without_ids(each["table"])} if "table" in each else each for each in blocks(whole)]
+
+
+def _without_ids(shown: Block) -> Block:
+    kept = [column not in ONLY_IN_FILES for column in shown["columns"]]
+    columns, *rows = (list(compress(cells, kept)) for cells in (shown["columns"], *shown["rows"]))
+    return shown | {"columns": columns, "rows": rows}
 
 
 def badge(kind: str, status: str) -> tuple[str, str]:
@@ -86,7 +95,7 @@ def _tables(tables: list[Block]) -> list[Block]:
 
 
 def _contract(name: str, contract: Document) -> Iterator[Block]:
-    yield {"h3": f"Contract: {name}"}
+    yield {"h3": f"Contract: {title_of(name, contract['kind'])}"}
     if not contract["batches"]:
         yield {"text": f"Not certified. {contract['statement']}"}
     for batch in contract["batches"]:
@@ -132,16 +141,20 @@ def _facts(issued: Document, batch: Document) -> list[tuple[str, str]]:
         by = f"{count(issued['n_cert'], 'item')}, labelled blind by {count(issued['annotators'], 'person', 'people')}"
         facts += [("Look", f"{issued['look']}{level}"), ("Tested on", by)]
         facts += [("Planned from", count(issued["n_dev"], "other item"))] * bool(issued["n_dev"])
-        facts += [("Exports by a command or a project key during the look", "None")] * (
+        facts += [("Exports by a command or a project key during the look", "There were none")] * (
             not issued["host_reveals"]
         )
     return facts
 
 
 def _tier(tier: Document) -> dict[str, str]:
-    model = " ".join(filter(None, (tier["model"], tier["revision"]))) or f"({tier['kind']})"
-    prompt = tier["prompt_hash"] or "–"
-    return {"Labeller": tier["source"], "Model": model, "Version": tier["version"], "Prompt": prompt}
+    return {
+        "Labeller": tier["source"],
+        "Model": " ".join(filter(None, (tier["model"], tier["revision"]))) or "–",
+        "Version": number(tier["number"]),
+        "Version id": tier["version"],
+        "Prompt hash": tier["prompt_hash"] or "–",
+    }
 
 
 def _design(design: Document) -> dict[str, str]:
@@ -161,7 +174,7 @@ def _look(look: Document) -> dict[str, str]:
         "Contract": KINDS[look["kind"]].title,
         "Level": "–" if look["alpha"] is None else f"{look['alpha']:.3g}",
         "Target": percent(look["terms"].get("error"), 2),
-        "Versions": ", ".join(look["versions"]),
+        "Version ids": ", ".join(look["versions"]),
         "Outcome": look["outcome"].capitalize(),
     }
 

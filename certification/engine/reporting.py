@@ -121,7 +121,7 @@ def _notes(case: Case, standing: Standing, look: Look | None) -> list[str]:
             f"will be stale. You can give it up for one on the current version; it still counts. {RETEST}"
         )
     if case.kind.accepts and len(case.contracts) > 1:
-        names = ", ".join(contract.name for contract in case.contracts)
+        names = ", ".join(map(str, case.contracts))
         notes.append(f"These contracts are tested as one, at the strictest of their terms: {names}.")
     if case.kind.accepts and Assignment.of(case.project).order != "engine":
         notes.append(

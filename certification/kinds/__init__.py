@@ -10,7 +10,7 @@ from certification.kinds.threshold import Threshold
 from projects.errors import Invalid
 
 _ALL = (SelectiveRisk(), Prevalence(), NoWorseThanHuman(), Distributional(), BudgetFirst(), Threshold())
-__all__ = ["KINDS", "Kind", "accepting", "kind_named"]
+__all__ = ["KINDS", "Kind", "accepting", "kind_named", "title_of"]
 
 KINDS: dict[str, Kind] = {kind.name: kind for kind in _ALL}
 
@@ -24,3 +24,9 @@ def kind_named(name: object) -> Kind:
     if not isinstance(name, str) or name not in KINDS:
         raise Invalid(f"There is no kind of contract {name!r}. The kinds are {', '.join(KINDS)}.")
     return KINDS[name]
+
+
+def title_of(name: str, kind: str) -> str:
+    """A contract's name for people. One that was given no name is known to scripts as `kind:scheme`."""
+    scheme = name.removeprefix(f"{kind}:")
+    return name if scheme == name else f"{scheme}: {KINDS[kind].title}"

@@ -32,7 +32,9 @@ class Contract(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_contract_a_name")]
 
     def __str__(self) -> str:
-        return self.name
+        from certification.kinds import title_of
+
+        return title_of(self.name, self.kind)
 
     def get_absolute_url(self) -> str:
         return reverse("contract", args=[self.project.slug, self.pk])

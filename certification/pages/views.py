@@ -137,7 +137,7 @@ def certificate(request: HttpRequest, actor: Actor) -> HttpResponse:
     document, form = whole.document(actor.project), request.GET.get("format")
     if form:
         return certificate_file(actor.project, document, form)
-    context = {"blocks": reading.blocks(document), "any": actor.project.contracts.exists()}
+    context = {"blocks": reading.page_blocks(document), "any": actor.project.contracts.exists()}
     return render(request, "certification/certificate.html", context)
 
 

@@ -115,12 +115,13 @@ def tuned_on(version: Version) -> set[int]:
 
 def _save_score(judge: Judge, version: Version, scored: scoring.Scored, stamp: str) -> None:
     part = scoring.leading_part(scored.figures, revised=was_revised(version))
-    lead, title = scored.figures[part]["score"], measure_for(judge.scheme.question).title
+    lead, measure = scored.figures[part]["score"], measure_for(judge.scheme.question)
     against = "held-out blind answers" if part == "held_out" else "blind answers"
+    note = f"{measure.title} against {against}: {estimate(lead)}. {measure.meaning}"
     fields = {
         "judge": judge,
         "stamp": stamp,
-        "note": "" if lead["value"] is None else f"{title} against {against}: {estimate(lead)}",
+        "note": "" if lead["value"] is None else note,
         "headlines": {name: figures["score"] for name, figures in scored.figures.items()},
         "figures": scored.figures,
         "table": scored.table.tobytes(),

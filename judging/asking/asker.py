@@ -64,7 +64,7 @@ class AskSettings(ReadingSettings):
         ge=1,
         le=200_000,
         title="Output limit",
-        description="Tokens in a reply (max_tokens), thinking included.",
+        description="Tokens in a reply, thinking included.",
     )
     think: bool | None = Field(None, title="Let the model think first")
     letters: bool = Field(False, title="Ask for a label’s letter instead of its name")

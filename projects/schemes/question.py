@@ -35,7 +35,9 @@ class LabelOptions(CommonOptions):
     keybinding_strategy: Literal["sequential", "mnemonic", "none"] | None = Field(
         None, description="How labels without a key of their own get one."
     )
-    humanize_labels: bool = Field(True, description="Show a label such as not_sure as “Not sure”.")
+    humanize_labels: bool = Field(
+        True, description="Show labels with a capital first letter, and spaces for underscores."
+    )
 
 
 class Question(ABC):

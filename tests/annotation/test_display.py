@@ -57,6 +57,16 @@ def test_an_agents_tool_calls_read_as_calls():
     assert "search" in words(other) and "refund" in words(other)
 
 
+def test_a_trace_in_a_list_starts_with_what_was_asked_and_a_result_names_its_call():
+    trace = [
+        {"role": "system", "content": "Be kind."},
+        {"role": "user", "content": "Refund it."},
+        {"role": "tool", "tool_call_id": "c1", "content": "Done"},
+    ]
+    assert display.in_a_line(trace) == "user: Refund it. · tool: Done [c1]"
+    assert [display.in_a_line(value) for value in ("plain", ["a", "b"], None)] == ["plain", "a\nb", ""]
+
+
 def test_direction_follows_most_letters():
     assert [display.direction(text) for text in ("@ana مرحبا بكم", "سامي went home", "123")] == [
         "rtl",

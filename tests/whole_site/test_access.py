@@ -11,6 +11,7 @@ from projects.accounts import members
 from tests.crawling import crawl
 from tests.whole_site.addresses import ADDRESSES, Address
 from tests.whole_site.callers import assert_none, caller
+from tests.whole_site.wording import internal_names
 from tests.whole_site.world import markers_in
 
 ANYONE = {"anyone"}
@@ -173,3 +174,15 @@ def test_a_session_cannot_write_without_its_csrf_token(world):
     manager.client.handler.enforce_csrf_checks = True
     writing = [each for each in ADDRESSES if each.method != "GET"]
     assert_none(fault_in_refusal(each, manager.ask(each)) for each in writing)
+
+
+def test_no_page_shows_an_internal_name(world):
+    """Nothing that people wrote in this world looks like one, so any that shows is ours."""
+    planted = '<p title="None">v_0a1b, <code>by_hand</code> judge-tone, Event object (3)</p>'
+    assert internal_names(planted) == {"None", "v_0a1b", "judge-tone", "Event object (3)"}
+    operator = caller(world, "operator")
+    listed = [each for each in ADDRESSES if each.method == "GET" and not each.api]
+    visits = crawl(operator.client.get, [each.url(operator.ids) for each in listed], visits_a_kind=1)
+    pages = [each for each in visits if "site-header" in each.text]
+    assert len(pages) > 150
+    assert_none(f"{each.url}: {found}" for each in pages if (found := internal_names(each.text)))

@@ -1,5 +1,5 @@
 // A list of labels to tick, for the scheme types that show them all.
-import { h, keyHint } from "./dom.js";
+import { direction, h, keyHint } from "./dom.js";
 
 /** The same order for one person on every item, and another for the next person. */
 function shuffled(labels, seed) {
@@ -13,7 +13,8 @@ export function labelText(label) {
 }
 
 export function layOut(question, ...children) {
-  const element = h("div", { class: `choices${question.horizontal ? " across" : ""}` }, ...children);
+  const dir = direction(question.labels.map((label) => label.display).join(""));
+  const element = h("div", { class: `choices${question.horizontal ? " across" : ""}`, dir }, ...children);
   element.style.setProperty("--columns", question.columns ?? 1);
   return element;
 }
