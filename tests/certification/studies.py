@@ -41,7 +41,7 @@ class Lab:
     rows: dict
 
     @classmethod
-    def of(cls, rows, *, scheme=SENTIMENT, sections=(), people=("ann",), sources=("guess",)):
+    def of(cls, rows, *, scheme=SENTIMENT, sections=(), people=("annotator",), sources=("guess",)):
         project = make_project(items=rows, schemes=[scheme], sections=[Assignment(order="engine"), *sections])
         lab = cls(project, {row["id"]: row for row in rows})
         for field in sources:

@@ -61,7 +61,7 @@ def config(folder, top=None, **engine):
 def staffed(truth="truth"):
     project = Project.objects.get()
     lab = Lab(project, {item.external_id: {"truth": item.fields[truth]} for item in project.items.all()})
-    lab.people = [join(project, "ann")]
+    lab.people = [join(project, "annotator")]
     return lab
 
 

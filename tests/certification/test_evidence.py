@@ -56,7 +56,7 @@ def test_no_test_runs_and_no_figure_moves_until_the_whole_sample_is_settled(lab,
 
 
 def test_a_skipped_item_goes_to_someone_else_and_is_never_drawn_again(lab, look):
-    hard, colleague = lab.ids(look.draw)[0], join(lab.project, "bo")
+    hard, colleague = lab.ids(look.draw)[0], join(lab.project, "colleague")
     lab.work(skip=lambda task: task["item"]["id"] == hard)
     lab.advance()
     assert ended(look).outcome == ""
@@ -87,7 +87,7 @@ def test_an_item_spoiled_after_its_draw_counts_as_an_error(lab, look):
 
 
 def test_a_tied_item_counts_as_an_error(lab):
-    lab.people.append(join(lab.project, "bo"))
+    lab.people.append(join(lab.project, "colleague"))
     lab.set(Humans(overlap=1, overlap_k=2, audit_rate=0))
     lab.contract(error=0.3)
     look = lab.until_look()

@@ -43,7 +43,7 @@ def shaped(name, count=90):
     rows = [
         {
             "id": f"r{n}",
-            "text": "Ana in Oslo",
+            "text": "Sun in Oslo",
             "truth": truth,
             "guess": {"label": guess, "confidence": 0.5 + n / 200},
         }

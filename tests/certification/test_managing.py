@@ -81,7 +81,7 @@ def test_an_interval_that_came_out_too_wide_can_be_drawn_again():
 
 
 def test_labels_that_are_no_evidence_do_not_make_a_sample_look_paid_for():
-    lab = Lab.of(reviews(60), people=("ann", "bob"), sections=[LabelBudget(human_labels=75)])
+    lab = Lab.of(reviews(60), people=("annotator", "colleague"), sections=[LabelBudget(human_labels=75)])
     lab.contract("threshold_legacy", "none", threshold=1)
     assert len(lab.work(purposes=("verify",))) == 60
     lab.contract("ppi", items=40)
@@ -237,12 +237,12 @@ def test_a_tie_is_no_label_until_a_reviewer_decides(tmp_path):
 
 
 def test_answers_to_an_earlier_question_are_no_evidence_for_a_first_contract():
-    lab = Lab.of(reviews(20), people=("ann", "bob"))
+    lab = Lab.of(reviews(20), people=("annotator", "colleague"))
     labels.describe(lab.host, lab.scheme, "pos", tooltip="Pleased.")
     Assignment(order="fixed").save(lab.host.project)
-    ann = lab.people[0]
-    while task := desk.next_task(ann.actor):
-        ann.answer(task, lab.truth(task))
+    annotator = lab.people[0]
+    while task := desk.next_task(annotator.actor):
+        annotator.answer(task, lab.truth(task))
     labels.add(lab.host, lab.scheme, [{"name": "mixed"}])
     lab.contract("ppi", items=10)
     assert lab.open("certify").count() == 10

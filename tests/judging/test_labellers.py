@@ -201,7 +201,9 @@ def test_the_fixture_spoils_every_shape(scheme, gold):
 
 def trained_on(texts, truth, labelled):
     project = make_project(items=[{"text": text} for text in texts])
-    join(project, "ann").label(lambda task: {"sentiment": truth[int(task["item"]["id"])]}, limit=labelled)
+    join(project, "annotator").label(
+        lambda task: {"sentiment": truth[int(task["item"]["id"])]}, limit=labelled
+    )
     return project, version_of(project, "trained").labeller
 
 

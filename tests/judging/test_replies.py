@@ -16,7 +16,7 @@ from judging.providers.base import Reply, Token
 from projects.schemes import TYPES, build
 from projects.schemes.text import UNSTORABLE
 
-TEXT = {"text": "🙂 Ann met Anna in Oslo,\r\nthen  left Oslo."}
+TEXT = {"text": "🙂 Inn and Inns in Oslo,\r\nthen  left Oslo."}
 OPTIONS = {"likert": {"size": 5}, "slider": {"min_value": 0, "max_value": 10, "starting_value": 5}}
 
 
@@ -111,7 +111,7 @@ def test_other_shapes():
 @pytest.mark.parametrize(
     ("quotes", "places"),
     [
-        ([{"text": "Ann"}], [(2, 5)]),
+        ([{"text": "Inn"}], [(2, 5)]),
         ([{"text": "Oslo"}, {"text": "Oslo"}], [(18, 22), (36, 40)]),
         ([{"text": "Oslo", "occurrence": 2}], [(36, 40)]),
         ([{"text": "anna"}], [(10, 14)]),

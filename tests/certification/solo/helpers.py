@@ -52,7 +52,7 @@ class Bench:
         for item in project.items.all():  # the order of serving is the only thing that the seed does not fix
             item.shuffle = item.position
             item.save(update_fields=["shuffle"])
-        self.model, self.slug, self.expert = model, slug, join(project, "eve", "manager")
+        self.model, self.slug, self.expert = model, slug, join(project, "expert", "manager")
         begin(self.expert.actor, project.schemes.get(), connect(project, model))
         if with_rubric:
             rubric.save(self.expert.actor, "Judge the tone.")

@@ -68,28 +68,28 @@ def test_a_good_model_is_certified_on_a_fresh_sample(bench):
 
 def test_a_poor_model_gets_no_certificate_from_an_expert_who_peeks_reloads_skips_and_retries(bench):
     solo = bench(200, accuracy=0.85, display="after_label")
-    eve = solo.expert
+    expert = solo.expert
     while not solo.now.offer.made:  # she skips whatever the model would get wrong
         for _ in range(10):
-            task = eve.next()
-            eve.answer(task, truth(task)) if "easy" in text_of(task) else desk.skip(
-                eve.actor, task["request"], ""
+            task = expert.next()
+            expert.answer(task, truth(task)) if "easy" in text_of(task) else desk.skip(
+                expert.actor, task["request"], ""
             )
         solo.work()
     for attempt in range(2):
         solo.hand_over()
         while solo.now.phase == "testing":
-            while task := eve.next():
-                assert eve.next()["request"] == task["request"] and not task["suggestions"]
+            while task := expert.next():
+                assert expert.next()["request"] == task["request"] and not task["suggestions"]
                 item = solo.project.items.get(external_id=task["item"]["id"])
-                assert not gate.reveal(eve.actor, [item], "a peek")
-                eve.answer(task, truth(task)) if "easy" in text_of(task) else desk.skip(
-                    eve.actor, task["request"], ""
+                assert not gate.reveal(expert.actor, [item], "a peek")
+                expert.answer(task, truth(task)) if "easy" in text_of(task) else desk.skip(
+                    expert.actor, task["request"], ""
                 )
             solo.work()
         assert solo.now.phase == "not_certified" and b"Not certified" in solo.client.get(PAGE).content
         assert solo.client.delete(f"{API}/handoff").json()["phase"] == "labelling"
-        rubric.save(eve.actor, f"Judge the tone, try {attempt}.")
+        rubric.save(expert.actor, f"Judge the tone, try {attempt}.")
         solo.work()
     assert list(Look.objects.order_by("id").values_list("number", flat=True)) == list(
         range(1, Look.objects.count() + 1)

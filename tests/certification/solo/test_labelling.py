@@ -23,7 +23,7 @@ PAGE = "/p/reviews/solo"
 
 def test_the_tab_leads_from_nothing_to_a_first_rubric(db, model):
     project = make_project(items=texts(30))
-    client = join(project, "eve", "manager").browser()
+    client = join(project, "expert", "manager").browser()
     assert b"Connect a model first" in client.get(PAGE).content
     form = {
         "scheme": project.schemes.get().pk,
@@ -132,7 +132,7 @@ def test_the_judge_holds_out_nothing_that_the_expert_has_read(bench, monkeypatch
 
 def test_a_disagreement_on_the_readers_own_blind_item_is_withheld(bench):
     solo = bench(2, accuracy=0, display="after_label")
-    colleague = join(solo.project, "max", "manager")
+    colleague = join(solo.project, "co-manager", "manager")
     held = colleague.next()["item"]["id"]
     solo.label()
     listed = colleague.browser().get(f"{API}/disagreements").json()
@@ -204,7 +204,7 @@ def test_bad_input_is_refused_with_its_cause(bench):
     (task,) = solo.label(1, lambda task: {"sentiment": OTHER[truth(task)["sentiment"]]})
     settling = {"id": task["item"]["id"], "value": "maybe"}
     assert solo.client.post(f"{API}/disagreements", settling, format="json").status_code == 400
-    annotator = join(solo.project, "ana").browser()
+    annotator = join(solo.project, "annotator").browser()
     for path in (PAGE, API, f"{API}/disagreements", "/solo/api/export?project=reviews"):
         assert annotator.get(path).status_code == 403
 
@@ -228,10 +228,13 @@ def test_turning_it_off_ends_the_suggestions_and_the_calls(bench, model):
 def test_other_shapes_of_answer_go_the_whole_way(db, scheme, mine, its):
     with FakeModel(lambda call: json.dumps(dict.fromkeys(("labels", "value", "spans"), its))) as server:
         project = make_project(items=3, schemes=[scheme | {"name": "q"}])
-        eve = join(project, "eve", "manager")
-        client, setup = eve.browser(), {"connection": connect(project, server).name, "display": "after_label"}
+        expert = join(project, "expert", "manager")
+        client, setup = (
+            expert.browser(),
+            {"connection": connect(project, server).name, "display": "after_label"},
+        )
         assert client.put(API, setup, format="json").status_code == 200
-        eve.label({"q": mine}, 1)
+        expert.label({"q": mine}, 1)
         jobs.drain(project)
         ((case, _, _, theirs),) = client.get(f"{PAGE}/disagreements").context["cases"]
         sent = {"item": case.item.external_id, "value": theirs}

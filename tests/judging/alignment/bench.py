@@ -45,7 +45,7 @@ class Bench:
         bench = cls(project.slug, model)
         bench.manager = join(project, "manager", "manager")
         judges.create(bench.host, project.schemes.get(), connect(project, model), "Judge the tone.")
-        bench.answer("ann", {n: truth(n) for n in range(project.item_count if gold is None else gold)})
+        bench.answer("annotator", {n: truth(n) for n in range(project.item_count if gold is None else gold)})
         return bench
 
     @property

@@ -34,7 +34,7 @@ def test_a_cell_lists_its_items_and_never_a_held_out_one(bench):
     cell = bench.listed(show="compared", human="neg", judge="pos")
     assert set(numbers(cell)) == {n for n in tuning if n % 10 == 0}
     assert len(cell) == bench.report()["parts"]["tuning"]["confusion"]["neg"]["pos"]
-    assert cell[0]["answers"] == [{"annotator": "ann", "value": "neg", "visibility": "blind"}]
+    assert cell[0]["answers"] == [{"annotator": "annotator", "value": "neg", "visibility": "blind"}]
     sureness = [case["verdict"]["confidence"] for case in bench.listed()]
     assert sureness == sorted(sureness, reverse=True)
     hidden = min(bench.held_out())
@@ -74,15 +74,15 @@ def test_nothing_leaks_to_a_manager_who_is_labelling_blind(model):
 
 
 def test_only_this_projects_managers_get_in(bench, outsider):
-    annotator = join(bench.project, "bo").browser()
+    annotator = join(bench.project, "colleague").browser()
     for address in [*map(bench.page, PAGES), bench.api("/report"), bench.api("/disagreements")]:
         assert annotator.get(address).status_code == 403
         assert outsider.browser().get(address).status_code == 404
 
 
 def test_examples_are_agreed_tuning_items_and_never_shown_for_themselves(bench):
-    bench.answer("bo", {n: truth(n) for n in range(60)})
-    bench.answer("cy", {n: truth(n + (n < 30)) for n in range(60)})
+    bench.answer("colleague", {n: truth(n) for n in range(60)})
+    bench.answer("third", {n: truth(n + (n < 30)) for n in range(60)})
     set_options(bench.host, bench.judge, few_shot=True, max_examples=4, min_agreement=0.8)
     version = bench.run()
     picked = [item.position for item, _ in examples.shown_to(bench.host, version)]

@@ -42,7 +42,7 @@ def test_the_guide_works_as_written(tmp_path, model):
         httpx.Client(headers={"X-API-Key": KEY}, timeout=60, trust_env=False) as admin,
     ):
         site.serve("start", "config.yaml")
-        with site.api("quiz", site.key("ann", "quiz")) as person:
+        with site.api("quiz", site.key("annotator", "quiz")) as person:
             task = person.post("next").json()
             while task:
                 sent = {"request": task["request"], "values": {"correctness": grade(int(task["item"]["id"]))}}

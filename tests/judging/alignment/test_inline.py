@@ -20,7 +20,7 @@ ALWAYS = Suggestions(display="before_label")
 def beside(model, *sections, items=20, **options):
     bench = Bench.make(model, items, gold=0, sections=sections)
     set_options(bench.host, bench.judge, **options)
-    return bench, join(bench.project, "bo")
+    return bench, join(bench.project, "colleague")
 
 
 def test_a_verdict_on_demand_never_holds_up_the_page_and_feeds_the_live_kappa(model):
@@ -88,7 +88,7 @@ def test_a_hint_is_written_once_and_counts_as_an_exposure(model):
     assert ask(person, task).json() == {"hint": "Look closely at text 0.", "pending": False}
     person.answer(task, {"sentiment": "pos"})
     assert Answer.objects.get().visibility == "shown"
-    colleague = join(bench.project, "cy")
+    colleague = join(bench.project, "third")
     assert ask(colleague, task).status_code == 409
     assert ask(colleague, colleague.next()).json()["hint"] and len(model.calls) == 1
 

@@ -79,7 +79,7 @@ def test_a_long_run_answers_202_with_a_job_whose_result_is_the_reply(bench, monk
 
 
 def test_refusals_are_potatos(bench, worker):
-    for client in (APIClient(), with_key("wrong"), with_key(join(bench.project, "bo").key())):
+    for client in (APIClient(), with_key("wrong"), with_key(join(bench.project, "colleague").key())):
         for reply in (client.post(RUN), client.get(REPORT)):
             assert (reply.status_code, reply.json()) == (403, {"error": "Admin API key required"})
     client, before = bench.own_key(), bench.version

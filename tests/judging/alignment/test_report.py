@@ -42,7 +42,7 @@ def test_kappa_equals_scikit_learns(model, name, kind):
     human, said = map(list, zip(*both, strict=True))
     labels = sorted({*human, *said})
     bench = Bench.make(model, len(both), gold=0, scheme={"name": "q", "type": kind, "labels": labels})
-    bench.answer("ann", dict(enumerate(human)))
+    bench.answer("annotator", dict(enumerate(human)))
     give_verdicts(bench, said)
 
     whole = bench.report()["parts"]["all"]
@@ -59,8 +59,8 @@ def test_kappa_equals_scikit_learns(model, name, kind):
 
 def test_gold_is_the_majority_of_blind_answers_and_the_rest_is_counted_apart(model):
     bench = Bench.make(model, items=12, gold=8)
-    bench.answer("bo", {1: "neg", 2: "pos"})
-    bench.answer("cy", {2: "pos"})
+    bench.answer("colleague", {1: "neg", 2: "pos"})
+    bench.answer("third", {2: "pos"})
     bench.answer("di", {3: "neg", 8: "pos"}, "shown")
     bench.answer("ed", {9: "pos"}, "unknown")
     bench.run()
@@ -90,11 +90,11 @@ def test_failures_are_neither_scores_nor_lost(model):
 def test_one_category_gives_no_kappa_and_says_why(model):
     model.answer = lambda call: verdict("pos")
     bench = Bench.make(model, items=5, gold=0)
-    bench.answer("ann", dict.fromkeys(range(4), "pos"))
+    bench.answer("annotator", dict.fromkeys(range(4), "pos"))
     bench.run()
     score = bench.manager.browser().get(bench.api("/report")).json()["parts"]["all"]["score"]
     assert score["value"] is None and "one category" in score["reason"]
-    bench.answer("ann", {4: "neg"})
+    bench.answer("annotator", {4: "neg"})
     bench.run()
     assert any("same label" in concern for concern in bench.report()["concerns"])
 
@@ -110,7 +110,9 @@ def test_people_who_accept_every_verdict_do_not_move_kappa(model):
         offer = task["suggestions"].get("sentiment")
         return {"sentiment": offer["label"] if offer else truth(int(task["item"]["id"]))}
 
-    tasks = join(bench.project, "ann").label(rubber_stamp) + join(bench.project, "bo").label(rubber_stamp, 50)
+    tasks = join(bench.project, "annotator").label(rubber_stamp) + join(bench.project, "colleague").label(
+        rubber_stamp, 50
+    )
 
     blind = sorted({int(task["item"]["id"]) for task in tasks if not task["suggestions"]})
     true_kappa = metrics.cohen_kappa_score([truth(n) for n in range(400)], said)
@@ -154,7 +156,7 @@ def test_a_revised_rubric_leads_with_the_held_out_part_and_each_version_is_one_r
 def test_the_split_stays_as_gold_grows(model):
     bench = Bench.make(model, gold=50)
     early = bench.held_out()
-    bench.answer("ann", {n: truth(n) for n in range(50, 100)})
+    bench.answer("annotator", {n: truth(n) for n in range(50, 100)})
     assert {n for n in bench.held_out() if n < 50} == early and 15 < len(early) < 35
 
 
@@ -162,7 +164,7 @@ def test_gold_that_was_read_before_the_split_is_never_held_out(model):
     bench = Bench.make(model, gold=30)
     bench.run()
     assert len(bench.listed()) == 6
-    bench.answer("ann", {n: truth(n) for n in range(30, 100)})
+    bench.answer("annotator", {n: truth(n) for n in range(30, 100)})
     assert bench.stored.split and min(bench.held_out()) >= 30
 
 
@@ -177,10 +179,10 @@ def test_a_rename_changes_only_the_names(bench):
 
 def test_answers_that_are_declared_blind_become_gold(model):
     bench = Bench.make(model, items=6, gold=0)
-    bench.answer("ann", {n: truth(n) for n in range(6)}, "unknown")
+    bench.answer("annotator", {n: truth(n) for n in range(6)}, "unknown")
     bench.run()
     assert bench.report()["parts"]["all"]["n"] == 0
-    bench.answer("bo", {n: truth(n) for n in range(6)}, "blind")
+    bench.answer("colleague", {n: truth(n) for n in range(6)}, "blind")
     assert bench.report()["parts"]["all"]["n"] == 6
 
 
@@ -192,7 +194,7 @@ def test_a_large_scheme_is_scored_by_a_worker(bench, monkeypatch):
     jobs.drain(bench.project)
     bench.submit("/run")
     jobs.drain(bench.project)
-    bench.answer("bo", {0: "pos"})
+    bench.answer("colleague", {0: "pos"})
     found = client.get(bench.api("/report")).json()
     assert (found["current"], found["parts"]["all"]["n"]) == (False, 100)
     jobs.drain(bench.project)
@@ -219,7 +221,7 @@ def test_a_run_that_cannot_call_says_why(bench):
 def scored(model, scheme, items, gold, replies):
     model.answer = lambda call: json.dumps(replies[number_in(call)] | {"confidence": 0.8, "reasoning": "."})
     bench = Bench.make(model, items, gold=0, scheme={"name": "q", **scheme})
-    bench.answer("ann", dict(enumerate(gold)))
+    bench.answer("annotator", dict(enumerate(gold)))
     first = bench.run()
     second = bench.run(rubric="Another.")
     assert comparing.compare(bench.stored, first, second)["parts"]["all"]["difference"]["value"] == 0
