@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from annotation.totals import FEW
 from certification import truth
 from certification.engine.case import Case
 from certification.kinds.base import Chart, chart
@@ -20,7 +21,8 @@ def of(case: Case) -> tuple[list[Table], list[Chart], dict[str, Any]]:
     """A table, a chart, and the numbers behind the chart by labeller."""
     dev = {position: value for position, value in case.dev().items() if value is not None}
     rows, traces, numbers = [], [], {}
-    for tier, version in enumerate(case.versions if dev else ()):
+    # Every manager sees these, and figures on a few items would give their answers away.
+    for tier, version in enumerate(case.versions if len(dev) >= FEW else ()):
         machine = dict(zip(dev, case.machine(version, dev), strict=True))
         at = [position for position, value in machine.items() if value is not None]
         answers = [machine[position] for position in at]

@@ -41,7 +41,7 @@ def promote(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
             )
         )
     version = judges.current(judge)
-    context = presenting.figures_for(Stored(judge).latest(), version)
+    context = presenting.figures_for(actor, Stored(judge).latest(), version)
     context |= {
         "form": form,
         "estimate": running.Plan(version, None).estimate() if version.connection else None,

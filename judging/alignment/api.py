@@ -138,7 +138,7 @@ class Report(JudgeView):
         """How far a version agrees with people's blind answers."""
         judge = self.judge
         version = judges.version_named(judge, self.query(shapes.VersionQuerySerializer).get("version"))
-        return Response(report.report(Stored(judge).latest(), version))
+        return Response(report.report(self.actor, Stored(judge).latest(), version))
 
 
 class Comparison(JudgeView):

@@ -76,8 +76,9 @@ class PotatoRun(PotatoView):
             cost = _cost(total, plans[-1].version)
             reply: dict[str, Any] = {"prompt_version": plans[-1].version.digest, "estimated_cost": cost}
             if total.over_budget:
+                refusal = _over_budget(project, cost)
                 transaction.set_rollback(True)
-                return Response(_over_budget(project, cost), status=402)
+                return Response(refusal, status=402)
         started = [plan.start() for plan in plans]
         runs = [run for run in started if run]
         cached = [_selection(plan) for plan, run in zip(plans, started, strict=True) if not run]
@@ -202,7 +203,7 @@ class PotatoReport(PotatoView):
         return chosen
 
     def _section(self, stored: Stored, version: Version) -> str:
-        shown = figures_for(stored, version, "all") | {
+        shown = figures_for(self.actor, stored, version, "all") | {
             "project": self.actor.project,
             "history": report.history(stored),
             "cases": [],

@@ -27,7 +27,7 @@ Entry = dict[str, Any]
 def whole_report(actor: Actor, chosen: Sequence[tuple[Stored, Version]]) -> Entry:
     per_schema, cards, histories = {}, {}, {}
     for stored, version in chosen:
-        name, found = stored.judge.scheme.name, report.report(stored, version)
+        name, found = stored.judge.scheme.name, report.report(actor, stored, version)
         per_schema[name] = _scheme_entry(found) | {"disagreements": disagreements(actor, stored, version)}
         cards[name] = _card(found, version)
         histories[name] = [

@@ -7,15 +7,16 @@ from judging.alignment.measures import MAX_MATRIX_LABELS, Figures, measure_for
 from judging.alignment.store import Stored
 from judging.models import Version
 from projects import charts
+from projects.access import Actor
 from projects.charts import Figure
 
 TONES = {"trustworthy": "good", "unreliable": "bad", "uncertain": "warn", "insufficient_data": "info"}
 COLOURS = {"held_out": charts.BRAND, "tuning": charts.MUTED, "all": charts.BRAND}
 
 
-def figures_for(stored: Stored, version: Version, part: str = "") -> dict[str, Any]:
+def figures_for(actor: Actor, stored: Stored, version: Version, part: str = "") -> dict[str, Any]:
     """The leading figures, and the details of one part: by default the one that can be browsed."""
-    judge, found = stored.judge, report.report(stored, version)
+    judge, found = stored.judge, report.report(actor, stored, version)
     parts, browsable = found["parts"], "tuning" if stored.split else "all"
     part = part if part in parts else browsable
     figures = parts.get(part) if parts.get("all", {}).get("asked") else None

@@ -3,18 +3,21 @@
 from collections.abc import Iterable
 from typing import Any
 
+from annotation import totals
 from annotation.agreement.figures import human_ceiling
 from judging.alignment import judges, scoring, store
 from judging.alignment.measures import Figures, measure_for
 from judging.alignment.store import Stored
 from judging.models import Version
 from judging.models.alignment import Judge
+from projects.access import Actor
 
 ENOUGH_TO_TRUST = 50
 TRUSTED = 0.6  # where Landis and Koch's "substantial" begins
 USELESS = 0.4
 MISCALIBRATED = 0.1
 MANY_READS = 10
+BY_LABEL = ("labels", "confusion", "classes", "too_high")  # figures that tell what people answered
 VERDICTS = {
     "trustworthy": "The whole interval lies above 0.6, so this judge agrees well with people.",
     "uncertain": "This judge is not yet shown to agree well with people: that takes an interval above 0.6.",
@@ -23,9 +26,14 @@ VERDICTS = {
 }
 
 
-def report(stored: Stored, version: Version) -> dict[str, Any]:
+def report(actor: Actor, stored: Stored, version: Version) -> dict[str, Any]:
     """Counts as a read of the version's held-out result."""
     judge, figures = stored.judge, stored.figures(version)
+    telling = bool(figures) and not totals.open_to(actor, judge.scheme, stored.computed_at)
+    if telling:
+        figures = {
+            part: {key: each[key] for key in each if key not in BY_LABEL} for part, each in figures.items()
+        }
     measure, revised = measure_for(judge.scheme.question), store.was_revised(version)
     lead = scoring.leading_part(figures, revised=revised)
     in_sample = lead == "all" and (revised or not stored.split)
@@ -46,7 +54,7 @@ def report(stored: Stored, version: Version) -> dict[str, Any]:
         "ceiling": {"agreement": ceiling.agreement.as_dict(), "coefficient": ceiling.coefficient.as_dict()},
         "verdict": _verdict(figures.get(lead), tuned=in_sample and revised),
     }
-    return found | {"concerns": list(_concerns(found)) if figures else []}
+    return found | {"concerns": [*[totals.TOO_FEW] * telling, *_concerns(found)] if figures else []}
 
 
 def note_read(judge: Judge, versions: Iterable[Version]) -> None:

@@ -94,7 +94,7 @@ def overview(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     version = judges.version_named(judge, request.GET.get("version"))
     run = running.last_run(version)  # before the figures, so that those of a finished run are whole
     stored = Stored(judge).latest()
-    context = presenting.figures_for(stored, version, request.GET.get("part", ""))
+    context = presenting.figures_for(actor, stored, version, request.GET.get("part", ""))
     runnable = (
         stored.computed_at and len(stored.labelled) and version.connection and not (run and not run.job.ended)
     )

@@ -251,3 +251,16 @@ def test_answers_to_an_earlier_question_are_no_evidence_for_a_first_contract():
 def test_the_overview_says_where_a_contract_stands(met):
     page = join(met.project, "maria", "manager").browser().get(f"/p/{met.project.slug}/overview")
     assert "machine labels accepted" in page.text
+
+
+def test_errors_on_a_few_labelled_items_are_not_shown_by_label(lab):
+    given = [
+        Imported(
+            lab.project.items.first().pk, member_named(lab.project, "colleague"), lab.scheme, "pos", "blind"
+        )
+    ]
+    store(lab.project, given, Report())
+    lab.contract(error=0.3)
+    assert lab.project.studies.get().figures["tables"] == []
+    lab.until_look()
+    assert lab.project.studies.get().figures["tables"][0]["title"] == "Error by predicted label"

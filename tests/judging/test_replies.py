@@ -114,7 +114,7 @@ def test_other_shapes():
         ([{"text": "Inn"}], [(2, 5)]),
         ([{"text": "Oslo"}, {"text": "Oslo"}], [(18, 22), (36, 40)]),
         ([{"text": "Oslo", "occurrence": 2}], [(36, 40)]),
-        ([{"text": "anna"}], [(10, 14)]),
+        ([{"text": "inns"}], [(10, 14)]),
         ([{"text": "then left"}], [(25, 35)]),
         ([{"text": "Bergen"}], None),
         ([{"text": " "}], None),

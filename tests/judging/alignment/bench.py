@@ -86,7 +86,7 @@ class Bench:
         return self.version
 
     def report(self):
-        return report.report(self.stored, self.version)
+        return report.report(self.host, self.stored, self.version)
 
     def held_out(self):
         """The positions of the held-out items."""

@@ -6,6 +6,8 @@ import pytest
 from sklearn import metrics
 
 from annotation import answers, gate
+from annotation.options import Assignment
+from annotation.totals import TOO_FEW
 from judging import predictions, runs
 from judging.alignment import comparing, judges, running
 from judging.alignment.options import set_options
@@ -258,3 +260,19 @@ def test_a_span_judge_quotes_and_is_scored_by_f1(model):
     ]
     _, whole = scored(model, {"type": "span", "labels": ["who", "where"]}, items, gold, replies)
     assert (whole["score"]["value"], whole["overlap_f1"]["value"]) == (0.75, 1)
+
+
+def test_a_matrix_of_a_few_items_is_kept_from_somebody_who_may_still_label_them(model):
+    bench = Bench.make(model, items=3, sections=[Assignment(labels_per_item=2)])
+    bench.run()
+    client = bench.manager.browser()
+    bench.manager.next()
+    found = client.get(bench.api("/report")).json()
+    assert (found["parts"]["all"]["n"], found["concerns"][0]) == (3, TOO_FEW)
+    assert not {"confusion", "classes"} & found["parts"]["all"].keys()
+    assert "Confusion matrix" not in client.get(bench.page()).text
+    assert (
+        client.get("/admin/judge-alignment?project=quiz").json()["per_schema"]["sentiment"]["confusion"] == {}
+    )
+    bench.manager.label({"sentiment": "pos"})
+    assert client.get(bench.api("/report")).json()["parts"]["all"]["confusion"]
