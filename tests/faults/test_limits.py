@@ -157,8 +157,8 @@ FILES = {
     "endless.json": (lambda: '[{"id": 1, "text": "' + "x" * 100 * MEGABYTE, "1,000,000 characters"),
     "deep.jsonl": (lambda: '{"id": 1, "text": ' + "[" * 10**5 + "]" * 10**5 + "}", "32 levels"),
     "wide.csv": (lambda: "id,text," + ",".join(map(str, range(50_000))) + "\n1,a\n", "2,000"),
-    "blanks.xlsx": (workbook_of_blanks, "512 MB"),
-    "far.xlsx": (workbook_with_a_far_cell, "20,000,000 cells"),
+    "blanks.xlsx": (workbook_of_blanks, "256 MB"),
+    "far.xlsx": (workbook_with_a_far_cell, "5,000,000 cells"),
     "blanks.parquet": (parquet_of_blanks, "512 MB"),
     "nulls.parquet": (lambda: parquet_with_a_list(pa.nulls(50_000_001)), "50,000,000 values"),
     "listed.parquet": (
