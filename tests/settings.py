@@ -3,7 +3,12 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
+
+# Containers often forbid bytecode files. Each of the suite's many processes would then compile Django anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 os.environ["POTATO_HOME"] = _home = tempfile.mkdtemp(prefix="potato-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)

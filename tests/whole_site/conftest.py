@@ -6,9 +6,9 @@ from tests.fake_model import FakeModel
 from tests.whole_site.world import build, model_says, undone
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def _built(django_db_setup, django_db_blocker):
-    """Built once a module, in a transaction that each test's own nests in. It can call only the fake model."""
+    """Built once, in a transaction that each test's own nests in. It can call only the fake model."""
     send = httpx2.HTTPTransport.handle_request
 
     def only_to_the_fake(transport, request):
@@ -19,6 +19,7 @@ def _built(django_db_setup, django_db_blocker):
     with pytest.MonkeyPatch.context() as patch, FakeModel(model_says) as model:
         patch.setattr(httpx2.HTTPTransport, "handle_request", only_to_the_fake)
         patch.setattr("projects.webhooks.addresses.resolve", lambda host: ["10.0.0.1"])
+        patch.setattr("judging.alignment.running.PATIENCE", 0)  # no worker runs, so a wait changes nothing
         patch.setattr("django.db.transaction.on_commit", lambda function, *_, **__: function())
         with django_db_blocker.unblock(), undone():
             yield build(model)
