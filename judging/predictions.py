@@ -115,7 +115,8 @@ def values_at(version: Version, positions: Iterable[int]) -> dict[int, Value]:
     found: dict[int, Value] = {}
     read, answered = version.scheme.question.read, version.predictions.filter(status=OK)
     for chunk in bulk.batched(map(int, positions)):
-        items = version.labeller.project.items.filter(position__in=chunk)
+        # Not a join, which PostgreSQL plans badly for a version that its statistics do not know yet.
+        items = list(version.labeller.project.items.filter(position__in=chunk).values_list("pk", flat=True))
         rows = answered.filter(item__in=items).values_list("position", "stored")
         found |= {position: read(stored) for position, stored in rows}
     return found

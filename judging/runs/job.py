@@ -4,7 +4,7 @@ import time
 from typing import Any, NoReturn
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 
 from judging import labellers, predictions
 from judging.kinds import kind_named
@@ -17,7 +17,8 @@ from projects.errors import Conflict
 from projects.jobs import Run, job
 from projects.models import Job
 
-LOCAL_BATCH = 1000
+# Items a transaction, for labellers that call no model. SQLite has one writer, whom annotators wait for.
+LOCAL_BATCH = {"sqlite": 1000, "postgresql": 5000}
 WAIT_FOR_HELPERS = 0.1
 QUEUED_HELPERS = 3
 MAX_IDLE_WAITS = 10
@@ -55,7 +56,7 @@ def label_quietly(job: Run) -> Any:
 
 def _begin(job: Run, run: ModelRun, selection: Selection) -> None:
     if run.retry and not job.state.get("begun"):
-        for failures in bulk.batched(failures_to_retry(selection, run.retry), LOCAL_BATCH):
+        for failures in bulk.batched(failures_to_retry(selection, run.retry), LOCAL_BATCH[connection.vendor]):
             predictions.forget(run.version, failures)
     job.progress(run.done, run.done + selection.count_unanswered())
     if not job.state.get("begun") or run.hold:
@@ -68,7 +69,7 @@ def _label_here(job: Run, run: ModelRun, selection: Selection) -> None:
     done, cursor = run.done, run.cursor
     with kind_named(run.version.kind).labelling(run.version) as label:
         while cursor < selection.stop:
-            rows, cursor = selection.unanswered(cursor, LOCAL_BATCH)
+            rows, cursor = selection.unanswered(cursor, LOCAL_BATCH[connection.vendor])
             verdicts = label(rows) if rows else ()
             results = [(row.id, row.position, verdict) for row, verdict in zip(rows, verdicts, strict=True)]
             with job.step():

@@ -15,8 +15,10 @@ from projects import bulk
 
 RANGE_WINDOW = 20_000
 LIST_WINDOW = 2000
-UNANSWERED = """FROM projects_item i WHERE i.project_id = %s AND {window}
-    AND NOT EXISTS (SELECT 1 FROM judging_prediction p WHERE p.version_id = %s AND p.item_id = i.id)"""
+# The OFFSET makes PostgreSQL look each item up. Its statistics say that a new version has no predictions, so as a
+# join it would compare every item with all that the run has stored so far.
+UNANSWERED = """FROM projects_item i WHERE i.project_id = %s AND {window} AND NOT EXISTS (
+    SELECT 1 FROM judging_prediction p WHERE p.version_id = %s AND p.item_id = i.id LIMIT 1 OFFSET 0)"""
 
 
 @dataclass(frozen=True)
