@@ -17,9 +17,9 @@ from annotation.models import Request as LabelRequest
 from certification import contracts, records, status
 from certification.bundle import archive
 from certification.documents import reading, whole
+from certification.documents.download import certificate_file
 from certification.engine import waking
 from certification.engine.budget import PURPOSES
-from certification.pages.views import certificate_file
 from judging.spending import CALL_COLUMNS
 from projects.api.base import CONFIRM, ProjectView
 from projects.errors import Conflict

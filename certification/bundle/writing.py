@@ -15,8 +15,6 @@ from annotation.export.writers import write_csv, write_jsonl
 from certification import delivered
 from certification.bundle import rows
 from certification.documents import reading, whole
-from certification.documents.issuing import items_hash
-from certification.engine.waking import pass_now
 from certification.models import Certificate
 from judging import spending
 from projects import bulk
@@ -45,17 +43,9 @@ ABOUT_FILES = """## Files
 `potato label verify FOLDER` works the certificate out again from these files, and reports any edit to them."""
 
 
-def current_certificate(project: Project) -> dict[str, Any]:
-    """The project's certificate with the latest answers read. For commands and jobs, since it may take long."""
-    pass_now(project, drawing=False)
-    for batch in project.batches.filter(stop__lte=project.item_count):
-        items_hash(batch)
-    return whole.document(project)
-
-
 def write_bundle(project: Project, folder: Path, progress: Progress | None = None) -> dict[str, Any]:
     """Returns the certificate. It is written last, so a bundle that was cut short has none."""
-    document = current_certificate(project)
+    document = whole.up_to_date(project, progress)
     held = {scheme: delivered.holdings(scheme) for scheme in project.schemes.all()}
     _require_same(document, held)
     folder.mkdir(parents=True, exist_ok=True)

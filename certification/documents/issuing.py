@@ -4,8 +4,10 @@ import hashlib
 from typing import Any
 
 import numpy as np
+import orjson
 from django.db.models import Count, Max, Min, Q
 
+from annotation.export.walk import Progress
 from certification.digests import plain
 from certification.engine import draws
 from certification.engine.case import Case
@@ -13,10 +15,14 @@ from certification.kinds.base import Finding, Record
 from certification.models import BatchState, Look
 from certification.words import listed
 from judging.kinds import kind_named
-from projects.digests import canonical, digest
+from projects import bulk
+from projects.digests import digest
 from projects.models import Batch
 
 ITEMS_A_READ = 2000
+ITEMS = """SELECT external_id, CAST(fields AS text) FROM projects_item
+    WHERE project_id = %s AND position >= %s AND position < %s ORDER BY position"""
+AS_A_SORTED_LINE = orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE
 ABOUT_PEOPLE = (
     "It is about agreement with the people who labelled the sample, not about the truth. If they are careless, it "
     "certifies agreement with careless people.",
@@ -133,16 +139,16 @@ def evidence_digest(record: Record) -> str:
     return digest(plain([asked, hashed(record.arrays), hashed(record.draw), *given]))
 
 
-def items_hash(batch: Batch) -> str:
-    """The SHA-256 of one line of JSON for each item, [id, fields], with sorted keys. Items never change."""
+def items_hash(batch: Batch, progress: Progress | None = None) -> str:
+    """The SHA-256 of one line of compact JSON for each item, [id, fields], with sorted keys. Items never change."""
     if known := BatchState.objects.filter(batch=batch).values_list("items_hash", flat=True).first():
         return known
     hashed = hashlib.sha256()
     for start in range(batch.start, batch.stop, ITEMS_A_READ):
-        items = batch.project.items.filter(
-            position__gte=start, position__lt=min(start + ITEMS_A_READ, batch.stop)
-        )
-        for row in items.order_by("position").values_list("external_id", "fields"):
-            hashed.update(canonical(row) + b"\n")
+        stop = min(start + ITEMS_A_READ, batch.stop)
+        for name, fields in bulk.fetch(ITEMS, [batch.project_id, start, stop]):
+            hashed.update(orjson.dumps([name, orjson.loads(fields)], option=AS_A_SORTED_LINE))
+        if progress:
+            progress(stop, batch.project.item_count)
     BatchState.objects.update_or_create(batch=batch, defaults={"items_hash": hashed.hexdigest()})
     return hashed.hexdigest()

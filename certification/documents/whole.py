@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+from annotation.export.walk import Progress
 from certification import contracts, status
 from certification.digests import plain
+from certification.engine.waking import pass_now
 from certification.models import BatchState, Certificate, Contract, EngineState
 from certification.options import Humans
 from judging import spending
@@ -53,6 +55,16 @@ def document(project: Project) -> dict[str, Any]:
             "config_hash": digest([settings, Humans.of(project).model_dump()]),
         }
     )
+
+
+def up_to_date(project: Project, progress: Progress | None = None) -> dict[str, Any]:
+    """The document with the latest answers read. For commands and jobs: the first time, it hashes the corpus."""
+    from certification.documents.issuing import items_hash
+
+    pass_now(project, drawing=False)
+    for batch in project.batches.filter(stop__lte=project.item_count):
+        items_hash(batch, progress)
+    return document(project)
 
 
 def content_digest(whole: Mapping[str, Any]) -> str:

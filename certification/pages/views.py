@@ -4,11 +4,10 @@ from typing import Any, cast
 
 from django import forms
 from django.contrib.auth.decorators import login_required
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from annotation.agreement.figures import human_ceiling
@@ -17,6 +16,7 @@ from annotation.models import Request
 from certification import contracts, records, status
 from certification.bundle import archive
 from certification.documents import reading, whole
+from certification.documents.download import certificate_file
 from certification.engine.budget import PURPOSES
 from certification.kinds import KINDS
 from certification.models import Contract, EngineState, Status
@@ -139,18 +139,6 @@ def certificate(request: HttpRequest, actor: Actor) -> HttpResponse:
         return certificate_file(actor.project, document, form)
     context = {"blocks": reading.page_blocks(document), "any": actor.project.contracts.exists()}
     return render(request, "certification/certificate.html", context)
-
-
-def certificate_file(project: Project, document: dict[str, Any], form: str) -> HttpResponse:
-    if form not in reading.FORMATS:
-        raise Http404(f"A certificate comes as {', '.join(reading.FORMATS)}.")
-    return HttpResponse(
-        reading.render(document, form),
-        content_type=f"{reading.FORMATS[form]}; charset=utf-8",
-        headers={
-            "Content-Disposition": content_disposition_header(True, f"{project.slug}-certificate.{form}")
-        },
-    )
 
 
 @project_page()

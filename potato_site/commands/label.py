@@ -1,6 +1,6 @@
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +11,7 @@ import click
 from annotation import gate
 from annotation.export.writers import write_jsonl
 from certification import contracts, status
-from certification.documents import reading
+from certification.documents import reading, whole
 from certification.engine.driving import Drive
 from certification.engine.waking import pass_now
 from certification.options import Engine
@@ -115,9 +115,10 @@ def certify(which: str, retest: bool, as_json: bool) -> None:
 @json_option
 def certificate(which: str, out: Path | None, form: str, as_json: bool) -> None:
     """Print what is promised, on what evidence, and what is not."""
-    from certification.bundle.writing import current_certificate
-
-    text = reading.render(current_certificate(_open(which)), "json" if as_json else form)
+    project = _open(which)
+    with _progress("Hash the items") as progress:
+        document = whole.up_to_date(project, progress)
+    text = reading.render(document, "json" if as_json else form)
     with _output(out) as file:
         file.write(text.encode())
 
@@ -145,10 +146,8 @@ def export(which: str, out: Path | None, as_json: bool) -> None:
     project = _open(which)
     out = out or _output_folder(which, project) / "labeling_engine"
     gate.reveal_all(Actor.host(project), "export bundle")
-    with progress_bars() as watch, _writing(out):
-        written = write_bundle(
-            project, out, lambda done, total: watch(Job(pk=0, title="Export", done=done, total=total))
-        )
+    with _progress("Export") as progress, _writing(out):
+        written = write_bundle(project, out, progress)
     counts = {name: scheme["delivered"] for name, scheme in written["schemes"].items()}
     if as_json:
         return print_json(
@@ -192,6 +191,12 @@ def _output_folder(which: str, project: Project) -> Path:
     file = read(which, lambda _: None)
     keys = file.block(ProjectKeys)
     return (keys and keys.output(file)) or Path(project.slug)
+
+
+@contextmanager
+def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
+    with progress_bars() as watch:
+        yield lambda done, total: watch(Job(pk=0, title=title, done=done, total=total))
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import shutil
 
@@ -11,7 +12,7 @@ from certification.bundle import writing
 from certification.bundle.checking import check
 from certification.documents import reading, whole
 from projects.digests import digest
-from tests.cast import join
+from tests.cast import join, make_project
 
 pytestmark = pytest.mark.django_db
 
@@ -137,3 +138,11 @@ def test_users_text_stays_text_in_the_certificate(lab):
     document = whole.document(lab.project)
     assert "<script>x" not in reading.render(document, "html")
     assert "\\<script\\>x\\</script\\> \\| \\*bold\\*" in reading.render(document, "md")
+
+
+def test_the_items_hash_is_of_sorted_compact_lines_and_reports_its_progress(db):
+    project, told = make_project(items=[{"text": "é", "id": "a"}, {"z": [1.5, None], "text": "b"}]), []
+    whole.up_to_date(project, lambda *progress: told.append(progress))
+    lines = '["a",{"id":"a","text":"é"}]\n["1",{"text":"b","z":[1.5,null]}]\n'
+    assert project.batches.get().engine_state.items_hash == hashlib.sha256(lines.encode()).hexdigest()
+    assert told == [(2, 2)]
