@@ -67,7 +67,7 @@ def _labels(scheme: Scheme, items: int) -> dict[str, Any]:
     standing = Answer.objects.standing().filter(scheme=scheme, item__position__lt=items)
     people = np.bincount(_positions(standing), minlength=items)
     decided, labelled = _positions(standing.decisions()), people > 0
-    tied = np.setdiff1d(_tied(scheme.question, standing.labels()), decided) if (people > 1).any() else []
+    tied: Any = np.setdiff1d(_tied(scheme.question, standing.labels()), decided) if (people > 1).any() else []
     labelled[tied] = False
     by_people = {"human": int(labelled.sum()) - len(decided), "adjudicated": len(decided)}
     counts = Counter({f"{origin}:{delivered.ACCEPTED}": n for origin, n in by_people.items()})

@@ -1,6 +1,6 @@
 """Gold: what the blind answers to an item amount to, and which items are held out from tuning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from hashlib import blake2b
@@ -58,27 +58,38 @@ class Gold:
 
 def read(judge: Judge) -> Gold:
     """Go through all of the scheme's answers, so do this in a job unless they are few. Sealed items are left out."""
+    values: dict[int, Value] = {}
+    rows = np.fromiter(_rows(judge, values), [("row", LABELLED), ("draw", "<i8"), ("shown", "<i4")])
+    table, shown = rows["row"][np.argsort(rows["draw"])], int(rows["shown"].sum())
+    split = judge.split or len(values) >= ENOUGH_TO_SPLIT
+    return Gold(table, values, _counts(table, split) | {"shown_answers": shown}, split)
+
+
+def _rows(judge: Judge, values: dict[int, Value]) -> Iterator[tuple[Any, int, int]]:
+    """Each item's row of `LABELLED`, its draw and its number of shown answers. Its gold goes into `values`."""
     question, opened = judge.scheme.question, set(judge.opened)
-    rows, draws, values, shown = [], [], {}, 0
     groups: dict[frozenset[str], int] = {}
-    which: Q = GROUPS["unaided"] | GROUPS["shown"]
     columns = ("item__position", "stored", "evidence", "visibility")
-    for each in by_item(judge.scheme, which, *columns, with_fields=True):
+    for each in by_item(judge.scheme, GROUPS["unaided"] | GROUPS["shown"], *columns, with_fields=True):
         blind = [question.read(answer.stored) for answer in each.answers if answer.evidence]
         value, position = question.consensus(blind), each.answers[0].item__position
-        shown += sum(answer.visibility == Visibility.SHOWN for answer in each.answers)
         share, group, draw = 0.0, 0, _draw(judge.project.seed, position)
         if value is not None:
             values[each.item] = value
             share = sum(question.agrees(value, vote) for vote in blind) / len(blind)
             group = groups.setdefault(frozenset(question.labels_in(value)), len(groups))
         reserved = bool(draw & 1) and each.item not in opened
-        basis, length = _basis(each, value), len(item_text(each.fields))
-        rows.append((each.item, position, basis, reserved, len(blind), share, group, length))
-        draws.append(draw)
-    table = np.array(rows, LABELLED)[np.argsort(draws)]
-    split = judge.split or len(values) >= ENOUGH_TO_SPLIT
-    return Gold(table, values, _counts(table, split) | {"shown_answers": shown}, split)
+        row = (
+            each.item,
+            position,
+            _basis(each, value),
+            reserved,
+            len(blind),
+            share,
+            group,
+            len(item_text(each.fields)),
+        )
+        yield row, draw, sum(answer.visibility == Visibility.SHOWN for answer in each.answers)
 
 
 def _draw(seed: str, position: int) -> int:

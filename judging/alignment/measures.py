@@ -47,6 +47,7 @@ class Measure:
     agreement: ClassVar[str] = "How often the judge gives the very same answer as the gold."
     compared_by: ClassVar[str]
     is_kappa: ClassVar[bool] = True
+    needs_pairs: ClassVar[bool] = False  # its details take the answers themselves, and not only their codes
 
     def __init__(self, question: Question) -> None:
         self.question = question
@@ -139,6 +140,7 @@ class ManyLabels(Measure):
     meaning = "How far the judge and people pick the same labels: 1 is all of them, 0 is none."
     compared_by = "F1"
     is_kappa = False
+    needs_pairs = True
 
     def code(self, gold: Value, verdict: Value) -> tuple[float, float, float]:
         return len(gold), len(verdict), self.hits(gold, verdict)

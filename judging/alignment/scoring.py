@@ -1,5 +1,6 @@
 """One version against the gold: each item's outcome, and the figures of each part."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from judging.predictions import ABSTAIN, ERROR, OK
 from labelstats.agreement.kappa import landis_koch
 from labelstats.calibration import reliability
 from labelstats.proportions import wilson
+from projects import bulk
 
 PARTS = {"all": "All gold", "tuning": "Tuning part", "held_out": "Held-out part"}
 ENOUGH_HELD_OUT = 10
@@ -24,20 +26,10 @@ class Scored:
 
 
 def score(version: Version, gold: Gold) -> Scored:
-    question = version.scheme.question
-    measure, verdicts = measure_for(question), _verdicts(version)
-    rows, pairs = [], {}
-    for item, reserved, length in with_gold(gold.table)[["item", "reserved", "length"]].tolist():
-        if item not in verdicts:
-            continue
-        status, stored, confidence = verdicts[item]
-        agrees, code = False, (0.0, 0.0, 0.0)
-        if status == OK:
-            pairs[item] = pair = gold.values[item], question.read(stored)
-            agrees, code = question.agrees(*pair), measure.code(*pair)
-        confidence = np.nan if confidence is None else confidence
-        rows.append((item, reserved and gold.split, status, agrees, confidence, *code, length))
-    table = np.array(rows, OUTCOME)
+    measure = measure_for(version.scheme.question)
+    pairs: dict[int, Pair] = {}
+    table = np.fromiter(_outcomes(version, gold, measure, pairs), OUTCOME)
+    table = table[np.argsort(_places(gold.table["item"], table["item"]))]
     sizes = {part: gold.counts["gold" if part == "all" else part] for part in PARTS}
     parts = PARTS if gold.split else ["all"]
     return Scored(
@@ -45,10 +37,38 @@ def score(version: Version, gold: Gold) -> Scored:
     )
 
 
-def _verdicts(version: Version) -> dict[int, tuple[int, Any, float | None]]:
-    answered = version.scheme.answers.evidence().values("item")
-    rows = version.predictions.filter(item__in=answered).values_list("item", "status", "stored", "confidence")
-    return {row[0]: row[1:] for row in rows}
+def _outcomes(
+    version: Version, gold: Gold, measure: Measure, pairs: dict[int, Pair]
+) -> Iterator[tuple[Any, ...]]:
+    """Rows of `OUTCOME`, a few thousand items at a time. A measure that needs them gets its `pairs` filled."""
+    question, rows = measure.question, with_gold(gold.table)[["item", "reserved", "length"]]
+    rows = rows[np.argsort(rows["item"])]
+    for start in range(0, len(rows), bulk.IDS_A_QUERY):
+        some = {item: rest for item, *rest in rows[start : start + bulk.IDS_A_QUERY].tolist()}
+        verdicts = version.predictions.filter(item__in=some).values_list(
+            "item", "status", "stored", "confidence"
+        )
+        for item, status, stored, confidence in verdicts:
+            (reserved, length), agrees, code = some[item], False, (0.0, 0.0, 0.0)
+            if status == OK:
+                pair = gold.values[item], question.read(stored)
+                agrees, code = question.agrees(*pair), measure.code(*pair)
+                if measure.needs_pairs:
+                    pairs[item] = pair
+            yield (
+                item,
+                reserved and gold.split,
+                status,
+                agrees,
+                np.nan if confidence is None else confidence,
+                *code,
+                length,
+            )
+
+
+def _places(order: Table, items: Table) -> Table:
+    by_id = np.argsort(order)
+    return by_id[np.searchsorted(order, items, sorter=by_id)]
 
 
 def in_part(table: Table, part: str) -> Table:
@@ -79,7 +99,7 @@ def _figures(measure: Measure, asked: Table, pairs: dict[int, Pair], gold: int) 
         "agreement": wilson(agreeing, len(rows)).as_dict(),
         "calibration": reliability(rows["confidence"], rows["agrees"]).as_dict(),
         "by_length": _by_length(rows),
-        **measure.details(rows, [pairs[item] for item in rows["item"].tolist()]),
+        **measure.details(rows, [pairs[item] for item in rows["item"].tolist()] if pairs else []),
     }
 
 
