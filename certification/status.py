@@ -40,7 +40,7 @@ def scheme_tally(state: EngineState, scheme: Scheme) -> dict[str, Any]:
     return dict(state.tally.get("schemes", {}).get(str(scheme.pk), nothing | pending))
 
 
-def studies_of(contract: Contract) -> list[Study]:
+def studies_begun(contract: Contract) -> list[Study]:
     """One for each batch that the engine has reached, in the order of the batches."""
     found = contracts.studies_of([contract]).filter(active=True).select_related("batch").defer("memory")
     return [study for study in found.order_by("batch__start") if study.report]
@@ -98,7 +98,7 @@ def _since_then(study: Study, tally: dict[str, Any]) -> dict[str, Any]:
 
 def of_contract(contract: Contract, state: EngineState) -> dict[str, Any]:
     """The batch that most needs attention speaks for the contract. `accepted` and `labels_needed` are sums."""
-    studies, tally = studies_of(contract), scheme_tally(state, contract.scheme)
+    studies, tally = studies_begun(contract), scheme_tally(state, contract.scheme)
     batches = [of_study(study, tally) for study in studies]
     leading = most_pressing(studies)
     unstarted = (

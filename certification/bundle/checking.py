@@ -15,12 +15,12 @@ import orjson
 from certification import delivered, pins
 from certification.bundle.rows import count_key
 from certification.bundle.writing import DATA_FILES, FILES, RENDERINGS, batches_in, file_digest
-from certification.digests import plain
 from certification.documents import reading, whole
 from certification.documents.issuing import evidence_digest
 from certification.engine import audits
 from certification.kinds import kind_named
 from certification.kinds.base import NO_TIER, Record
+from certification.plain import plain
 from labelstats.selective import look_level
 from projects.digests import digest
 from projects.errors import Invalid

@@ -8,11 +8,11 @@ import orjson
 from django.db.models import Count, Max, Min, Q
 
 from annotation.export.walk import Progress
-from certification.digests import plain
 from certification.engine import draws
 from certification.engine.case import Case
 from certification.kinds.base import Finding, Record
 from certification.models import BatchState, Look
+from certification.plain import plain
 from certification.words import listed
 from judging.kinds import kind_named
 from projects import bulk

@@ -6,10 +6,10 @@ from typing import Any
 
 from annotation.export.walk import Progress
 from certification import contracts, status
-from certification.digests import plain
 from certification.engine.waking import pass_now
 from certification.models import BatchState, Certificate, Contract, EngineState
 from certification.options import Humans
+from certification.plain import plain
 from judging import spending
 from projects.digests import digest
 from projects.models import Project, Scheme

@@ -1,5 +1,6 @@
 """One study as a pass sees it. Whatever is as long as the batch is read only when something asks for it."""
 
+import hmac
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,6 @@ from annotation import ledger
 from annotation.models import Answer, Purpose, Request, Seat
 from annotation.queue import MAX_SKIPS
 from certification import truth
-from certification.digests import secret_seed
 from certification.engine import budget
 from certification.kinds.base import Kind, Terms
 from certification.models import Contract, Draw, Look, Study
@@ -214,3 +214,8 @@ class Case:
         return dict(
             zip(panels, truth.truths(self.question, list(panels.values()), self.humans.truth), strict=True)
         )
+
+
+def secret_seed(project: Project, *use: Any) -> int:
+    """A seed for one use. Knowing it tells nothing of the project's secret, or of the seed for another use."""
+    return int.from_bytes(hmac.digest(project.seed.encode(), digest(use).encode(), "sha256")[:15])

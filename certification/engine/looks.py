@@ -8,13 +8,13 @@ from django.utils import timezone
 
 from annotation.models import Answer, Purpose
 from certification import pins
-from certification.digests import plain
 from certification.documents import issuing
 from certification.engine import draws
 from certification.engine.case import Case
 from certification.kinds.base import NO_TIER, Finding, Record, Rule, Sample
 from certification.models import Certificate, Draw, Look, Status, Study, Tier
 from certification.models.evidence import TESTS, pack
+from certification.plain import plain
 from certification.truth import Recorded
 from judging.models import Version
 from projects import bulk

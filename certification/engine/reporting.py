@@ -5,11 +5,11 @@ from typing import Any
 
 from annotation.options import Assignment
 from certification import notices, pins
-from certification.digests import plain
 from certification.engine import audits, diagnostics, looks
 from certification.engine.advancing import RETEST, Standing
 from certification.engine.case import Case
 from certification.models import Certificate, Draw, Look, Status, Study
+from certification.plain import plain
 from projects.digests import digest
 
 FIELDS = ("active", "status", "certificate", "report", "figures", "memory")

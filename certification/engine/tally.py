@@ -22,10 +22,10 @@ from django.utils import timezone
 from annotation import ledger
 from annotation.models import Answer, Request
 from certification import delivered
-from certification.digests import plain
 from certification.engine import budget, waking
 from certification.kinds.base import NO_TIER
 from certification.models import EngineState
+from certification.plain import plain
 from judging import spending
 from projects.models import Project, Scheme
 from projects.reports import rest_left

@@ -82,7 +82,7 @@ def sample_progress(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page()
 def detail(request: HttpRequest, actor: Actor, contract_id: int) -> HttpResponse:
     project, contract = actor.project, _contract(actor, contract_id)
-    state, studies = status.state_of(project), status.studies_of(contract)
+    state, studies = status.state_of(project), status.studies_begun(contract)
     asked = [study for study in studies if str(study.batch_id) == request.GET.get("batch")]
     study = asked[0] if asked else status.most_pressing(studies)
     tally = status.scheme_tally(state, contract.scheme)

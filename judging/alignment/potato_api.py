@@ -29,7 +29,7 @@ from judging.models import ModelRun, Version
 from judging.models.alignment import Judge
 from judging.options import ModelBudget
 from judging.providers import provider_named
-from judging.runs.estimate import Estimate
+from judging.runs.estimate import CostEstimate
 from judging.runs.selection import Selection
 from judging.runs.starting import failures_to_retry
 from projects.api.base import ProjectView
@@ -72,7 +72,7 @@ class PotatoRun(PotatoView):
         stored = [Stored(judge).latest(patience=GOLD_PATIENCE) for judge in _judges(project, list(rubrics))]
         with transaction.atomic():
             plans = [self._plan(each, rubrics, sent.get("max_per_schema")) for each in stored]
-            total = Estimate.total([plan.estimate() for plan in plans], spending.left_usd(project))
+            total = CostEstimate.total([plan.estimate() for plan in plans], spending.left_usd(project))
             cost = _cost(total, plans[-1].version)
             reply: dict[str, Any] = {"prompt_version": plans[-1].version.digest, "estimated_cost": cost}
             if total.over_budget:
@@ -111,7 +111,7 @@ def _judges(project: Project, named: Sequence[str]) -> list[Judge]:
     return found
 
 
-def _cost(total: Estimate, version: Version) -> dict[str, Any]:
+def _cost(total: CostEstimate, version: Version) -> dict[str, Any]:
     return {
         "as_of": timezone.localdate().isoformat(),
         "cost_usd": total.cost_usd,

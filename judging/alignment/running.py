@@ -15,7 +15,7 @@ from judging.alignment.store import Stored
 from judging.late_verdicts import filling
 from judging.models import ModelRun, Version
 from judging.models.alignment import Judge
-from judging.runs.estimate import Estimate, estimate
+from judging.runs.estimate import CostEstimate, estimate
 from judging.runs.starting import runs_of
 from projects import jobs
 from projects.access import Actor
@@ -31,7 +31,7 @@ class Plan:
     version: Version
     positions: gold.Table | None  # None: every item
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> CostEstimate:
         return estimate(self.version, positions=self.positions)
 
     def start(self, *, retry_failed: bool = False) -> ModelRun | None:

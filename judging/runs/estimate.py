@@ -21,7 +21,7 @@ LABEL_TOKENS, ANSWER_TOKENS, REASONING_TOKENS = 3, 25, 50
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     items: int  # those still to be asked about
     already_answered: int
     calls: int = 0
@@ -32,7 +32,7 @@ class Estimate:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def total(cls, parts: Sequence["Estimate"], left_usd: float | None) -> "Estimate":
+    def total(cls, parts: Sequence["CostEstimate"], left_usd: float | None) -> "CostEstimate":
         counts = ("items", "already_answered", "calls", "input_tokens", "output_tokens")
         costs = [part.cost_usd for part in parts]
         return cls(
@@ -60,21 +60,21 @@ def usage_of(version: Version, asker: Asker, fields: Fields) -> Usage:
     return Usage(round(sent * asker.calls_an_item), received * asker.calls_an_item)
 
 
-def estimate(version: Version, *, positions: ArrayLike | range | None = None) -> Estimate:
+def estimate(version: Version, *, positions: ArrayLike | range | None = None) -> CostEstimate:
     project = version.labeller.project
     return _estimate(Selection.at(version, positions, project.item_count), spending.left_usd(project))
 
 
-def _estimate(selection: Selection, left: float | None) -> Estimate:
+def _estimate(selection: Selection, left: float | None) -> CostEstimate:
     version, items = selection.version, selection.count_unanswered()
     kind, answered = kind_named(version.kind), len(selection) - items
     if items and kind.calls_model:
         return _of_calls(selection, items, left)
     parts = [_estimate(replace(selection, version=member), left) for member in kind.needs(version) if items]
-    return replace(Estimate.total(parts, left), items=items, already_answered=answered)
+    return replace(CostEstimate.total(parts, left), items=items, already_answered=answered)
 
 
-def _of_calls(selection: Selection, items: int, left: float | None) -> Estimate:
+def _of_calls(selection: Selection, items: int, left: float | None) -> CostEstimate:
     version = selection.version
     asker, price = asker_for(version), version.connection and price_of(version.connection)
     calls = items * asker.calls_an_item
@@ -100,4 +100,4 @@ def _of_calls(selection: Selection, items: int, left: float | None) -> Estimate:
         notes.append(f"No price is known for {version.model}. The operator can set one on its connection.")
     cost = items * (sent * price.input + received * price.output) / 1e6 if price else None
     tokens = round(items * sent), round(items * received)
-    return Estimate(items, len(selection) - items, calls, *tokens, cost, left, tuple(notes))
+    return CostEstimate(items, len(selection) - items, calls, *tokens, cost, left, tuple(notes))

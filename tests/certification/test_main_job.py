@@ -7,7 +7,7 @@ import pytest
 
 from certification.bundle.checking import check
 from certification.bundle.writing import write_bundle
-from certification.digests import secret_seed
+from certification.engine.case import secret_seed
 from certification.engine.waking import pass_now
 from certification.models import Certificate, Look
 from certification.options import Humans, LabelBudget

@@ -4,6 +4,7 @@ import threading
 import time
 
 import pytest
+from django import db
 
 from judging import labellers, predictions, probing, runs, signals, spending
 from judging.asking import caller
@@ -13,7 +14,7 @@ from judging.models import ModelRun
 from judging.options import ModelBudget, Runtime
 from judging.runs.estimate import estimate
 from judging.runs.selection import Selection, claim
-from projects import jobs
+from projects import bulk, jobs
 from projects import signals as project_signals
 from projects.errors import Conflict
 from tests.cast import add_items, make_project
@@ -303,3 +304,11 @@ def probed(connection):
     job = jobs.run_now(probing.start(connection.project, connection))
     connection.refresh_from_db()
     return job.result
+
+
+def test_unanswered_items_are_looked_up_one_by_one_and_never_joined(project):
+    """As a join, PostgreSQL's plan for a new version took time with the square of the items."""
+    version = version_of(project, "static", field="guess")
+    sql, params, _ = next(Selection.at(version, None, project.item_count).windows())
+    plan = str(bulk.fetch(f"{db.connection.ops.explain_query_prefix()} SELECT i.id {sql}", params))
+    assert "SubPlan" in plan or "CORRELATED" in plan

@@ -1,11 +1,7 @@
-import hmac
 import math
 from typing import Any
 
 import numpy as np
-
-from projects.digests import digest
-from projects.models import Project
 
 
 def plain(data: Any) -> Any:
@@ -19,8 +15,3 @@ def plain(data: Any) -> Any:
     if isinstance(data, float):
         return None if not math.isfinite(data) else int(data) if abs(data) >= 1e15 else data + 0.0
     return data
-
-
-def secret_seed(project: Project, *use: Any) -> int:
-    """A seed for one use. Knowing it tells nothing of the project's secret, or of the seed for another use."""
-    return int.from_bytes(hmac.digest(project.seed.encode(), digest(use).encode(), "sha256")[:15])
