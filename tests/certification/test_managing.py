@@ -179,7 +179,9 @@ def test_a_comparison_with_people_never_uses_the_items_that_shaped_the_labeller(
 
 def test_a_jurys_comparison_never_uses_its_members_examples():
     lab = Lab.of(reviews(12), people="abc")
-    examples = [labellers.example(lab.scheme, each.pk, "pos") for each in lab.project.items.all()[:4]]
+    examples = [
+        labellers.example(lab.scheme, each.pk, "pos") for each in lab.project.items.filter(position__lt=4)
+    ]
     labellers.revise(lab.source("guess", "taught"), lab.scheme, examples=examples)
     labellers.define(lab.project, "jury", "jury", settings={"members": ["guess", "taught"]})
     lab.contract("no_worse_than_human", tier="jury", items=12, min_items_per_annotator=8)
