@@ -92,4 +92,6 @@ def main() -> None:
     gc.set_threshold(50_000)  # at the default, a tenth of start-up goes to collections that free nothing
     atexit.register(gc.freeze)  # and another tenth to those at exit
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are small, and its idle threads spin
+    for stream in (sys.stdout, sys.stderr):  # a pipe on Windows would refuse most of the world's letters
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     potato(prog_name="potato")

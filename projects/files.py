@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from projects.errors import Invalid
+
 BUFFER_BYTES = 2**20
 
 
@@ -20,3 +22,12 @@ def whole_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """For a path that the user named: what stops the writing becomes a refusal."""
+    try:
+        yield
+    except OSError as error:
+        raise Invalid(f"Cannot write {path}: {error.strerror}.") from None

@@ -1,4 +1,4 @@
-"""Uploads and finished exports. They are working copies: each is kept for a week, and none is backed up."""
+"""Uploads and finished exports. They are working copies: each is kept for a week."""
 
 import shutil
 import time

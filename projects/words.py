@@ -1,11 +1,18 @@
 """Amounts and names as they are written for people."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 
 def count(amount: int, noun: str, plural: str = "") -> str:
     """The noun may bring its verb along: `count(n, "row is", "rows are")`."""
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    """The first few, with commas between them."""
+    first = list(islice(names, most + 1))
+    return ", ".join([*first[:most], "…"][: len(first)])
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """Works out a scheme's agreement figures. It reads every answer, so it belongs in a job."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import combinations
@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from annotation.agreement.file_report import value_row
 from annotation.agreement.options import AgreementOptions
-from annotation.agreement.reading import GROUPS, Group, by_item, likeness
+from annotation.agreement.reading import GROUPS, Group, by_item, items_by_value, likeness
 from annotation.models import Visibility
 from labelstats.agreement.alpha import krippendorff_alpha
 from labelstats.agreement.distances import Metric
@@ -47,9 +48,7 @@ def build(scheme: Scheme) -> Parts:
     if question.shape != "spans" and not question.level:
         return {SUMMARY: summary | {"problem": "Free text has no agreement figures."}}
     try:
-        reports = {
-            group: (_spans if question.shape == "spans" else _labels)(scheme, group) for group in GROUPS
-        }
+        reports = {group: _report(scheme, group) | _by_value(scheme, group) for group in GROUPS}
     except UnusableAnswers as error:
         return {SUMMARY: summary | {"problem": str(error)}}
     parts = {SUMMARY: summary | {"ceiling": _ceiling(scheme, reports["unaided"])}}
@@ -64,12 +63,16 @@ def build(scheme: Scheme) -> Parts:
     return parts
 
 
-def _labels(scheme: Scheme, group: Group) -> dict[str, Any]:
+def _report(scheme: Scheme, group: Group, among: Set[int] | None = None) -> dict[str, Any]:
+    return (_spans if scheme.question.shape == "spans" else _labels)(scheme, group, among)
+
+
+def _labels(scheme: Scheme, group: Group, among: Set[int] | None) -> dict[str, Any]:
     question = scheme.question
     hashable: Callable[[Any], Any] = frozenset if question.level == "set" else lambda value: value
     rows = (
         (item, answer.member, hashable(question.read(answer.stored)))
-        for item, _, answers in by_item(scheme, GROUPS[group], "member", "stored")
+        for item, _, answers in by_item(scheme, GROUPS[group], "member", "stored", among=among)
         for answer in answers
     )
     ratings, metric = Ratings.from_rows(rows, question.categories or ()), question.level or "nominal"
@@ -93,7 +96,7 @@ def _other_scales(ratings: Ratings, metric: Metric) -> Iterator[tuple[Ratings, M
             yield from ((amounts, scale) for scale in scales if scale != metric)
 
 
-def _spans(scheme: Scheme, group: Group) -> dict[str, Any]:
+def _spans(scheme: Scheme, group: Group, among: Set[int] | None) -> dict[str, Any]:
     question = scheme.question
     documents = (
         Document(
@@ -101,10 +104,20 @@ def _spans(scheme: Scheme, group: Group) -> dict[str, Any]:
             question.text_of(fields),
             {row.member: [*triples_of(question.read(row.stored))] for row in answers},
         )
-        for item, fields, answers in by_item(scheme, GROUPS[group], "member", "stored", with_fields=True)
+        for item, fields, answers in by_item(
+            scheme, GROUPS[group], "member", "stored", with_fields=True, among=among
+        )
     )
     overlap = MatchRule(exact=False, threshold=AgreementOptions.of(scheme.project).span_overlap)
     return {"kind": "spans", **asdict(span_report(documents, overlap))}
+
+
+def _by_value(scheme: Scheme, group: Group) -> dict[str, Any]:
+    """The headline figures for each common value of the chosen column. None stands for all rarer values."""
+    column = AgreementOptions.of(scheme.project).split_by
+    groups = items_by_value(scheme, GROUPS[group], column) if column else {}
+    rows = [value_row(value, _report(scheme, group, items)) for value, items in groups.items()]
+    return {"split_by": column, "by_value": rows}
 
 
 def _ceiling(scheme: Scheme, report: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from annotation.agreement.files import AnswerFile, Cell, as_label, as_number, as_set, as_spans
+from annotation.agreement.files import AnswerFile, Cell, as_amount, as_label, as_set, as_spans
 from labelstats.agreement.distances import Metric
 from labelstats.agreement.documents import Document
 from labelstats.agreement.labels import label_report
@@ -16,9 +16,12 @@ from labelstats.anchoring import anchoring_gap
 from labelstats.estimate import Estimate
 from labelstats.span_matching import OVERLAP, MatchRule, Span
 from projects.errors import Invalid
-from projects.tables import BadRow, as_text
+from projects.schemes.labels import loosely, spelling_notes
+from projects.tables import BadRow, as_text, plain_label
 
 MAX_OFFSET = 10_000_000
+MOST_GROUPS = 20
+TOTALS = ("total", "totals", "sum", "mean", "average")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,27 @@ class Analysis:
 def file_report(file: AnswerFile, analysis: Analysis) -> dict[str, Any]:
     """Figures for the answers made unaided, with any made with a suggestion in view under `shown`."""
     holds = _what_it_holds(file)
+    report = _report(file, analysis, holds)
+    if file.by:
+        values = sorted({plain_label(cell.row.get(file.by)) for cell in file.cells()})
+        if len(values) > MOST_GROUPS:
+            raise Invalid(f"The column {file.by!r} has over {MOST_GROUPS} values, too many to split by.")
+        report["by_value"] = []
+        for file.group in values:
+            report["by_value"].append(value_row(file.group, _report(file, analysis, holds)))
+    return report
+
+
+def value_row(value: str | None, report: dict[str, Any]) -> dict[str, Any]:
+    """The headline figures of the items that have one value in a column."""
+    if report["kind"] == "spans":
+        return {"value": value, "f1_exact": report["f1"]["exact"], "f1_overlap": report["f1"]["overlap"]}
+    return {"value": value, "alpha": report["alpha"], "raw_agreement": report["raw_agreement"]}
+
+
+def _report(
+    file: AnswerFile, analysis: Analysis, holds: Literal["spans", "set", "nominal"]
+) -> dict[str, Any]:
     try:
         if holds == "spans":
             return {"kind": "spans", **_span_reports(file, analysis)}
@@ -73,7 +97,7 @@ def _label_reports(file: AnswerFile, analysis: Analysis, metric: Metric) -> dict
         if not analysis.order and metric != "set":
             ratings = _sorted(ratings)
         found = asdict(label_report(ratings, metric, level=analysis.level))
-        return found | {"notes": found["notes"] + _spelling_notes(ratings.values)}
+        return found | {"warnings": spelling_notes(ratings.values) + _total_notes(ratings.items)}
 
     found = report(False)
     if file.visibility and (shown := report(True))["answers"]:
@@ -87,7 +111,7 @@ def _parser(analysis: Analysis, metric: Metric) -> Callable[[Any], Hashable]:
     if metric == "set":
         return lambda value: as_set(value, analysis.separators)
     if not analysis.order:
-        return as_label if metric == "nominal" else as_number
+        return as_label if metric == "nominal" else as_amount
     steps = {step: place for place, step in enumerate(analysis.order)}
 
     def step(value: Any) -> Hashable:
@@ -103,13 +127,9 @@ def _sorted(ratings: Ratings) -> Ratings:
     return replace(ratings, code=np.argsort(order)[ratings.code], values=[ratings.values[i] for i in order])
 
 
-def _spelling_notes(values: Sequence[Any]) -> list[str]:
-    spellings: dict[str, list[str]] = {}
-    for value in values:
-        if isinstance(value, str):
-            spellings.setdefault(value.casefold(), []).append(value)
-    alike = [" and ".join(map(repr, forms)) for forms in spellings.values() if len(forms) > 1]
-    return [f"{forms} differ only in case, and count as different labels." for forms in alike[:5]]
+def _total_notes(items: Sequence[Any]) -> list[str]:
+    totals = [item for item in items[-3:] if loosely(str(item)).rstrip(":") in TOTALS]
+    return [f"The row {item!r} counts as an item. If it sums up the others, delete it." for item in totals]
 
 
 def _anchoring(file: AnswerFile, parse: Callable[[Any], Hashable], level: float) -> dict[str, Any]:

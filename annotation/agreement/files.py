@@ -1,6 +1,5 @@
 """Answers from a file made anywhere. Nothing here needs Django."""
 
-import math
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from typing import Any, NamedTuple
 
 from labelstats.span_matching import Span
 from projects.errors import Invalid
-from projects.tables import BadRow, Table, as_text, open_table, unpacked, unpadded
+from projects.tables import BadRow, Table, as_number, as_text, open_table, plain_label, unpacked
 
 ITEM = ("id", "item", "item_id", "instance_id", "unit", "document")
 PERSON = ("annotator", "annotator_id", "rater", "coder", "worker", "worker_id", "user", "user_id")
 VALUE = ("label", "value", "answer", "rating", "human")
 NESTED = ("annotations", "votes")
 
-_WIDE = re.compile(r"\s*human[_ ](.+)", re.IGNORECASE)
 _OFFSET = re.compile(r"[0-9]{1,9}")
 _SHOWN = {"1": True, "true": True, "yes": True, "shown": True}
 _SHOWN |= dict.fromkeys(("0", "false", "no", "blind", "unknown", ""), False)
@@ -42,6 +40,7 @@ class Columns:
     people: Sequence[str] = ()
     scheme: str = ""
     missing: Sequence[str] = ()
+    by: str = ""  # a column that parts the items into groups
 
 
 class AnswerFile:
@@ -56,6 +55,8 @@ class AnswerFile:
         self._person = table.require(columns.person) if columns.person else table.find(*PERSON)
         self._wide = {} if columns.person else _person_columns(table, columns.people)
         self._nested = None if columns.person or self._wide else table.find(*NESTED)
+        self.by = table.require(columns.by) if columns.by else ""
+        self.group: str | None = None  # where set, only the rows with this value under `by` are read
         self.text, self.machine = table.find("text"), table.find("machine")
         self.visibility = table.find("shown", "visibility")
         self._edges = [column for edge in ("start", "end") if (column := table.find(edge))]
@@ -79,6 +80,8 @@ class AnswerFile:
         for line, row in self.table.rows(self.problems):
             scheme = as_text(row.get(self._scheme or ""))
             schemes.add(scheme)
+            if self.group not in (None, plain_label(row.get(self.by))):
+                continue
             if self._columns.scheme in ("", scheme) and (self._columns.scheme or len(schemes) == 1):
                 try:
                     yield from self._cells_of(line, row)
@@ -128,24 +131,21 @@ class AnswerFile:
 def _person_columns(table: Table, named: Sequence[str]) -> dict[str, str]:
     if named:
         return {table.require(name): name for name in named}
-    found = {column: match[1].strip() for column in table.columns if (match := _WIDE.fullmatch(column))}
+    found = {column: name for column, name in table.named("human").items() if name != "human"}
     return {} if len(found) < 2 and table.find(*PERSON) else found
 
 
 def as_label(value: Any) -> str:
     if isinstance(value, list | dict):
         raise BadRow("has several values where one is expected; for lists of labels use --level set")
-    return unpadded(as_text(value).strip())
+    return plain_label(value)
 
 
-def as_number(value: Any) -> float:
-    text = as_label(value)
+def as_amount(value: Any) -> float:
     try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise BadRow(f"has {text[:40]!r}, which is no number (for named steps, give their --order)")
+        number = as_number(as_label(value))
+    except BadRow as error:
+        raise BadRow(f"{error} (for named steps, give their --order)") from None
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 

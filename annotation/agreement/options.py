@@ -8,3 +8,4 @@ class AgreementOptions(Section):
 
     # The share of their union that two spans need in common to match by overlap. At 0, one character will do.
     span_overlap: float = Field(default=0, ge=0, le=1)
+    split_by: str = Field(default="", max_length=500)  # a column of the items

@@ -1,6 +1,7 @@
 """Which answers the reports use, and a way through them in flat memory."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Set
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from projects import bulk
 from projects.layout import Layout
 from projects.models import Item, Scheme
 from projects.schemes import Fields, Question, Value
+from projects.tables import plain_label
 
 Group = Literal["unaided", "shown"]
 
@@ -21,6 +23,8 @@ GROUPS: dict[Group, Q] = {
     "unaided": _LABELS & (Q(evidence=True) | Q(current=True) & ~Q(visibility=Visibility.SHOWN)),
     "shown": _LABELS & Q(current=True, visibility=Visibility.SHOWN),
 }
+MOST_VALUES = 20
+FEWEST_ITEMS = 10  # a rarer value says little, and naming it could give away one item's hidden column
 _CHUNK = 900
 
 
@@ -30,10 +34,13 @@ class Answered(NamedTuple):
     answers: list[Any]  # named tuples of the columns asked for, oldest first
 
 
-def by_item(scheme: Scheme, which: Q, *columns: str, with_fields: bool = False) -> Iterator[Answered]:
+def by_item(
+    scheme: Scheme, which: Q, *columns: str, with_fields: bool = False, among: Set[int] | None = None
+) -> Iterator[Answered]:
     """The chosen answers, an item at a time, without sealed items. No query stays open between items."""
     sealed = gate.sealed(scheme.project)
-    items = sorted(set(scheme.answers.filter(which).values_list("item", flat=True)) - sealed)
+    answered = set(scheme.answers.filter(which).values_list("item", flat=True)) if among is None else among
+    items = sorted(answered - sealed)
     layout = Layout.of(scheme.project)
     # The sum hides the scheme's index from SQLite, which would otherwise read it whole for each chunk.
     answers = Answer.objects.alias(of_scheme=F("scheme") + 0).filter(which, of_scheme=scheme.pk)
@@ -45,6 +52,20 @@ def by_item(scheme: Scheme, which: Q, *columns: str, with_fields: bool = False) 
         fields = {pk: layout.visible(row) for pk, row in wanted}
         for item, its_rows in groupby(rows, key=lambda row: row[0]):
             yield Answered(item, fields.get(item, {}), list(its_rows))
+
+
+def items_by_value(scheme: Scheme, which: Q, column: str) -> dict[str | None, set[int]]:
+    """The items with several of these answers, by their value in the column. Rare values go together, under None."""
+    shared = (item for item, _, answers in by_item(scheme, which) if len(answers) > 1)
+    found: dict[str, set[int]] = defaultdict(set)
+    for chunk in bulk.batched(shared, _CHUNK):
+        for pk, fields in Item.objects.filter(pk__in=chunk).values_list("id", "fields"):
+            found[plain_label(fields.get(column))[:100]].add(pk)
+    commonest = sorted(found, key=lambda value: (-len(found[value]), value))[:MOST_VALUES]
+    groups: dict[str | None, set[int]] = {
+        value: found.pop(value) for value in commonest if len(found[value]) >= FEWEST_ITEMS
+    }
+    return groups | ({None: set().union(*found.values())} if found else {})
 
 
 def likeness(question: Question, a: Value, b: Value) -> float:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from annotation.codebook import orphans, schemes
+from projects import words
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
 from projects.models import Scheme
@@ -47,7 +48,7 @@ def _tidy(labels: Labels) -> list[Stored]:
 
 
 def add(actor: Actor, scheme: Scheme, new: Sequence[Mapping[str, Any]]) -> None:
-    names = ", ".join(f'"{label["name"]}"' for label in new[:10]) + ", …" * (len(new) > 10)
+    names = words.listed((f'"{label["name"]}"' for label in new), 10)
     with _editing(actor, scheme, "added", f"added {names}") as labels:
         if len(labels) + len(new) > MAX_LABELS:
             raise Invalid(f"A scheme can have at most {MAX_LABELS:,} labels.")

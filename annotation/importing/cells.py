@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from projects.errors import Invalid
 from projects.schemes import Question
-from projects.tables import unpacked
+from projects.tables import as_number, unpacked
 
 LIST_SEPARATORS = re.compile(r"[|;,#]")
 
@@ -43,6 +43,8 @@ def value_for(question: Question, cell: Any) -> Any:
     """The cell in the question's shape, still to be cleaned. None is no answer."""
     if question.shape == "text" or (question.labels and question.label_set.find(cell)):
         return cell
+    if question.shape == "number" and isinstance(cell, str) and not cell.startswith("["):
+        return as_number(cell)
     value = unpacked(cell)
     if question.shape == "spans":
         return spans_of(value) if isinstance(value, list) else value

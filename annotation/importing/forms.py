@@ -8,7 +8,7 @@ from django import forms
 from annotation.importing.choices import ORIGINS, Choices
 from projects.layout import Layout
 from projects.models import Scheme
-from projects.tables import Dialect, Table
+from projects.tables import Dialect, Table, fold
 from projects.tables.delimited import SEPARATORS
 from projects.tables.grid import SAMPLE_ROWS
 from projects.tables.text import ENCODINGS
@@ -147,9 +147,7 @@ class ColumnsForm(forms.Form):
 
 
 def _find(table: Table, *names: str) -> str:
-    return next(
-        (column for name in names for column in table.columns if column.casefold() == name.casefold()), ""
-    )
+    return next((column for name in names for column in table.columns if fold(column) == fold(name)), "")
 
 
 def _longest(table: Table) -> str:

@@ -1,12 +1,10 @@
 """The settings for showing items, handing them out and offering machine answers, in plain words."""
 
-from typing import Any
-
 from django import forms
 
 from annotation.codebook import orphans
 from annotation.options import Assignment, PreAnnotation, Suggestions
-from annotation.setup.columns import sampled_columns
+from annotation.setup.columns import column_field
 from projects.errors import Invalid
 from projects.layout import DisplayField, Layout
 from projects.models import Project, Role
@@ -14,24 +12,16 @@ from projects.option_fields import RowsField, field_for
 from projects.preferences.panels import Panel, offer
 
 
-def _column_field(project: Project, present: list[str], **options: Any) -> forms.Field:
-    """A choice among the items' columns. Before there are items, any name will do."""
-    if not project.item_count:
-        return forms.CharField(max_length=200, **options)
-    names = dict.fromkeys([*present, *sampled_columns(project)])
-    return forms.ChoiceField(choices=[(name, name or "—") for name in names], **options)
-
-
 def _layout_fields(project: Project) -> dict[str, forms.Field]:
     layout = Layout.of(project)
     columns = {
-        "key": _column_field(project, ["", *(field.key for field in layout.fields)], label="Column"),
+        "key": column_field(project, ["", *(field.key for field in layout.fields)], label="Column"),
         "type": field_for(
             DisplayField.model_fields["type"], "Shown as", words={"text": "Plain text", "html": "HTML"}
         ),
         "label": forms.CharField(label="Heading", required=False, max_length=200),
     }
-    return {"text_key": _column_field(project, [layout.text_key]), "fields": RowsField(columns)}
+    return {"text_key": column_field(project, [layout.text_key]), "fields": RowsField(columns)}
 
 
 def _check_layout(project: Project, before: Layout, after: Layout) -> None:
@@ -150,7 +140,7 @@ offer(
             "show_confidence": ("Show the confidence", ""),
             "highlight_low_confidence": ("Warn below a confidence of", "From 0 to 1."),
         },
-        own_fields=lambda project: {"field": _column_field(project, [PreAnnotation.of(project).field])},
+        own_fields=lambda project: {"field": column_field(project, [PreAnnotation.of(project).field])},
         check=lambda project, before, after: _keep_predictions_hidden(Layout.of(project), after),
     )
 )

@@ -1,3 +1,7 @@
+from typing import Any
+
+from django import forms
+
 from projects.models import Project
 
 SAMPLED = 50
@@ -10,3 +14,11 @@ def sampled_columns(project: Project) -> list[str]:
         "position"
     )
     return list(dict.fromkeys(key for fields in sample.values_list("fields", flat=True) for key in fields))
+
+
+def column_field(project: Project, present: list[str], **options: Any) -> forms.Field:
+    """A choice among the items' columns. Before there are items, any name will do."""
+    if not project.item_count:
+        return forms.CharField(max_length=200, **options)
+    names = dict.fromkeys([*present, *sampled_columns(project)])
+    return forms.ChoiceField(choices=[(name, name or "—") for name in names], **options)

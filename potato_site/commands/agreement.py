@@ -14,7 +14,7 @@ from annotation.agreement.files import AnswerFile, Columns, as_label
 from labelstats.agreement.distances import METRICS, Metric
 from labelstats.agreement.kappa import landis_koch
 from labelstats.span_matching import MatchRule
-from potato_site.commands.output import json_option, print_json
+from potato_site.commands.output import json_option, print_json, warn
 
 ROWS_SHOWN = 15
 Report = dict[str, Any]
@@ -58,6 +58,9 @@ def _share(context: click.Context, option: click.Parameter, share: float) -> flo
 @click.option("--label-column", default="", help="In a long table, the column that holds the answer.")
 @click.option("--people", callback=_listed, metavar="A,B,C", help="In a wide table, each person's column.")
 @click.option("--scheme", default="", help="The scheme to measure, where the file has a schema column.")
+@click.option(
+    "--by", default="", metavar="COLUMN", help="Also give the figures for each value of this column."
+)
 @click.option("--missing", multiple=True, help="A value that means no answer, besides an empty cell.")
 @click.option(
     "--separators", default="|;,", show_default=True, help="What parts the labels in a cell, for sets."
@@ -71,12 +74,13 @@ def command(file: Path, metric: Metric | None, order: list[str], as_json: bool, 
     """
     if not given["separators"]:
         raise click.BadParameter("give at least one character.", param_hint="--separators")
-    names = ("item_column", "annotator_column", "label_column", "people", "scheme", "missing")
+    names = ("item_column", "annotator_column", "label_column", "people", "scheme", "missing", "by")
     overlap = MatchRule(exact=False, threshold=given["overlap"])
     report = file_report(
         AnswerFile(file, Columns(*(given[name] for name in names))),
         Analysis(metric, order, given["separators"], overlap, given["confidence"]),
     )
+    warn(report.get("warnings", ()))
     if as_json:
         return print_json(report)
     console, show = (
@@ -85,6 +89,9 @@ def command(file: Path, metric: Metric | None, order: list[str], as_json: bool, 
     )
     console.print(f"Intervals are at {given['confidence']:.4g} confidence.")
     show(console, report)
+    if "by_value" in report:
+        figures = ["Exact F1", "Overlap F1"] if report["kind"] == "spans" else ["Alpha", "Raw agreement"]
+        _table(console, [given["by"], *figures], [row.values() for row in report["by_value"]])
     if "shown" in report:
         console.rule("Answers made with a suggestion in view")
         show(console, report["shown"])

@@ -3,23 +3,15 @@
 import reprlib
 from pathlib import Path
 
-from potato_site.commands.label_columns import (
-    Answers,
-    as_people_spell,
-    model_column,
-    named_columns,
-    plain_label,
-)
+from potato_site.commands.label_columns import Answers, as_people_spell, model_column
 from projects.errors import Invalid
-from projects.tables import as_text, open_table
-
-LARGEST = 1e100  # its square is still a number
+from projects.tables import BadRow, as_number, as_text, open_table, plain_label
 
 
 def read_panel(path: Path, model: str | None, *, numeric: bool) -> tuple[dict[str, Answers], Answers]:
     """Each person's answers, and the model's."""
     table = open_table(path, expected=("id",))
-    people, machine, id_column = named_columns(table, "human"), model_column(table, model), table.find("id")
+    people, machine, id_column = table.named("human"), model_column(table, model), table.find("id")
     if not people:
         raise Invalid(f"{table.name} has no column of a person's answers. Name each one human_NAME.")
     answers: dict[str, Answers] = {column: {} for column in (*people, machine)}
@@ -31,19 +23,12 @@ def read_panel(path: Path, model: str | None, *, numeric: bool) -> tuple[dict[st
             ids.add(item)
         for column, given in answers.items():
             if text := as_text(row.get(column)).strip():
-                given[line] = _number(text) if numeric else plain_label(text)
-                if given[line] is None:
+                try:
+                    given[line] = as_number(text) if numeric else plain_label(text)
+                except BadRow:
                     problems.add(line, f"has {reprlib.repr(text)} under {column}, where a number is needed")
 
     # Two headings that give one name are still two people.
     distinct = len(set(people.values())) == len(people)
     humans = {name if distinct else column: answers[column] for column, name in people.items()}
     return humans, answers[machine] if numeric else as_people_spell(answers[machine], humans)
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if abs(number) < LARGEST else None

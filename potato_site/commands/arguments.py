@@ -1,4 +1,4 @@
-"""Arguments and options that several commands take."""
+"""The PROJECT that several commands take."""
 
 import os
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ def resolve(slug_or_path: str, *, watch: "Watcher | None" = None) -> "Project":
     """The project that a command's PROJECT names: by its slug, or by its file, which is loaded."""
     from projects.models import Project
 
-    if project := Project.objects.filter(slug=slug_or_path).first():
+    if project := Project.objects.filter(slug=os.fsencode(slug_or_path).decode(errors="replace")).first():
         return project
     if os.path.isfile(slug_or_path) or slug_or_path.lower().endswith((".yaml", ".yml")):  # noqa: PTH113
         from potato_site.project_file.loading import load

@@ -6,11 +6,9 @@ import click
 from annotation import gate
 from annotation.export.formats import FORMATS, Export, Written, format_of
 from potato_site.commands.arguments import resolve
-from potato_site.commands.output import json_option, print_json, progress_bars
+from potato_site.commands.output import json_option, print_json, progress_bar, warn
 from projects.access import Actor
-from projects.errors import Invalid
-from projects.files import whole_file
-from projects.models import Job
+from projects.files import whole_file, writing
 from projects.words import count
 
 
@@ -38,8 +36,7 @@ def command(project: str, out: Path | None, kind: str | None, as_json: bool, **o
     export.check(actor.project)
     gate.reveal_all(actor, "export")
     written = _to_file(export, actor, out) if out else export.write(actor.project, sys.stdout.buffer)
-    for warning in written.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+    warn(written.warnings)
     if as_json:
         print_json({"path": str(out), "rows": written.rows, "warnings": written.warnings})
     elif out:
@@ -47,13 +44,7 @@ def command(project: str, out: Path | None, kind: str | None, as_json: bool, **o
 
 
 def _to_file(export: Export, actor: Actor, out: Path) -> Written:
-    try:
+    with writing(out), progress_bar("Export") as progress:
         out.parent.mkdir(parents=True, exist_ok=True)
-        with whole_file(out) as file, progress_bars() as watch:
-            return export.write(
-                actor.project,
-                file,
-                lambda done, total: watch(Job(id=0, title="Export", done=done, total=total)),
-            )
-    except OSError as error:
-        raise Invalid(f"{out} was not written: {error.strerror}.") from None
+        with whole_file(out) as file:
+            return export.write(actor.project, file, progress)

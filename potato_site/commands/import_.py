@@ -6,7 +6,7 @@ import click
 from annotation.importing.choices import ORIGINS, Choices, label_targets
 from annotation.importing.job import start
 from potato_site.commands.arguments import resolve
-from potato_site.commands.output import json_option, print_json, progress_bars
+from potato_site.commands.output import json_option, print_json, progress_bars, warn
 from projects.access import Actor
 from projects.importing.loading import HEAD_START, run_here
 from projects.tables import Dialect
@@ -51,6 +51,5 @@ def command(
         report = run_here(start(Actor.host(resolve(project)), chosen, delay=HEAD_START), watch)
     if as_json:
         return print_json(report.document())
-    for warning in report.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+    warn(report.warnings)
     return click.echo(report.summary)

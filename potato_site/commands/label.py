@@ -1,6 +1,6 @@
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -18,11 +18,11 @@ from certification.options import Engine
 from judging import spending
 from potato_site import database
 from potato_site.commands.arguments import resolve
-from potato_site.commands.output import json_option, print_json, progress_bars
+from potato_site.commands.output import json_option, print_json, progress_bar, progress_bars
 from projects.access import Actor
 from projects.errors import Invalid
-from projects.files import whole_file
-from projects.models import Job, Project
+from projects.files import whole_file, writing
+from projects.models import Project
 
 UNMET = 3
 project_argument = click.argument("which", metavar="PROJECT")
@@ -116,7 +116,7 @@ def certify(which: str, retest: bool, as_json: bool) -> None:
 def certificate(which: str, out: Path | None, form: str, as_json: bool) -> None:
     """Print what is promised, on what evidence, and what is not."""
     project = _open(which)
-    with _progress("Hash the items") as progress:
+    with progress_bar("Hash the items") as progress:
         document = whole.up_to_date(project, progress)
     text = reading.render(document, "json" if as_json else form)
     with _output(out) as file:
@@ -146,7 +146,7 @@ def export(which: str, out: Path | None, as_json: bool) -> None:
     project = _open(which)
     out = out or _output_folder(which, project) / "labeling_engine"
     gate.reveal_all(Actor.host(project), "export bundle")
-    with _progress("Export") as progress, _writing(out):
+    with progress_bar("Export") as progress, writing(out):
         written = write_bundle(project, out, progress)
     counts = {name: scheme["delivered"] for name, scheme in written["schemes"].items()}
     if as_json:
@@ -194,25 +194,11 @@ def _output_folder(which: str, project: Project) -> Path:
 
 
 @contextmanager
-def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    with progress_bars() as watch:
-        yield lambda done, total: watch(Job(pk=0, title=title, done=done, total=total))
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Invalid(f"Cannot write {path}: {error.strerror}.") from None
-
-
-@contextmanager
 def _output(path: Path | None) -> Iterator[BinaryIO]:
     if path is None:
         yield sys.stdout.buffer
     else:
-        with _writing(path), whole_file(path) as file:
+        with writing(path), whole_file(path) as file:
             yield file
 
 

@@ -8,22 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from certification.replay import Labelled
-from potato_site.commands.label_columns import (
-    Answers,
-    as_people_spell,
-    model_column,
-    named_columns,
-    plain_label,
-)
+from potato_site.commands.label_columns import Answers, as_people_spell, model_column
 from projects.errors import Invalid
-from projects.tables import Table, as_text, open_table
+from projects.tables import BadRow, Table, as_number, as_text, open_table, plain_label
 
 _GAPS = ("", "na", "n/a", "nan", "null", "none")
 
 
 def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool = True) -> Labelled:
     table = open_table(path, expected=("human",))
-    human_column, names = table.require("human"), named_columns(table, "machine")
+    human_column, names = table.require("human"), table.named("machine")
     columns = [model_column(table, model) for model in models] or [model_column(table, None)]
     if len(set(columns)) < len(columns):
         raise Invalid("Each --model can be given only once.")
@@ -33,15 +27,15 @@ def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool =
     machine: list[Answers] = [{} for _ in columns]
     confidence, problems = [], table.problems()
     for line, row in table.rows(problems):
-        human[line] = plain_label(as_text(row.get(human_column)).strip())
+        human[line] = plain_label(row.get(human_column))
         if not human[line]:
             problems.add(line, "has no human label, and a replay needs one in every row")
         for column, answers in zip(columns, machine, strict=True):
-            answers[line] = plain_label(as_text(row.get(column)).strip())
+            answers[line] = plain_label(row.get(column))
         cells = [as_text(row.get(column or "")).strip() for column in sureness]
         try:
             confidence.append([_confidence(cell) for cell in cells])
-        except ValueError:
+        except BadRow:
             problems.add(line, f"has {reprlib.repr(', '.join(cells))} where a confidence is needed")
     if not human:
         raise Invalid(f"{table.name} has no rows.")
@@ -60,7 +54,7 @@ def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool =
 
 def _confidence_column(table: Table, column: str, model: str, needed: bool) -> str | None:
     name = "confidence" if model == "machine" else f"confidence_{model}"
-    alone = ["confidence"] if list(named_columns(table, "machine")) == [column] else []
+    alone = ["confidence"] if list(table.named("machine")) == [column] else []
     return table.require(name, *alone) if needed else table.find(name, *alone)
 
 
@@ -68,7 +62,5 @@ def _confidence(cell: str) -> float:
     """Only the order of confidences matters, so any scale will do. Spreadsheets may write 0,93 or 93%."""
     if cell.casefold() in _GAPS:
         return math.nan
-    number = float(cell.removesuffix("%").replace(",", "."))
-    if not math.isfinite(number):
-        raise ValueError(cell)
+    number = as_number(cell.removesuffix("%"))
     return number / 100 if cell.endswith("%") else number

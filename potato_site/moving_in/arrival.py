@@ -9,7 +9,7 @@ from potato_site.moving_in.answers import Bringer
 from potato_site.moving_in.folder import PotatoFolder
 from potato_site.moving_in.records import REVIEWER_NAME, SOLO_NAME, LeftOut, read_records
 from projects.access import Actor
-from projects.words import count
+from projects.words import count, listed
 
 SHOWN = 20
 
@@ -50,7 +50,7 @@ def move_in(actor: Actor, folder: PotatoFolder) -> list[str]:
 
 def _remarks(people: Newcomers, left_out: LeftOut) -> Iterator[str]:
     for remark, names in people.remarks.items():
-        yield f"{remark}: {', '.join(names[:SHOWN])}{' and others' * (len(names) > SHOWN)}."
+        yield f"{remark}: {listed(names)}."
     reasons = (+left_out).most_common()
     for reason, amount in reasons[:SHOWN]:
         yield f"{count(amount, 'answer was', 'answers were')} left out: {reason}."

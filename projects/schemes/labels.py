@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from projects.errors import Invalid
+from projects.words import listed
 
 MAX_LABELS = 5000
 QUOTES = "\"'`“”„‘’«»"
@@ -33,9 +34,21 @@ class Label:
 
 
 def loosely(text: str) -> str:
-    """Drop what does not change a label's meaning: case, outer quotes and spaces, a final full stop."""
-    bare = text.strip().removesuffix(".").strip(QUOTES).strip().removesuffix(".")
-    return unicodedata.normalize("NFC", bare).casefold()
+    """Drop what does not change a label's meaning: case, width, outer quotes and spaces, a final full stop."""
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    return plain.strip().removesuffix(".").strip(QUOTES).strip().removesuffix(".")
+
+
+def spelling_notes(labels: Iterable[Any]) -> list[str]:
+    """For a file with no scheme, where nothing says whether "Yes" and "yes." are one label."""
+    spellings: dict[str, list[str]] = {}
+    for label in (each for each in labels if isinstance(each, str)):
+        spellings.setdefault(loosely(label), []).append(label)
+    alike = [" and ".join(map(repr, forms)) for forms in spellings.values() if len(forms) > 1]
+    return [
+        f"{forms} differ only in case, width or punctuation, and count as different labels."
+        for forms in alike[:5]
+    ]
 
 
 class LabelSet:
@@ -63,7 +76,7 @@ class LabelSet:
     def match(self, value: object) -> Label:
         label = self.find(value)
         if label is None:
-            names = ", ".join(label.name for label in self.live[:20]) + ", …" * (len(self.live) > 20)
+            names = listed(label.name for label in self.live)
             raise Invalid(f"{reprlib.repr(value)} is not one of its labels ({names}).")
         if label.retired:
             raise Invalid(f"the label {label.name!r} is retired.")

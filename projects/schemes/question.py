@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from projects.errors import Invalid
 from projects.schemes.display_logic import DisplayLogic, parts_of
 from projects.schemes.labels import Label, LabelSet
+from projects.words import listed
 
 # A label's name, a list of names, a number, a text, or a list of {"start", "end", "label"}.
 Value = Any
@@ -75,7 +76,7 @@ class Question(ABC):
 
     def misfit(self) -> str:
         """What to say in place of `clean`'s cause, where the value itself may not be shown."""
-        names = ", ".join(label.name for label in self.labels[:20]) + ", …" * (len(self.labels) > 20)
+        names = listed(label.name for label in self.labels)
         return f"{self.name}: it is no answer to this {self.type} scheme{f' ({names})' * bool(names)}."
 
     @abstractmethod

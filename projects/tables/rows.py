@@ -12,6 +12,8 @@ from projects.errors import Invalid
 from projects.tables import limits
 
 SHOWN_PROBLEMS = 20
+LARGEST = 1e100  # its square is still a number
+THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 PADDED_INTEGER = re.compile(r"(-?\d+)\.0+")
 
 
@@ -82,9 +84,23 @@ def as_text(value: Any) -> str:
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
-def unpadded(text: str) -> str:
-    """pandas writes 3 as 3.0 in any column that has a gap, and it is still the same label."""
+def plain_label(cell: Any) -> str:
+    """A cell as a label. pandas writes 3 as 3.0 in any column that has a gap, and macOS writes é as two characters."""
+    text = unicodedata.normalize("NFC", as_text(cell).strip())
     return padded[1] if (padded := PADDED_INTEGER.fullmatch(text)) else text
+
+
+def as_number(cell: Any) -> float:
+    """A cell as a number, with a decimal point or a decimal comma, or else `BadRow`."""
+    text = unicodedata.normalize("NFKC", as_text(cell)).strip()
+    if THOUSANDS_OR_DECIMALS.fullmatch(text):
+        raise BadRow(
+            f"has {text!r}, where the comma could mark thousands or decimals; use a point or nothing"
+        )
+    with suppress(ValueError):
+        if abs(number := float(text.replace(",", "."))) < LARGEST:
+            return number
+    raise BadRow(f"has {text[:40]!r}, which is no number")
 
 
 def unpacked(cell: Any, openings: str = "[") -> Any:

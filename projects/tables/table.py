@@ -1,5 +1,6 @@
 """One face for every format."""
 
+import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -65,6 +66,12 @@ class Table:
             raise Invalid(f"{self.name} has no column {' or '.join(map(repr, names))}. Its columns: {has}.")
         return column
 
+    def named(self, prefix: str) -> dict[str, str]:
+        """Each column headed by this prefix, as human_2 is by human, with the name that follows it."""
+        pattern = re.compile(rf"{prefix}(?:[\s_-]+|(?=\d)|$)(.*)", re.IGNORECASE)
+        matches = {column: pattern.fullmatch(column.strip()) for column in self.columns}
+        return {column: match[1] or prefix for column, match in matches.items() if match}
+
     def problems(self) -> Problems:
         return Problems(self.name, self._reader.unit)
 
@@ -86,7 +93,8 @@ class Table:
     def convert(self, convert: Convert) -> None:
         """From now on, pass each row through `convert`, which may raise `BadRow`."""
         self._convert = convert
-        self.columns = list({name: None for row in self.preview(SAMPLE_ROWS).rows for name in row.values})
+        names = {name: None for row in self.preview(SAMPLE_ROWS).rows for name in row.values}
+        self.columns = list(names or self.columns)
 
     def share_read(self) -> float:
         """How far `rows` has come, from 0 to 1."""

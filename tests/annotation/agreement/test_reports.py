@@ -234,3 +234,25 @@ def test_spans_brought_from_potato(db, tmp_path):
     assert (pooled["exact"]["value"], pooled["exact_untyped"]["value"]) == pytest.approx(
         (0.8762, 0.8952), abs=1e-4
     )
+
+
+@pytest.mark.parametrize("spans", [False, True])
+def test_agreement_is_split_by_a_column(db, spans):
+    languages = ["English"] * 10 + ["Arabic"] * 10 + ["MARK-rare"]
+    scheme = {"name": "sentiment", "type": "span" if spans else "radio", "labels": ["pos", "neg"]}
+    project = make_project(items=[{"text": "a b", "language": each} for each in languages], schemes=[scheme])
+    manager = join(project, "manager", "manager")
+    for name, labels in (("first", ["pos", "neg"] * 11), ("second", ["pos", "neg"] * 5 + ["neg", "pos"] * 6)):
+        give(
+            join(project, name),
+            [[{"start": 0, "end": 1, "label": each}] if spans else each for each in labels],
+        )
+    manager.browser().patch("/api/v1/projects/reviews/settings", {"agreement": {"split_by": "language"}})
+    figure = "f1_exact" if spans else "raw_agreement"
+    rows = report(manager)["unaided"]["by_value"]
+    assert [(row["value"], row[figure]["value"], row[figure]["n"]) for row in rows] == [
+        ("Arabic", 0, 10),
+        ("English", 1, 10),
+        (None, 0, 1),
+    ]
+    assert "Arabic" in page(manager) and "MARK-rare" not in page(manager)

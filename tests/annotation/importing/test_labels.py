@@ -65,6 +65,13 @@ def test_every_shape_of_answer_comes_from_a_spreadsheet(bring):
     assert list(answers(project).values()) == [OSLO, ["a", "b"], 2.5, "[1]"]
 
 
+def test_a_decimal_comma_is_read_and_a_file_with_no_rows_adds_nothing(bring):
+    project = make_project(items=0, schemes=[{"name": "stars", "type": "number"}])
+    assert bring(project, "id;text;stars\n", labels={"stars": ""}).summary == "0 items added."
+    bring(project, "id;text;stars\n1;a;4,5\n", labels={"stars": ""})
+    assert list(answers(project).values()) == [4.5]
+
+
 def test_a_bad_label_keeps_everything_out(bring):
     project = make_project(items=0)
     with pytest.raises(

@@ -118,7 +118,9 @@ def test_a_file_with_shown_and_machine_columns_gives_the_gap(measure):
 
 
 def test_labels_that_differ_only_in_case_are_pointed_out(measure):
-    assert "'Pos' and 'pos' differ only in case" in measure("human_a,human_b\npos,Pos\nneg,neg\n")["notes"][0]
+    assert (
+        "'Pos' and 'pos' differ only in case" in measure("human_a,human_b\npos,Pos\nneg,neg\n")["warnings"][0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,3 +151,29 @@ def test_a_row_for_each_span(measure):
 )
 def test_nothing_to_compare_is_no_error(measure, content):
     assert measure(content)["alpha"]["reason"] == "No item has two labels yet."
+
+
+def test_figures_by_a_column(measure):
+    rows = [("en", "x", "x"), ("en", "y", "y"), ("ar", "x", "y"), ("ar", "y", "x")]
+    content = "language,human1,human2\n" + "".join(f"{','.join(row)}\n" for row in rows)
+    found = measure(content, "--by", "language")
+    assert [(row["value"], row["alpha"]["value"]) for row in found["by_value"]] == [("ar", -0.5), ("en", 1)]
+    assert found["raw_agreement"]["value"] == 0.5
+
+
+def test_numbers_and_accents_as_spreadsheets_save_them(measure):
+    clean = measure("human_a,human_b\n1.5,2\n4.25,4\n3,3\n", "--level", "interval")
+    assert measure("human_a;human_b\n1,5;2\n4,25;４\n3;3\n", "--level", "interval") == clean
+    with pytest.raises(
+        Invalid, match=r"Line 2 has '1,250', where the comma could mark thousands or decimals"
+    ):
+        measure("human_a;human_b\n1,250;2\n", "--level", "interval")
+    assert measure("human_a,human_b\nmixé,mixe\u0301\nx,x\n")["alpha"]["value"] == 1
+
+
+def test_doubtful_labels_and_a_row_of_totals_draw_warnings(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "id,human_a,human_b\n1,yes,yes.\n2,no,ｎｏ\nTotal,2,2\n", encoding="utf-8"
+    )
+    warnings = CliRunner().invoke(command, [str(tmp_path / "a.csv"), "--json"]).stderr
+    assert all(words in warnings for words in ("'yes' and 'yes.'", "'no' and 'ｎｏ'", "The row 'Total'"))
