@@ -3,7 +3,7 @@
 import base64
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -20,7 +20,7 @@ from django.db.models.functions import Cast
 from potato_site.database import prepare
 from projects import bulk
 from projects.errors import Conflict, Invalid
-from projects.files import whole_file
+from projects.files import whole_file, writing
 
 MANIFEST = "manifest.json"
 LEFT_OUT = ("django_session", "projects_worker")
@@ -29,19 +29,18 @@ CHUNK = 2000
 
 def write(path: Path) -> int:
     """Back the site up as it is at one moment, while it keeps running. Returns the number of rows."""
-    try:
-        with (
-            whole_file(path, mode=0o600) as file,
-            ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
-        ):
-            with _snapshot():
-                tables = {model._meta.db_table: _dump(archive, model) for model in _tables(apps)}
-                migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
-            for stored in _site_files():
+    with (
+        writing(path),
+        whole_file(path, mode=0o600) as file,
+        ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        with _snapshot():
+            tables = {model._meta.db_table: _dump(archive, model) for model in _tables(apps)}
+            migrations = MigrationExecutor(connection).loader.graph.leaf_nodes()
+        for stored in _site_files():
+            with suppress(FileNotFoundError):  # an upload that was imported meanwhile
                 archive.write(stored, f"home/{stored.relative_to(settings.POTATO_HOME).as_posix()}")
-            archive.writestr(MANIFEST, orjson.dumps({"migrations": migrations, "tables": tables}))
-    except OSError as error:
-        raise Invalid(f"Could not write {path}: {error.strerror}.") from None
+        archive.writestr(MANIFEST, orjson.dumps({"migrations": migrations, "tables": tables}))
     return sum(table["rows"] for table in tables.values())
 
 
