@@ -19,7 +19,7 @@ class LikertOptions(LabelOptions):
 class Likert(Choice):
     """One point on an ordered scale. The points are "1" to "size", unless labels name them."""
 
-    type = "likert"
+    type = widget = "likert"
     level = "ordinal"
     Options = LikertOptions
 

@@ -15,7 +15,7 @@ class MultiselectOptions(ListOptions):
 class Multiselect(Question):
     """Any number of labels. The empty list is an answer: none applies."""
 
-    type = "multiselect"
+    type = widget = "multiselect"
     shape = "choices"
     level = "set"
     takes_labels = True

@@ -27,7 +27,7 @@ class NumberOptions(CommonOptions):
 class Number(Question):
     """A typed number. Distance is a share of the allowed range or, with no range, of the larger number."""
 
-    type = "number"
+    type = widget = "number"
     shape = "number"
     level = "interval"
     default_tolerance = 0.05

@@ -45,6 +45,7 @@ class Question(ABC):
     """A scheme, ready for use. Methods take and give public values, except `store` and `read`."""
 
     type: ClassVar[str]
+    widget: ClassVar[str]  # the module in annotation/static/annotation/schemes/ that asks it
     shape: ClassVar[Shape]
     level: ClassVar[Level | None] = None
     Options: ClassVar[Any] = CommonOptions
@@ -122,6 +123,7 @@ class Question(ABC):
         return {
             "name": self.name,
             "type": self.type,
+            "widget": self.widget,
             "shape": self.shape,
             "description": self.description,
             **self.options.model_dump(mode="json"),

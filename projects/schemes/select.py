@@ -5,5 +5,5 @@ from projects.schemes.question import LabelOptions
 class Select(Choice):
     """One label, from a drop-down list."""
 
-    type = "select"
+    type = widget = "select"
     Options = LabelOptions

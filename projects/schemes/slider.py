@@ -22,5 +22,5 @@ class SliderOptions(NumberOptions):
 class Slider(Number):
     """A number picked along a track."""
 
-    type = "slider"
+    type = widget = "slider"
     Options = SliderOptions

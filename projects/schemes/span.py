@@ -27,7 +27,7 @@ class SpanOptions(LabelOptions):
 class Span(Question):
     """Labelled stretches of the text, which may overlap. Offsets are code points, the end excluded."""
 
-    type = "span"
+    type = widget = "span"
     shape = "spans"
     takes_labels = True
     Options = SpanOptions

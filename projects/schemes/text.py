@@ -23,7 +23,7 @@ class TextOptions(CommonOptions):
 class Text(Question):
     """Free text. Two answers agree when they differ only in case, spacing or Unicode form."""
 
-    type = "text"
+    type = widget = "text"
     shape = "text"
     Options = TextOptions
 

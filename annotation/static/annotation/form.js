@@ -1,4 +1,4 @@
-// An item beside its questions. Each scheme type is a module in schemes/, whose default export makes a widget:
+// An item beside its questions. Each scheme type names a module in schemes/, whose default export makes a widget:
 // { element, get(), set(value), and optionally press(label), problem(), key(name, event), surface }.
 import { button, direction, h } from "./dom.js";
 import { asked } from "./logic.js";
@@ -16,7 +16,7 @@ export async function loadQuestions(described) {
     heading: question.title,
     title: wordsOf(question.description) || question.name,
     labels: question.labels.map((label) => ({ ...label, tooltip: wordsOf(label.tooltip) })),
-    create: (await import(`./schemes/${question.type}.js`)).default,
+    create: (await import(`./schemes/${question.widget}.js`)).default,
   });
   return Promise.all(described.map(prepare));
 }
