@@ -13,7 +13,7 @@ from certification.engine.case import Case
 from certification.kinds.base import Finding, Record
 from certification.models import BatchState, Look
 from certification.plain import plain
-from certification.words import listed
+from certification.words import with_and
 from judging.kinds import kind_named
 from projects import bulk
 from projects.digests import digest
@@ -111,7 +111,7 @@ def _labelled_by(look: Look, items: int) -> str:
         return f"{each['model'] or each['source']} ({kind}, version {each['version']}{prompt})"
 
     cascade = look.pins["cascade"]
-    who = listed(map(tier, cascade))
+    who = with_and(map(tier, cascade))
     return (
         f"We model-labelled “{look.pins['scheme']['name']}” on a corpus of {items:,} items with "
         f"{'a cascade of ' * (len(cascade) > 1)}{who}, using Potato Site."

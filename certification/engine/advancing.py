@@ -9,7 +9,7 @@ from certification.engine.case import Case
 from certification.kinds.base import Rule, Wait
 from certification.models import Certificate, Draw, Look, Status
 from certification.options import LabelBudget
-from certification.words import count, listed
+from certification.words import count, with_and
 from judging import predictions
 from judging.labellers import meaning_of
 from projects.digests import digest
@@ -201,7 +201,7 @@ def _start(case: Case, drawing: bool) -> Standing | None:
 
 def _require_ready(case: Case, drawing: bool) -> None:
     if not case.versions:
-        which = f"{listed(case.names)} to be able to label it" if case.names else "a labeller"
+        which = f"{with_and(case.names)} to be able to label it" if case.names else "a labeller"
         raise Wait(
             f"This scheme needs {which}.", "Add a labeller on the Models tab, or name another.", final=True
         )

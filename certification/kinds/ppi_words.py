@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from certification.kinds.base import Chart, Finding, Record, Result, Terms, chart
-from certification.words import Table, count, estimate, listed, number, percent, table
+from certification.words import Table, count, estimate, number, percent, table, with_and
 from labelstats.estimate import Estimate
 from projects import charts as plots
 
@@ -37,7 +37,7 @@ def statement(record: Record, result: Result) -> str:
     ]
     level, most = percent(record.terms["confidence"], 2), record.terms["max_width"]
     sentences = [
-        f"From {count(len(record.answers), 'blind item')}, with {level} intervals: {listed(figures)}."
+        f"From {count(len(record.answers), 'blind item')}, with {level} intervals: {with_and(figures)}."
     ]
     if most and result["widest"] > most:
         sentences.append(f"The widest is {result['widest']:.3g} wide, and you asked for {most:g}.")
