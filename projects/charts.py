@@ -82,8 +82,10 @@ def with_intervals(
 ) -> Trace:
     """`points` or `bars` for estimates, as dicts, each with its interval."""
     values, lo, hi = ([each[key] for each in estimates] for key in ("value", "lo", "hi"))
-    reach = {"array": _gaps(hi, values), "arrayminus": _gaps(values, lo), "color": MUTED, "thickness": 1.5}
-    return draw(name, x, values, error_y=reach, **options)
+    reach = {"array": _gaps(hi, values), "arrayminus": _gaps(values, lo), "thickness": 1.5}
+    # A bar would hide a line of its own colour.
+    colour = "var(--ink)" if draw is bars else options.get("colour", BRAND)
+    return draw(name, x, values, error_y=reach | {"color": colour}, **options)
 
 
 def calibration_points(name: str, buckets: Sequence[Mapping[str, Any]], colour: str = BRAND) -> Trace:
@@ -107,7 +109,12 @@ def level(y: float, title: str, *, colour: str = MUTED) -> dict[str, Any]:
     return {
         **{"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y},
         "line": {"color": colour, "dash": "dash", "width": 1.5},
-        "label": {"text": literal(title), "textposition": "start", "font": {"color": colour}},
+        "label": {
+            "text": literal(title),
+            "textposition": "start",
+            "yanchor": "top",
+            "font": {"color": colour},
+        },
     }
 
 

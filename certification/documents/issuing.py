@@ -108,7 +108,7 @@ def _labelled_by(look: Look, items: int) -> str:
     def tier(each: dict[str, Any]) -> str:
         prompt = f", prompt {each['prompt_hash']}" if each["prompt_hash"] else ""
         kind = kind_named(each["kind"]).title.lower()
-        return f"{each['model'] or each['source']} ({kind}, version {each['version']}{prompt})"
+        return f"{each['model'] or each['source']} ({kind}, version {each['number']}{prompt})"
 
     cascade = look.pins["cascade"]
     who = with_and(map(tier, cascade))

@@ -14,7 +14,7 @@ from judging import predictions
 from judging.labellers import meaning_of
 from projects.digests import digest
 
-RETEST = "Choose “Certify again” on the contract's page (or run: potato label certify --retest)."
+RETEST = "Choose “Certify again” on the contract's page, or run `potato label certify --retest`."
 
 
 @dataclass

@@ -106,6 +106,8 @@ class BudgetFirst(Kind):
             f"{count(row['accepted'], 'machine label')}, {percent(row['coverage'])} of the items. This is a forecast "
             f"from {row['n']:,} blind labels."
         )
+        if record.plan["n_dev"] >= _labels(record.terms):
+            statement += " Those already use up the budget, so ask about a larger one."
         return Finding(Status.MET, statement, dict(record.plan))
 
     def tables(self, result: Result) -> list[Table]:
@@ -133,7 +135,7 @@ class BudgetFirst(Kind):
                 )
             ],
             xaxis=plots.axis("Error target", type="category"),
-            yaxis=plots.axis("Share of the items accepted", percent=True),
+            yaxis=plots.axis("Share of the items accepted", percent=True, range=[0, 1]),
         )
         return [chart("Coverage by target", "A looser target lets the machine keep more labels.", figure)]
 

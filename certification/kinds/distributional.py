@@ -88,13 +88,14 @@ class Distributional(Kind):
         groups = {group: found and found["distance"] for group, found in by_group.items()}
         ceiling, most = whole["ceiling"], record.terms["max_distance"]
         statement = (
-            f"The model's probabilities are {estimate(whole['distance'])} from people's votes, where 0 is the same and "
-            f"1 is nothing in common. From half of the people, the model is {ceiling['model']['value']:.2f} and the "
-            f"other half {ceiling['humans']['value']:.2f}."
+            f"The distance from the model's probabilities to people's votes is {estimate(whole['distance'])}, where "
+            "0 is the same and 1 is nothing in common. For comparison, the distance to the votes of half of the "
+            f"people is {ceiling['model']['value']:.2f} for the model and {ceiling['humans']['value']:.2f} for the "
+            "other half."
         )
         passed = most is None or whole["distance"]["hi"] <= most
         if most is not None:
-            statement += f" That is {'' if passed else 'not '}shown to be within {most:g}."
+            statement += f" The model's distance is {'' if passed else 'not '}shown to be within {most:g}."
         return Finding(
             Status.MET if passed else Status.VIOLATED, statement, {"estimates": whole, "groups": groups}
         )

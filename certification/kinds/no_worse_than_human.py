@@ -116,25 +116,28 @@ class NoWorseThanHuman(Kind):
     def tables(self, result: Result) -> list[Table]:
         rows = [
             {
-                "Left out": each["annotator"].capitalize(),
+                "Left out": f"Annotator {place}",
                 "Items": number(each["items"]),
                 "Model at least as good": percent(each["model_advantage"]),
                 "Person at least as good": percent(each["human_advantage"]),
                 "p-value": f"{each['p_value']:.3g}",
                 "Model wins": "Yes" if each["won"] else "No",
             }
-            for each in result.get("alt_test", {}).get("comparisons", ())
+            for place, each in enumerate(result.get("alt_test", {}).get("comparisons", ()), 1)
         ]
-        note = "Each person is left out in turn, and they and the model are scored against the others."
+        note = (
+            "Each person is left out in turn, and they and the model are scored against the others. The smaller "
+            "the p-value, the surer it is that the model falls short of them by less than is allowed."
+        )
         return table("The model against each annotator", note, rows)
 
     def charts(self, terms: Terms, result: Result) -> list[Chart]:
         if not (rows := result.get("alt_test", {}).get("comparisons")):
             return []
-        people = [each["annotator"].capitalize() for each in rows]
+        people = [f"Annotator {place}" for place in range(1, len(rows) + 1)]
         traces = [
             plots.bars("Model", people, [each["model_advantage"] for each in rows]),
-            plots.bars("Person", people, [each["human_advantage"] for each in rows], colour=plots.MUTED),
+            plots.bars("Person", people, [each["human_advantage"] for each in rows], colour=plots.TONES[1]),
         ]
         figure = plots.figure(
             traces, barmode="group", yaxis=plots.axis("Items at least as good", percent=True)

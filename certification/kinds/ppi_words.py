@@ -95,7 +95,7 @@ def charts(result: Result) -> list[Chart]:
 
     traces = [
         with_interval("Corrected", list(found), "estimate", plots.BRAND),
-        with_interval("People alone", [each["human_only"] for each in found], "value", plots.MUTED),
+        with_interval("People alone", [each["human_only"] for each in found], "value", plots.TONES[2]),
         plots.points(
             "Machine alone", names, [each["machine_only"]["value"] for each in found], colour=plots.WARN
         ),

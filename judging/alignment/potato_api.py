@@ -187,7 +187,8 @@ class PotatoReport(PotatoView):
         if query.get("format", "html" if in_browser else "json") == "json":
             named = {"prompt_version": query["prompt_version"]} if "prompt_version" in query else {}
             return Response(potato_report.whole_report(self.actor, chosen) | named)
-        context = {"project": self.actor.project, "sections": [self._section(*each) for each in chosen]}
+        request._request.actor = self.actor  # for the project's tabs
+        context = {"sections": [self._section(*each) for each in chosen]}
         return render(request._request, "judging/alignment/all.html", context)
 
     def _chosen(self, digest: str | None) -> list[tuple[Stored, Version]]:

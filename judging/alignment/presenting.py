@@ -11,7 +11,7 @@ from projects.access import Actor
 from projects.charts import Figure
 
 TONES = {"trustworthy": "good", "unreliable": "bad", "uncertain": "warn", "insufficient_data": "info"}
-COLOURS = {"held_out": charts.BRAND, "tuning": charts.MUTED, "all": charts.BRAND}
+COLOURS = {"held_out": charts.BRAND, "tuning": charts.TONES[1], "all": charts.BRAND}
 
 
 def figures_for(actor: Actor, stored: Stored, version: Version, part: str = "") -> dict[str, Any]:

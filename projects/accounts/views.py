@@ -25,6 +25,7 @@ class SignUpForm(UserCreationForm):
     class Meta:
         model = User
         fields = ("username", "email")
+        help_texts = {"username": "Colleagues see it. Use letters, digits and @ . + - _ with no spaces."}
 
 
 @never_cache

@@ -2,12 +2,15 @@
 
 import difflib
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from django import template
 from django.conf import settings
 from django.core.paginator import Page
+from django.utils.html import escape, format_html
+from django.utils.safestring import mark_safe
 
 from labelstats.estimate import Estimate
 from projects.charts import TONES, Figure
@@ -16,6 +19,7 @@ register = template.Library()
 
 MISSING = "–"
 HEAT_STEPS = 5
+_FIGURE = re.compile(r"(\S+) (\[\S+, \S+\], n = \S+)")
 
 # Results that a job stored come back as dicts.
 AnyEstimate = Estimate | Mapping[str, Any]
@@ -47,6 +51,19 @@ def estimate(found: AnyEstimate | None, style: str = "number") -> str:
         return parts["reason"] or MISSING
     interval = f" [{parts['lo']}, {parts['hi']}]" if parts["lo"] != MISSING else ""
     return f"{parts['value']}{interval}, n = {parts['n']}"
+
+
+@register.filter
+def figure(cell: str) -> str:
+    """For a table: what `estimate` wrote, with its interval and n set back so that the values can be scanned."""
+    found = _FIGURE.fullmatch(cell)
+    return format_html('{} <span class="interval">{}</span>', *found.groups()) if found else cell
+
+
+@register.filter
+def with_commands(text: str) -> str:
+    """A sentence that is also printed in a terminal, with its `commands` set as code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter

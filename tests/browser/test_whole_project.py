@@ -29,7 +29,7 @@ def background(live_server, settings, tmp_path):
 def sign_up(visit, link, name):
     page = visit(None, link)
     page.get_by_label("Username").fill(name)
-    page.get_by_label("Password:", exact=True).fill(PASSWORD)
+    page.get_by_label("Password", exact=True).fill(PASSWORD)
     page.get_by_label("Password confirmation").fill(PASSWORD)
     click(page, "Continue")
     return page
@@ -67,9 +67,11 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
 
     click(manager, "Add a scheme")
     click(manager, "Span")
-    manager.get_by_label("Name:").fill("names")
+    manager.get_by_label("Name", exact=True).fill("names")
     manager.get_by_label("Question").fill("Mark people and places.")
-    manager.get_by_label("Labels:").fill("person | Somebody's name | p\nplace | A town or a country | l")
+    manager.get_by_label("Labels", exact=True).fill(
+        "person | Somebody's name | p\nplace | A town or a country | l"
+    )
     axe(manager)
     click(manager, "Save")
     click(manager, "Preview the page")

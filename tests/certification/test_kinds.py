@@ -16,6 +16,7 @@ from judging.training import train
 from projects.errors import Invalid
 from tests.cast import SENTIMENT, join
 from tests.certification.studies import OTHER, Lab, reviews
+from tests.wording import internal_names
 
 pytestmark = pytest.mark.django_db
 
@@ -68,7 +69,9 @@ def test_every_kind_reaches_a_result_with_a_page_and_a_bundle_that_verifies(kind
     assert (found["accepted"] > 0) == KINDS[kind].accepts
     page = browser.get(contract.get_absolute_url()).text
     assert ("plotly-chart" in page) == (kind != "threshold_legacy")
-    assert found["certificate_id"] in browser.get("/p/reviews/contracts/certificate").text
+    certificate = browser.get("/p/reviews/contracts/certificate").text
+    assert found["certificate_id"] in certificate
+    assert not internal_names(page + certificate + browser.get("/p/reviews/contracts/ledger").text)
     verifies(lab, tmp_path)
 
 

@@ -24,3 +24,10 @@ def test_heat_shades_any_count_but_zero():
 
 def test_a_diff_shows_removed_lines_before_their_replacements():
     assert ui.diff("a\nb", "a\nc")["lines"] == [("span", "a"), ("del", "b"), ("ins", "c")]
+
+
+def test_filters_that_add_markup_keep_peoples_words_as_text():
+    assert ui.figure("9% [5%, 12%], n = 1,200") == '9% <span class="interval">[5%, 12%], n = 1,200</span>'
+    assert ui.figure("<b> [a, b], n = 1").startswith("&lt;b&gt; <span")
+    assert not hasattr(ui.figure("<b>"), "__html__")
+    assert ui.with_commands("Run `a <b>` on <i>.") == "Run <code>a &lt;b&gt;</code> on &lt;i&gt;."

@@ -11,8 +11,8 @@ from projects.accounts import members
 from tests.crawling import crawl
 from tests.whole_site.addresses import ADDRESSES, Address
 from tests.whole_site.callers import assert_none, caller
-from tests.whole_site.wording import internal_names
 from tests.whole_site.world import markers_in
+from tests.wording import internal_names
 
 ANYONE = {"anyone"}
 SIGNED_IN = ANYONE | {"signed-in"}

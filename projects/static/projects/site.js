@@ -7,7 +7,7 @@ import "./refresh.js";
 document.querySelectorAll("[data-color]").forEach((element) => paint(element, element.dataset));
 
 // On a narrow screen the tabs scroll sideways, and the current one may be out of sight.
-for (const tab of document.querySelectorAll(":is(.tabs, .settings-menu) [aria-current]")) {
+for (const tab of document.querySelectorAll(":is(.tabs, .pills, .settings-menu) [aria-current]")) {
   const [own, strip] = [tab, tab.parentElement].map((element) => element.getBoundingClientRect());
   tab.parentElement.scrollLeft += own.left - strip.left - (strip.width - own.width) / 2;
 }
