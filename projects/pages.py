@@ -76,9 +76,7 @@ def project_context(request: HttpRequest) -> dict[str, Any]:
         "project": actor.project,
         "member": actor.member,
         "tabs": tabs_for(actor, request.path),
-        "notices": [
-            each for source in NOTICES for each in source(actor) if not request.path.startswith(each.url)
-        ],
+        "notices": [each for source in NOTICES for each in source(actor) if each.url != request.path],
         "no_worker": actor.can(Role.MANAGER) and not jobs.worker_is_running(),
     }
 

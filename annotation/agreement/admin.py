@@ -8,7 +8,7 @@ offer(
         AgreementOptions,
         "Agreement",
         "Compare agreement between groups of items, such as languages.",
-        order=47,
+        order=44,
         options={
             "split_by": (
                 "Split by the column",

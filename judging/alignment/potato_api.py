@@ -187,7 +187,7 @@ class PotatoReport(PotatoView):
         if query.get("format", "html" if in_browser else "json") == "json":
             named = {"prompt_version": query["prompt_version"]} if "prompt_version" in query else {}
             return Response(potato_report.whole_report(self.actor, chosen) | named)
-        request._request.actor = self.actor  # for the project's tabs
+        request._request.actor = self.actor  # type: ignore[attr-defined]  # for the project's tabs
         context = {"sections": [self._section(*each) for each in chosen]}
         return render(request._request, "judging/alignment/all.html", context)
 
