@@ -76,8 +76,7 @@ ROOT_URLCONF = "potato_site.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        # A checkout has the templates at the top. The wheel carries them in this app, where APP_DIRS finds
-        # them: found twice, a template that extends its namesake in the admin would show its part twice.
+        # A checkout has the templates at the top. The wheel carries them in this app, where APP_DIRS finds them.
         "DIRS": [] if (PACKAGE / "templates").exists() else [PACKAGE.parent / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {

@@ -20,7 +20,7 @@ print(sys.modules["projects"].__file__, client.get("/admin/").text)
 """
 
 
-def test_the_wheel_shows_each_part_of_an_admin_page_once(tmp_path):
+def test_the_wheel_uses_our_admin_templates_in_place_of_djangos(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
@@ -28,7 +28,7 @@ def test_the_wheel_shows_each_part_of_an_admin_page_once(tmp_path):
     site.program = [sys.executable, "-c", "from potato_site.cli import main; main()"]
     module, page = site.run("shell", "--no-imports", "-c", f"import sys{ADMIN_PAGE}").split(" ", 1)
     assert Path(module).resolve().is_relative_to(tmp_path.resolve())
-    assert page.count("Across your projects") == 1
+    assert page.count("You manage no project yet") == 1 and "admin/css" not in page
 
 
 @pytest.mark.parametrize(
