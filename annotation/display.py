@@ -17,7 +17,7 @@ from projects.schemes.question import field_text
 
 SPEAKER_KEYS = ("speaker", "role", "from", "name")
 SPEECH_KEYS = ("text", "content", "utterance", "value")
-IMAGE_SOURCES = ("https://", "http://", "data:image/")
+IMAGE_SOURCES = ("https://", "data:image/")  # all that the content security policy lets a page load
 DIRECTION_SAMPLE = 2000
 TURNS_IN_A_LINE = 8
 
@@ -109,7 +109,10 @@ def _literal(value: Any) -> SafeString:
 def _image(source: Any) -> SafeString:
     address = field_text(source).strip()
     if not address.lower().startswith(IMAGE_SOURCES):
-        return format_html('<p class="notice warn">This is not the web address of an image: {}</p>', address)
+        return format_html(
+            '<p class="notice warn">An image needs an https: or data: address, and this is neither: {}</p>',
+            address,
+        )
     return format_html('<img src="{}" alt="The item’s image" referrerpolicy="no-referrer">', address)
 
 

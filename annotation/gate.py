@@ -106,15 +106,7 @@ def _would_spoil(project: Project, seat: Seat, machine: bool) -> bool:
 
 def has_seen(seat: Seat, item: Item) -> bool:
     """Whether this person has been shown any answer to the item."""
-    if item.position < seat.seen_items:
-        return True
-    return bool(
-        bulk.fetch(
-            """SELECT 1 FROM annotation_exposure WHERE item_id = %s AND member_id = %s
-            UNION ALL SELECT 1 FROM annotation_answer WHERE item_id = %s AND member_id <> %s AND id <= %s LIMIT 1""",
-            [item.pk, seat.pk, item.pk, seat.pk, seat.seen_answers],
-        )
-    )
+    return bool(bulk.fetch(f"SELECT {seats.seen('%(item)s')}", seats.sight(seat) | {"item": item.pk})[0][0])
 
 
 def _asked_blind(project: Project, request: Request) -> bool:

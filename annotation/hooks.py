@@ -3,11 +3,13 @@ from typing import Any
 from django.dispatch import receiver
 
 from annotation import queue, suggestions, vacancies
+from annotation.options import PreAnnotation
 from annotation.pre_annotation import PreAnnotations
 from projects import signals
 from projects.models import Project
 
 suggestions.SOURCES.append(PreAnnotations())
+suggestions.ANSWER_COLUMNS.append(lambda project: PreAnnotation.of(project).columns)
 signals.team_changed.connect(queue.release_departed)
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from annotation import seats
 from annotation.models import Answer, Exposure, Purpose, Request, Seat
 from projects import bulk
-from projects.models import Item, Member, Project, Role
+from projects.models import Item, Project, Role
 
 # A look waits for its whole sample, so evidence comes first. Verifying can always be done later.
 PRIORITY: dict[str, int] = {
@@ -59,15 +60,11 @@ def team(project: Project) -> list[Seat]:
     """Those who can be expected to label: annotators, and others who have asked for work. Else every member."""
     present = project.members.filter(active=True, user__is_active=True).select_related("seat")
     members = list(present.filter(Q(role=Role.ANNOTATOR) | Q(seat__started=True))) or list(present)
-    return [seat_of(member) for member in members]
-
-
-def seat_of(member: Member) -> Seat:
-    return member.seat if hasattr(member, "seat") else Seat(member=member)
+    return [seats.of(member) for member in members]
 
 
 def closed_to(seat: Seat) -> Q:
-    """Items that this person can no longer label blind: they have had them, or have seen an answer."""
+    """Items that this person can no longer label blind: they have had them, or `seats.seen` holds."""
     had = Request.objects.filter(item=OuterRef("pk"), member=seat.pk).exclude(status=Request.Status.OPEN)
     exposed = Exposure.objects.filter(item=OuterRef("pk"), member=seat.pk)
     closed = Q(position__lt=seat.seen_items) | Q(Exists(exposed)) | Q(Exists(had))
@@ -78,13 +75,13 @@ def closed_to(seat: Seat) -> Q:
 
 def out_of_reach(project: Project, items: QuerySet[Item]) -> QuerySet[Item]:
     """Those of `items` that nobody on the team can still label blind. None while there is no team."""
-    seats = team(project)
-    if not seats:
+    people = team(project)
+    if not people:
         return items.none()
-    if not all(seat.seen_items or seat.seen_answers for seat in seats):
+    if not all(seat.seen_items or seat.seen_answers for seat in people):
         # Then only an item that somebody has been handed or shown can qualify, and those are few.
         handed = project.requests.exclude(member=None).values("item")
         items = items.filter(pk__in=handed.union(project.exposures.exclude(item=None).values("item")))
-    for seat in seats:
+    for seat in people:
         items = items.filter(closed_to(seat))
     return items

@@ -22,13 +22,10 @@ NEVER = timedelta(days=36500)
 # Each may name an item to serve next as a gold question, or refuse the person any work.
 GOLD_PICKERS: list[Callable[[Actor, Seat], int | None]] = []
 
-_FIRST_IN_LEDGER = """
+_FIRST_IN_LEDGER = f"""
 project_id = %(project)s AND status = 'open' AND free_at <= %(now)s AND purpose <> 'gold'
 AND NOT EXISTS (SELECT 1 FROM annotation_request WHERE item_id = this.item_id AND member_id = %(member)s)
-AND NOT (blind AND (
-    EXISTS (SELECT 1 FROM annotation_exposure WHERE item_id = this.item_id AND member_id = %(member)s)
-    OR EXISTS (SELECT 1 FROM projects_item WHERE id = this.item_id AND position < %(seen_items)s)
-    OR EXISTS (SELECT 1 FROM annotation_answer WHERE item_id = this.item_id AND id <= %(seen_answers)s)))
+AND NOT (blind AND {seats.seen("this.item_id")})
 ORDER BY priority, id LIMIT 1"""
 
 
@@ -75,9 +72,8 @@ def _claim(actor: Actor, seat: Seat) -> Request | None:
 
 def _from_ledger(actor: Actor, seat: Seat) -> Request | None:
     now = timezone.now()
-    who = {"project": actor.project.pk, "member": seat.pk, "now": bulk.db_time(now)}
-    seen = {"seen_items": seat.seen_items, "seen_answers": seat.seen_answers}
-    while request := rows.first(Request, _FIRST_IN_LEDGER + rows.locking(skip=True), who | seen):
+    who = seats.sight(seat) | {"project": actor.project.pk, "now": bulk.db_time(now)}
+    while request := rows.first(Request, _FIRST_IN_LEDGER + rows.locking(skip=True), who):
         request.member_id, request.served_at = seat.pk, now
         request.free_at = _lease_end(actor.project, request.purpose)
         # Its last holder may be answering it, or a contract cancelling it, at this very moment.
@@ -105,13 +101,9 @@ def _open(actor: Actor, item_id: int, purpose: Purpose) -> Request:
 
 def _lease_end(project: Project, purpose: str) -> datetime:
     options = Assignment.of(project)
-    if purpose == Purpose.ASSIGNED and _everyone_labels_everything(options):
+    if purpose == Purpose.ASSIGNED and options.everyone_labels_everything:
         return timezone.now() + NEVER  # nobody else is waiting for it
     return timezone.now() + timedelta(minutes=options.hold_minutes)
-
-
-def _everyone_labels_everything(options: Assignment) -> bool:
-    return options.labels_per_item is None and options.overlap_share == 1
 
 
 def own_request(actor: Actor, request_id: int) -> Request:
@@ -156,7 +148,7 @@ def skip(actor: Actor, request_id: int, reason: str) -> None:
     close(request, Request.Status.SKIPPED, reason)
     skips = Request.objects.filter(item=request.item_id, status=Request.Status.SKIPPED).count()
     unshared = request.purpose == Purpose.GOLD or (
-        request.purpose == Purpose.ASSIGNED and _everyone_labels_everything(Assignment.of(actor.project))
+        request.purpose == Purpose.ASSIGNED and Assignment.of(actor.project).everyone_labels_everything
     )
     if skips < MAX_SKIPS and not unshared:
         same = ("project_id", "item_id", "purpose", "priority", "blind", "inclusion_probability", "machine")

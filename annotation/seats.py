@@ -1,8 +1,28 @@
-"""Locks that keep the queue exact. On SQLite every transaction already runs alone."""
+"""Where each person stands: what they have seen, and the locks that keep the queue exact.
+
+On SQLite every transaction already runs alone.
+"""
 
 from annotation.models import Seat
 from projects import bulk, rows
 from projects.models import Item, Member
+
+
+def seen(item: str) -> str:
+    """SQL for whether a person has been shown any answer to the item with this id. It takes `sight`'s values."""
+    return f"""(EXISTS (SELECT 1 FROM annotation_exposure WHERE item_id = {item} AND member_id = %(member)s)
+    OR EXISTS (SELECT 1 FROM projects_item WHERE id = {item} AND position < %(seen_items)s)
+    OR EXISTS (SELECT 1 FROM annotation_answer WHERE item_id = {item}
+        AND member_id <> %(member)s AND id <= %(seen_answers)s))"""
+
+
+def sight(seat: Seat) -> dict[str, int]:
+    return {"member": seat.pk, "seen_items": seat.seen_items, "seen_answers": seat.seen_answers}
+
+
+def of(member: Member) -> Seat:
+    """Unlocked, and unsaved for somebody who has never had one."""
+    return member.seat if hasattr(member, "seat") else Seat(member=member)
 
 
 def take(member: Member) -> Seat:

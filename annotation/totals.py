@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q
 
-from annotation import gate, ledger
+from annotation import gate, ledger, seats
 from annotation.models import Request, Seat, Vacancy
 from projects.access import Actor
 from projects.models import Item, Scheme
@@ -25,7 +25,7 @@ def open_to(actor: Actor, scheme: Scheme, counted_at: datetime | None, *, shared
     """
     if actor.member is None or counted_at is None:
         return True
-    seat = ledger.seat_of(actor.member)
+    seat = seats.of(actor.member)
     counted = scheme.answers.labels().filter(created_at__lte=counted_at).order_by("-id")
     labels = Counter(counted.values_list("item", flat=True)[:LATEST_ANSWERS])
     telling = _few_unseen(seat, list(labels))

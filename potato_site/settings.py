@@ -69,7 +69,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
-    "projects.pages.RefusalMiddleware",
+    "projects.refusals.RefusalMiddleware",
 ]
 
 ROOT_URLCONF = "potato_site.urls"

@@ -17,7 +17,7 @@ def _listed(name: str) -> list[Any]:
     return [route for module in features.all_modules("urls") for route in getattr(module, name, ())]
 
 
-handler400 = "projects.pages.bad_request"
+handler400 = "projects.refusals.bad_request"
 urlpatterns = [
     path("api/v1/projects/<str:slug>/", include(_listed("api"))),
     path("p/<str:slug>/", include(_listed("pages"))),

@@ -1,7 +1,7 @@
 """Many rows at a time: in batches, and in plain SQL where an ORM query costs more to build than to run."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from datetime import datetime
 from itertools import islice
 from typing import Any, TypeVar
@@ -32,8 +32,7 @@ def insert_rows(
     conflict = " ON CONFLICT DO NOTHING" if skip_repeats else ""
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
         if connection.vendor == "sqlite":
-            slots = ", ".join(["%s"] * len(columns))
-            cursor.executemany(f"INSERT INTO {table} ({names}) VALUES ({slots}){conflict}", rows)  # type: ignore[arg-type]
+            cursor.executemany(f"INSERT INTO {table} ({names}) VALUES ({slots(columns)}){conflict}", rows)  # type: ignore[arg-type]
             return
         # COPY has no conflict clause, so rows that may repeat pass through a temporary table.
         target = "incoming" if skip_repeats else table
@@ -45,6 +44,11 @@ def insert_rows(
         if skip_repeats:
             cursor.execute(f"INSERT INTO {table} ({names}) SELECT * FROM incoming{conflict}")
             cursor.execute("DROP TABLE incoming")
+
+
+def slots(values: Sized) -> str:
+    """A placeholder for each value."""
+    return ", ".join(["%s"] * len(values))
 
 
 def db_time(moment: datetime) -> Any:

@@ -1,10 +1,19 @@
 """Which of an item's fields people see, and how. Its other columns never reach an annotator."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from projects.sections import Section
+
+
+def _web_address(address: str) -> str:
+    if address and not address.startswith(("https://", "http://")):
+        raise ValueError("It must begin with https:// or http://")
+    return address
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
 
 
 class DisplayField(BaseModel, frozen=True):
@@ -23,7 +32,7 @@ class Layout(Section):
     list_prefix: Literal["alphabet", "number", "bullet", "none"] = "alphabet"
     list_horizontal: bool = False
     list_shading: bool = False
-    codebook_url: str = ""
+    codebook_url: WebAddress = ""
 
     @property
     def displayed(self) -> tuple[DisplayField, ...]:

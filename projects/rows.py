@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
+from projects import bulk
+
 MAX_ID = 2**63 - 1
 
 Row = TypeVar("Row", bound=models.Model)
@@ -79,7 +81,7 @@ def _reading(model: type[models.Model]) -> tuple[str, list[str], list[tuple[int,
 @cache
 def _writing(model: type[models.Model]) -> tuple[str, list[Any]]:
     fields = [field for field in model._meta.concrete_fields if not field.primary_key]
-    slots = ", ".join(["%s"] * len(fields))
+    slots = bulk.slots(fields)
     return f"INSERT INTO {model._meta.db_table} ({_listed(fields)}) VALUES ({slots}) RETURNING id", fields
 
 

@@ -1,7 +1,7 @@
 from django.urls import path
 
 from annotation.export import api as endpoints
-from annotation.export import pages as views
+from annotation.export import views
 
 pages = [
     path("export", views.export, name="export"),

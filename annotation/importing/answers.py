@@ -138,4 +138,4 @@ def _stored(item_ids: list[int]) -> dict[tuple[int, int], Any]:
 
 
 def _of_items(query: str, item_ids: list[int]) -> list[tuple[Any, ...]]:
-    return bulk.fetch(f"{query} item_id IN ({', '.join(['%s'] * len(item_ids))})", item_ids)
+    return bulk.fetch(f"{query} item_id IN ({bulk.slots(item_ids)})", item_ids)

@@ -1,7 +1,7 @@
 from django.urls import path, re_path
 
 from annotation.importing import api as endpoints
-from annotation.importing import pages as views
+from annotation.importing import views
 
 pages = [
     path("import", views.upload, name="import"),

@@ -8,7 +8,7 @@ from typing import Any
 from django.utils import timezone
 
 from annotation import totals
-from annotation.overview import tally
+from annotation.overview import counting
 from annotation.pages.progress import Progress
 from annotation.review import lists
 from projects.access import Actor
@@ -26,11 +26,11 @@ NO_WORK: dict[str, Any] = {
 
 
 def progress(actor: Actor) -> dict[str, Any] | None:
-    project, stored = actor.project, tally.Tally(actor.project).latest()
+    project, stored = actor.project, counting.ProgressReport(actor.project).latest()
     if (counted := stored.part()) is None:
         return None
     today = timezone.localdate()
-    days = [today - timedelta(days=back) for back in reversed(range(tally.DAYS))]
+    days = [today - timedelta(days=back) for back in reversed(range(counting.DAYS))]
     people = _people(actor, counted, days)
     by_day = [sum(person["by_day"][place] for person in people) for place in range(len(days))]
     labels, goal = sum(person["labels"] for person in people), Progress(project, None, 0).team_goal

@@ -25,10 +25,7 @@ class Progress:
         quota = options.quota(self.member) if self.member else None
         if quota is not None:
             return min(quota, items)
-        all_of_them = (
-            options.order != "engine" and options.labels_per_item is None and options.overlap_share == 1
-        )
-        return items if all_of_them else None
+        return items if options.order != "engine" and options.everyone_labels_everything else None
 
     @property
     def team_goal(self) -> int | None:

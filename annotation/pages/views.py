@@ -68,9 +68,7 @@ def _desk(request: HttpRequest, actor: Actor, preview: dict[str, Any] | None) ->
         "page": page,
         "goal": so_far.my_goal,
         "instructions": project.instructions and display.instructions(project.instructions),
-        "codebook_url": layout.codebook_url
-        if layout.codebook_url.startswith(("https://", "http://"))
-        else "",
+        "codebook_url": layout.codebook_url,
         "skip_reasons": list(dict.fromkeys([*own_reasons, *SKIP_REASONS])),
         "has_spans": any(question["shape"] == "spans" for question in questions),
     }

@@ -1,15 +1,16 @@
 """Who gets a gold question next, and who has passed the qualifying round."""
 
 from dataclasses import dataclass
-from hashlib import blake2b
 
 from django.db import transaction
 
+from annotation import seats
 from annotation.models import Purpose, Seat
 from annotation.models.quality import Clearance
 from annotation.quality.options import GoldQuestions, GoldStock
 from projects import bulk
 from projects.access import Actor
+from projects.digests import toss
 from projects.errors import Conflict
 from projects.models import Member, Role
 
@@ -17,11 +18,10 @@ NOT_NEEDED, TAKING, PASSED, FAILED, WAIVED = "not_needed", "taking", "passed", "
 TURNED_AWAY = "You did not pass this project’s qualifying round. Its manager can still let you in."
 
 # An item that waits for a blind sample is left to that sample.
-_UNSEEN = """SELECT item_id FROM annotation_gold gold WHERE project_id = %(project)s
+_UNSEEN = f"""SELECT item_id FROM annotation_gold gold WHERE project_id = %(project)s
 AND NOT EXISTS (SELECT 1 FROM annotation_request WHERE item_id = gold.item_id AND member_id = %(member)s)
-AND NOT EXISTS (SELECT 1 FROM annotation_exposure WHERE item_id = gold.item_id AND member_id = %(member)s)
-AND NOT EXISTS (
-    SELECT 1 FROM annotation_answer WHERE item_id = gold.item_id AND (member_id = %(member)s OR id <= %(seen)s))
+AND NOT EXISTS (SELECT 1 FROM annotation_answer WHERE item_id = gold.item_id AND member_id = %(member)s)
+AND NOT {seats.seen("gold.item_id")}
 AND NOT EXISTS (SELECT 1 FROM annotation_seal WHERE item_id = gold.item_id)
 ORDER BY shuffle LIMIT 1"""
 
@@ -50,8 +50,8 @@ def standing(member: Member) -> Standing:
 
 
 def _unseen(member: Member) -> int | None:
-    seen = Seat.objects.filter(member=member).values_list("seen_answers", flat=True).first() or 0
-    found = bulk.fetch(_UNSEEN, {"project": member.project_id, "member": member.pk, "seen": seen})
+    seat = Seat.objects.filter(member=member).first() or Seat(member=member)
+    found = bulk.fetch(_UNSEEN, seats.sight(seat) | {"project": member.project_id})
     return found[0][0] if found else None
 
 
@@ -76,8 +76,7 @@ def pick(actor: Actor, seat: Seat) -> int | None:
 
 def _coin(actor: Actor, seat: Seat) -> bool:
     """Tossed from the project's secret, once for each item labelled, so that nobody can count or reload."""
-    digest = blake2b(f"gold:{actor.project.seed}:{seat.pk}:{seat.answered}".encode(), digest_size=8).digest()
-    return int.from_bytes(digest) < GoldQuestions.of(actor.project).share * 2**64
+    return toss(f"gold:{actor.project.seed}:{seat.pk}:{seat.answered}", GoldQuestions.of(actor.project).share)
 
 
 def _just_had_gold(member: Member) -> bool:

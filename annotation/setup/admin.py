@@ -5,6 +5,7 @@ from django import forms
 from annotation.codebook import orphans
 from annotation.options import Assignment, PreAnnotation, Suggestions
 from annotation.setup.columns import column_field
+from annotation.suggestions import keep_undisplayed
 from projects.errors import Invalid
 from projects.layout import DisplayField, Layout
 from projects.models import Project, Role
@@ -28,18 +29,10 @@ def _check_layout(project: Project, before: Layout, after: Layout) -> None:
     keys = after.displayed_keys
     if not all(keys) or len(set(keys)) < len(keys):
         raise Invalid("Each displayed field needs a column of its own.")
-    if not (after.codebook_url or "https://").startswith(("https://", "http://")):
-        raise Invalid("The codebook’s address must begin with https:// or http://.")
-    _keep_predictions_hidden(after, PreAnnotation.of(project))
     orphans.keep_items(project, before, after)
     for scheme in project.schemes.all():
         if not scheme.question.text_key(keys):
             raise Invalid(f"The field that {scheme.name} marks must stay on the page.")
-
-
-def _keep_predictions_hidden(layout: Layout, options: PreAnnotation) -> None:
-    if options.enabled and options.field in layout.displayed_keys:
-        raise Invalid(f"The column {options.field!r} cannot both hold prefilled answers and be displayed.")
 
 
 def _check_assignment(project: Project, before: Assignment, after: Assignment) -> None:
@@ -141,6 +134,6 @@ offer(
             "highlight_low_confidence": ("Warn below a confidence of", "From 0 to 1."),
         },
         own_fields=lambda project: {"field": column_field(project, [PreAnnotation.of(project).field])},
-        check=lambda project, before, after: _keep_predictions_hidden(Layout.of(project), after),
+        check=lambda project, before, after: keep_undisplayed(Layout.of(project), after.columns),
     )
 )

@@ -1,13 +1,13 @@
 """Brings a project's schemes up to date with its file, keeping what managers changed in between."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from itertools import count
 from typing import Any
 
 from django.db.models import ProtectedError, RestrictedError
 
 from annotation.codebook import orphans
+from annotation.codebook.schemes import stored_labels
 from potato_site.project_file.changes import Load
 from potato_site.project_file.scheme_keys import Definition
 from projects import signals, words
@@ -97,9 +97,8 @@ def _save(load: Load, scheme: Scheme, values: Plain, dropped: set[int]) -> Schem
 class LabelMerge:
     def __init__(self, scheme: Scheme | None, last: Plain) -> None:
         self.scheme = scheme
-        # A likert scale's numbered points are stored nowhere, but answers hold their ids.
-        stored = scheme and (scheme.labels or [asdict(point) for point in scheme.question.labels])
-        self.current: dict[int, Plain] = {label["id"]: label for label in stored or []}
+        stored = stored_labels(scheme) if scheme else []
+        self.current: dict[int, Plain] = {label["id"]: label for label in stored}
         self.last = {label["name"]: label for label in last.get("labels", [])}
         self.last_ids: dict[str, int] = last.get("label_ids", {})
         self.ids: dict[str, int] = {}  # by name in the file

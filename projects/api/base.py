@@ -15,7 +15,7 @@ from rest_framework.serializers import Serializer
 from projects.access import RANK, Actor, actor_for, projects_of
 from projects.errors import Invalid
 from projects.models import ApiKey, Role
-from projects.pages import refuse_nul
+from projects.refusals import refuse_nul
 
 CONFIRM = OpenApiParameter(
     "confirm", bool, description="Repeat with `true` after a `needs_confirmation` reply."

@@ -50,9 +50,9 @@ def _erase(rows: models.QuerySet[Any]) -> Iterator[tuple[type[models.Model], int
                 pointing.update(**{link.name: None})
             else:
                 yield from _erase(pointing)
-        slots = ", ".join(["%s"] * len(ids))
         with transaction.atomic():
             bulk.execute(
-                f"DELETE FROM {model._meta.db_table} WHERE {model._meta.pk.column} IN ({slots})", ids
+                f"DELETE FROM {model._meta.db_table} WHERE {model._meta.pk.column} IN ({bulk.slots(ids)})",
+                ids,
             )
         yield model, len(ids)

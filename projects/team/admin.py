@@ -17,7 +17,7 @@ from projects.models import ApiKey, Event, Invitation, Member, Role, User, Webho
 from projects.option_fields import RowsField
 from projects.preferences.panels import Panel, offer
 from projects.team import people
-from projects.team.key_pages import KeyForm
+from projects.team.views import KeyForm
 
 ROLES = (
     "Annotators label. Reviewers also settle disagreements. Managers also change the project and export it."

@@ -1,11 +1,11 @@
 from django.urls import path
 
 from projects.team import api as endpoints
-from projects.team import key_pages
+from projects.team import views
 
 pages = [
-    path("settings/keys", key_pages.own_keys, name="own-keys"),
-    path("settings/keys/<int:key_id>/revoke", key_pages.revoke, name="own-key-revoke"),
+    path("settings/keys", views.own_keys, name="own-keys"),
+    path("settings/keys/<int:key_id>/revoke", views.revoke, name="own-key-revoke"),
 ]
 api = [
     path("members", endpoints.Members.as_view(), name="api-members"),

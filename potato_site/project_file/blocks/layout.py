@@ -9,7 +9,7 @@ from potato_site.project_file.block import Block, Keys
 from potato_site.project_file.changes import Load
 from potato_site.project_file.file import ProjectFile
 from potato_site.project_file.values import shorthand
-from projects.layout import DisplayField, Layout
+from projects.layout import DisplayField, Layout, WebAddress
 from projects.models import Project
 
 FIELD_TYPES = get_args(DisplayField.model_fields["type"].annotation)
@@ -60,7 +60,7 @@ class ItemLayout(Block):
     instance_display: InstanceDisplay = InstanceDisplay()
     list_as_text: Annotated[ListAsText, BeforeValidator(_lists_always_shown)] = ListAsText()
     highlight_linebreaks: bool = False  # they always show, but Potato's saved span offsets depend on it
-    annotation_codebook_url: str = ""
+    annotation_codebook_url: WebAddress = ""
 
     @property
     def layout(self) -> Layout:
@@ -104,8 +104,6 @@ class ItemLayout(Block):
                 file.error((*at, "key"), f"The field {field.key!r} is listed twice.")
         if keys and self.item_properties.image_key not in (None, *keys):
             file.warn("item_properties.image_key", "Only the fields under instance_display are shown.")
-        if not (self.annotation_codebook_url or "https://").startswith(("https://", "http://")):
-            file.error("annotation_codebook_url", "It must begin with https:// or http://.")
 
     def apply(self, load: Load) -> None:
         project, before = load.project, Layout.of(load.project)

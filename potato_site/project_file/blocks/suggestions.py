@@ -1,12 +1,12 @@
 """Pre-annotations, and when people see any machine's answers."""
 
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field
-
-from annotation.options import PreAnnotation, Suggestions
+from annotation.options import PreAnnotation, SuggestionDisplay, Suggestions
+from annotation.suggestions import keep_undisplayed
 from potato_site.project_file import pre_annotations
 from potato_site.project_file.block import Block, Keys
+from potato_site.project_file.blocks.layout import ItemLayout
 from potato_site.project_file.changes import Load
 from potato_site.project_file.file import ProjectFile
 from potato_site.project_file.values import InputFile
@@ -17,19 +17,12 @@ from projects.words import count
 FILE_KEY = "pre_annotation.predictions_file"
 
 
-class SuggestionKeys(Keys):
-    display: Literal["before_label", "after_label", "blind_sample"] = "blind_sample"
-    blind_rate: float = Field(0.2, gt=0, le=1)
-    minimum_blind_sample: int = Field(20, ge=1)
+class SuggestionKeys(Keys, SuggestionDisplay):
+    pass
 
 
-class PreAnnotationKeys(Keys):
-    enabled: bool = False
-    field: str = Field("predictions", min_length=1)
+class PreAnnotationKeys(Keys, PreAnnotation):
     predictions_file: InputFile | None = None
-    allow_modification: bool = True
-    show_confidence: bool = False
-    highlight_low_confidence: float = Field(0.7, ge=0, le=1)
 
 
 class Suggesting(Block):
@@ -42,6 +35,11 @@ class Suggesting(Block):
         given = self.pre_annotation
         if given.enabled:
             file.columns.add(given.field)
+            try:
+                if shown := file.block(ItemLayout):
+                    keep_undisplayed(shown.layout, [given.field])
+            except Invalid as error:
+                file.error("pre_annotation.field", str(error))
         elif given.model_fields_set and "enabled" not in given.model_fields_set:
             file.warn("pre_annotation", "This block has no effect without `enabled: true`.")
 

@@ -7,7 +7,7 @@ from annotation import desk, gate
 from annotation.codebook import labels, schemes
 from annotation.models import Answer, Request
 from annotation.options import Assignment
-from annotation.overview import tally
+from annotation.overview.counting import ProgressReport
 from projects import jobs
 from tests.cast import add_items, join, make_project
 from tests.forms import text
@@ -64,7 +64,7 @@ def test_progress_by_person_and_day(manager, annotator, colleague, project):
 
 
 def test_a_large_project_is_counted_by_a_worker(manager, annotator, project, monkeypatch):
-    monkeypatch.setattr(tally.Tally, "instant_size", 1)
+    monkeypatch.setattr(ProgressReport, "instant_size", 1)
     client = manager.browser()
     annotator.label({"sentiment": "pos"}, limit=2)
     assert client.get(API).status_code == 202

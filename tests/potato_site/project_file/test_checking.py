@@ -218,3 +218,17 @@ def test_any_damage_to_a_file_is_reported_and_never_crashes(tmp_path, name, data
     file = check(tmp_path / "config.yaml", {}, data=True)
     assert all(error.key and error.message for error in file.errors)
     assert file.errors or len(file.blocks) == len(all_blocks())
+
+
+def test_a_column_of_prefilled_answers_cannot_be_displayed(tmp_path):
+    """It would pass no gate, and the labels made beside it would count as blind."""
+    (tmp_path / "a.yaml").write_text("""
+annotation_task_name: Notes
+data_files: []
+item_properties: {id_key: id, text_key: text}
+annotation_schemes: [{annotation_type: text, name: gist, description: "?"}]
+instance_display: {fields: [text, guess]}
+pre_annotation: {enabled: true, field: guess}
+""")
+    [error] = check(tmp_path / "a.yaml").errors
+    assert error.key == "pre_annotation.field" and "cannot both hold" in error.message

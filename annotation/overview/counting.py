@@ -17,7 +17,7 @@ from projects.reports import SUMMARY, Parts, StoredReport
 DAYS = 28
 
 
-class Tally(StoredReport[Project]):
+class ProgressReport(StoredReport[Project]):
     kind = "progress"
     instant_size = 3000
 
