@@ -70,7 +70,7 @@ class LabelledFile(ItemFile):
 
     @cached_property
     def _shared(self) -> set[str]:
-        """Sources that answer one scheme together, as human_ann and human_bo do. Each is then a person."""
+        """Sources that answer one scheme together, as human_1 and human_2 do. Each is then a person."""
         counts = Counter(scheme.name for scheme in self.schemes.values())
         return {source for source, scheme in self.schemes.items() if counts[scheme.name] > 1}
 

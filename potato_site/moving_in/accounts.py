@@ -52,7 +52,7 @@ class Newcomers:
             user = members.account(name)
         except Invalid:
             user = None
-        # Potato tells "Ann" from "ann", and this site does not.
+        # Potato tells "Coder" from "coder", and this site does not.
         if user is None or any(member.user_id == user.pk for member in self.members.values()):
             self._remark(name, "These names cannot have an account here, so only their answers came along")
             return None

@@ -68,7 +68,7 @@ def test_a_trace_in_a_list_starts_with_what_was_asked_and_a_result_names_its_cal
 
 
 def test_direction_follows_most_letters():
-    assert [display.direction(text) for text in ("@ana مرحبا بكم", "سامي went home", "123")] == [
+    assert [display.direction(text) for text in ("@coder1 مرحبا بكم", "سامي went home", "123")] == [
         "rtl",
         "ltr",
         "ltr",

@@ -12,11 +12,11 @@ def test_home_shows_own_projects_with_progress(project, annotator, colleague, ou
 
 def test_the_preview_holds_only_displayed_fields(db):
     project = make_project(items=[{"text": "in view", "gold": "kept back"}])
-    page = join(project, "mia", "manager").browser().get("/p/reviews/preview").content
+    page = join(project, "organiser", "manager").browser().get("/p/reviews/preview").content
     assert b"in view" in page
     assert b"kept back" not in page
 
 
 def test_an_empty_project_says_what_it_lacks(db):
-    page = join(make_project(items=0), "ana").browser().get("/p/reviews/annotate")
+    page = join(make_project(items=0), "coder1").browser().get("/p/reviews/annotate")
     assert b"This project has no items" in page.content

@@ -42,7 +42,7 @@ def test_a_prevalence_with_its_paragraph(tmp_path):
     with FakeModel(leaning_to_yes) as model, following("prevalence", tmp_path, {OLLAMA: model.url}) as reader:
         reader.save_config()
         reader.type_commands()
-        api = reader.site.api("housing-survey", reader.site.key("ana", "housing-survey", "manager"))
+        api = reader.site.api("housing-survey", reader.site.key("coder1", "housing-survey", "manager"))
         label(api, lambda fields: {"housing": "yes" if "rent" in fields["Worry"] else "no"}, 200)
         wait_for_contract(api, lambda found: found["status"] == "met")
         assert api.post("next").status_code == 204
@@ -71,7 +71,7 @@ def test_a_judge_is_aligned_certified_and_called(tmp_path):
     with FakeModel(judge) as model, following("judge", tmp_path, {OLLAMA: model.url}) as reader:
         reader.save_config()
         reader.type_commands()
-        key = reader.site.key("ana", "agent-traces", "manager")
+        key = reader.site.key("coder1", "agent-traces", "manager")
         api = reader.site.api("agent-traces", key)
         label(api, person, 120)
         revised = api.post(
@@ -105,7 +105,7 @@ def test_a_span_project_shows_that_people_differ_on_the_edges(tmp_path):
     with following("spans", tmp_path) as reader:
         reader.save_config()
         reader.type_commands()
-        for person, pattern in {"ana": name, "bo": f"(Dr|الدكتور) {name}", "أمل": name}.items():
+        for person, pattern in {"coder1": name, "coder2": f"(Dr|الدكتور) {name}", "أمل": name}.items():
             key = reader.site.key(person, "names-in-the-news")
             label(reader.site.api("names-in-the-news", key), marking(pattern), 10)
         assert "where they start and end" in " ".join(reader.type_commands().split())

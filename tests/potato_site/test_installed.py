@@ -15,7 +15,7 @@ ADMIN_PAGE = """
 from django.test import Client
 from projects.models import User
 client = Client(headers={"host": "localhost"})
-client.force_login(User.objects.create(username="ana", is_superuser=True, is_staff=True))
+client.force_login(User.objects.create(username="coder1", is_superuser=True, is_staff=True))
 print(sys.modules["projects"].__file__, client.get("/admin/").text)
 """
 
@@ -32,7 +32,8 @@ def test_the_wheel_uses_our_admin_templates_in_place_of_djangos(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("POTATO_URL", "labels.example.org"), ("DATABASE_URL", "postgres://ana:secret@{}/x")]
+    ("name", "value"),
+    [("POTATO_URL", "labels.example.org"), ("DATABASE_URL", "postgres://coder1:secret@{}/x")],
 )
 def test_a_wrong_setting_is_named(tmp_path, name, value):
     site = Site(tmp_path)

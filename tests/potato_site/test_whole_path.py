@@ -60,7 +60,7 @@ def test_two_annotators_certify_stored_predictions_with_the_wheel(installed, tmp
         assert paths.count(f"{installed}{os.sep}") == len(APPS)
 
         study = start_stance(site)
-        contract = study.label(["ana", "bo"], patience=300)["accuracy"]
+        contract = study.label(["coder1", "coder2"], patience=300)["accuracy"]
         bundle = study.export()
         assert "verifies" in site.run("label", "verify", "bundle")
         with site.api("stance", "") as web:
@@ -71,5 +71,5 @@ def test_two_annotators_certify_stored_predictions_with_the_wheel(installed, tmp
     assert contract["status"] == "met"
     assert len(bundle.accepted) == contract["accepted"] > 0
     assert {row["id"] for row in bundle.labels if row["label"]} == set(study.truth)
-    assert {answer["annotator"] for answer in bundle.answers} == {"ana", "bo"}
+    assert {answer["annotator"] for answer in bundle.answers} == {"coder1", "coder2"}
     assert {answer["visibility"] for answer in bundle.answers if answer["purpose"] != "verify"} == {"blind"}

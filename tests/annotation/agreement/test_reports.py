@@ -105,9 +105,9 @@ def test_spans(db):
         items=[{"text": TEXT}] * 2, schemes=[{"name": "e", "type": "span", "labels": ["P", "L"]}]
     )
     manager = join(project, "manager", "manager")
-    ana, place = {"start": 3, "end": 6, "label": "P"}, {"start": 16, "end": 20, "label": "L"}
-    give(join(project, "one"), [[ana, place], []], "e")
-    give(join(project, "two"), [[ana, place | {"start": 11}], []], "e")
+    coder1, place = {"start": 3, "end": 6, "label": "P"}, {"start": 16, "end": 20, "label": "L"}
+    give(join(project, "one"), [[coder1, place], []], "e")
+    give(join(project, "two"), [[coder1, place | {"start": 11}], []], "e")
     found = report(manager, "e")["unaided"]
     assert (found["f1"]["exact"]["value"], found["f1"]["overlap"]["value"]) == (0.5, 1)
     assert "where they start and end" in page(manager)

@@ -75,14 +75,14 @@ def test_filters(manager, annotator, colleague, project):
 def test_the_search_reads_displayed_text_alone(words, found):
     texts = ["Straße", "ÉLAN", ["زار سامي"], 'a "50%" cut']
     project = make_project(items=[{"text": each, "secret": "hidden"} for each in texts])
-    reply = join(project, "mia", "manager").browser().get(f"{API}/items", {"q": words})
+    reply = join(project, "organiser", "manager").browser().get(f"{API}/items", {"q": words})
     assert "".join(row["id"] for row in reply.json()["results"]) == found
     assert "hidden" not in text(reply)
 
 
 def test_a_search_that_runs_out_of_time_goes_on_and_misses_nothing(monkeypatch):
     project = make_project(items=[{"text": "needle" if n in (63, 64, 299) else "hay"} for n in range(300)])
-    client = join(project, "mia", "manager").browser()
+    client = join(project, "organiser", "manager").browser()
     monkeypatch.setattr(finding, "SEARCH_SECONDS", 0)
     rows, pages = walk(client, f"{API}/items?q=needle")
     assert ([row["id"] for row in rows], pages) == (["63", "64", "299"], 5)
@@ -94,10 +94,10 @@ def test_nothing_about_a_blind_item_gets_out():
     project = make_project(
         items=items, sections=[PreAnnotation(enabled=True), Suggestions(display="after_label")]
     )
-    manager, ana = join(project, "mia", "manager"), join(project, "ana")
+    manager, coder1 = join(project, "organiser", "manager"), join(project, "coder1")
     for _ in items:
-        task = ana.next()
-        ana.answer(task, NEG, notes={"sentiment": f"MARK{task['item']['id']}"})
+        task = coder1.next()
+        coder1.answer(task, NEG, notes={"sentiment": f"MARK{task['item']['id']}"})
     held = manager.next()
     gate.seal(project, "look", [project.items.get(position=1).pk])
     pages = [f"/p/reviews/items/{n}?more=1" for n in range(3)] + [

@@ -35,8 +35,8 @@ def values():
 
 def test_r1_a_rename_shows_in_answers_verdicts_and_exports_and_a_clash_is_refused():
     project = make_project(items=[{"text": f"text {n}", "judge": "neg"} for n in range(6)])
-    manager, scheme = join(project, "mia", "manager"), project.schemes.get()
-    for name, positive in (("ana", "01"), ("bo", "012")):
+    manager, scheme = join(project, "organiser", "manager"), project.schemes.get()
+    for name, positive in (("coder1", "01"), ("coder2", "012")):
         join(project, name).label(
             lambda task, ids=positive: {"sentiment": "pos" if task["item"]["id"] in ids else "neg"}
         )
@@ -66,9 +66,9 @@ def test_r1_a_rename_shows_in_answers_verdicts_and_exports_and_a_clash_is_refuse
 
 def test_merging_settles_disputes_and_can_be_undone():
     project = make_project(items=1, schemes=[THREE])
-    client, scheme = join(project, "mia", "manager").browser(), project.schemes.get()
-    join(project, "ana").label({"sentiment": "neg"})
-    join(project, "bo").label({"sentiment": "bad"})
+    client, scheme = join(project, "organiser", "manager").browser(), project.schemes.get()
+    join(project, "coder1").label({"sentiment": "neg"})
+    join(project, "coder2").label({"sentiment": "bad"})
     submit(client, page(scheme, "labels/3"), action="merge", into="neg")
     jobs.drain(project)
     assert (values(), Dispute.objects.count()) == (["neg", "neg"], 0)
@@ -103,7 +103,7 @@ NAMES = st.sampled_from(["pos", "neg", "bad", "new", " "])
 def test_no_run_of_changes_makes_an_answer_unreadable(changes):
     with transaction.atomic():
         project = make_project(items=3, schemes=[THREE])
-        manager, given_names = join(project, "mia", "manager"), iter(THREE["labels"])
+        manager, given_names = join(project, "organiser", "manager"), iter(THREE["labels"])
         manager.label(lambda task: {"sentiment": next(given_names)})
         actor, scheme = manager.actor, project.schemes.get()
         for action, name, to in changes:

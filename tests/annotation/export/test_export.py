@@ -101,7 +101,7 @@ def test_e2_csv_neutralises_formulas_and_jsonl_stays_exact():
         {"name": "n", "type": "number"},
     ]
     project = make_project(items=[{"text": "=1+2", "=x": 1}, {"text": 'a,"b"\nc'}], schemes=schemes)
-    join(project, "ann").label({"vote": "+1", "comment": "@home", "n": -2})
+    join(project, "coder1").label({"vote": "+1", "comment": "@home", "n": -2})
     first, second = table(project)
     assert [first[key] for key in ("text", "comment", "vote", "n", "'=x")] == [
         "'=1+2",
@@ -127,7 +127,7 @@ def test_a_field_named_like_a_scheme_or_met_late_keeps_its_own_column():
 @pytest.fixture
 def marked():
     project = make_project(items=[{"text": "🙂 Lina,\r\n\r\nsee São Paulo", "stars": 4}], schemes=[NAMES])
-    for name in ("ann", "bo"):
+    for name in ("coder1", "coder2"):
         join(project, name).label({"names": [span(2, 6), span(15, 24, "big LOC"), span(19, 24)]})
     return project
 

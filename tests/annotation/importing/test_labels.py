@@ -45,13 +45,15 @@ def test_long_and_wide_tables_give_the_same_answers(bring):
     long, wide = make_project("long", items=0), make_project("wide", items=0)
     bring(
         long,
-        "id,text,who,at,label\n1,a,ann,9,pos\n1,a,bo,10,neg\n",
+        "id,text,who,at,label\n1,a,coder1,9,pos\n1,a,coder2,10,neg\n",
         labels={"label": ""},
         annotator_column="who",
     )
-    bring(wide, "id,text,ann,bo\n1,a,pos,neg\n", labels={"ann": "sentiment", "bo": "sentiment"})
+    bring(wide, "id,text,coder1,coder2\n1,a,pos,neg\n", labels={"coder1": "sentiment", "coder2": "sentiment"})
     assert (
-        answers(long) == answers(wide) == {("1", "ann", "sentiment"): "pos", ("1", "bo", "sentiment"): "neg"}
+        answers(long)
+        == answers(wide)
+        == {("1", "coder1", "sentiment"): "pos", ("1", "coder2", "sentiment"): "neg"}
     )
     assert not long.members.filter(active=True).exists()
 
@@ -105,7 +107,7 @@ def test_imported_labels_fill_their_place_in_the_queue_and_predictions_are_sugge
     ]
     project = make_project(items=0, sections=sections)
     bring(project, "id,text,label,predictions\n1,a,pos,pos\n2,b,,neg\n", labels={"label": ""})
-    tasks = join(project, "ann").label({"sentiment": "pos"})
+    tasks = join(project, "coder1").label({"sentiment": "pos"})
     assert [(task["item"]["id"], task["suggestions"]["sentiment"]["label"]) for task in tasks] == [
         ("2", "neg")
     ]
@@ -180,7 +182,7 @@ TASKS = [
         "data": {"text": EMOJI, "source": "mail"},
         "annotations": [
             {"completed_by": 1, "result": [region(13, 17, "Oslo"), chosen("pos"), {"type": "relation"}]},
-            {"completed_by": {"id": 2, "email": "bo@example.org"}, "result": [region(15, 19, "Oslo")]},
+            {"completed_by": {"id": 2, "email": "coder2@example.org"}, "result": [region(15, 19, "Oslo")]},
             {"completed_by": 3, "result": [chosen("neg")]},
             {"completed_by": 4, "result": [], "was_cancelled": True},
         ],
@@ -198,7 +200,7 @@ def test_label_studio_export_gives_choices_spans_and_predictions(bring, exists):
     assert answers(project) == {
         ("41", "annotator-1", spans): OSLO,
         ("41", "annotator-1", "sentiment"): "pos",
-        ("41", "bo@example.org", spans): OSLO,
+        ("41", "coder2@example.org", spans): OSLO,
         ("41", "annotator-3", spans): [],
         ("41", "annotator-3", "sentiment"): "neg",
     }
@@ -255,15 +257,17 @@ def test_doccano_export_gives_choices_and_spans_in_code_points(bring, labels, ex
         {"id": 1, "text": EMOJI, "Comments": [], **labels},
         {"id": 2, "text": "b", **dict.fromkeys(labels, ())},
     ]
-    bring(project, rows, "ann.jsonl")
-    assert answers(project) == {("1", "ann", scheme): value for scheme, value in expected.items()}
+    bring(project, rows, "coder1.jsonl")
+    assert answers(project) == {("1", "coder1", scheme): value for scheme, value in expected.items()}
     assert project.items.get(position=0).fields == {"id": "1", "text": EMOJI}
 
 
 def test_imported_disagreements_reach_the_review_queue(bring):
     project = make_project(items=0)
     bring(
-        project, "id,text,ann,bo\n1,a,pos,neg\n2,b,pos,pos\n", labels={"ann": "sentiment", "bo": "sentiment"}
+        project,
+        "id,text,coder1,coder2\n1,a,pos,neg\n2,b,pos,pos\n",
+        labels={"coder1": "sentiment", "coder2": "sentiment"},
     )
     jobs.drain(project)
     assert [dispute.item.external_id for dispute in project.disputes.all()] == ["1"]

@@ -24,8 +24,8 @@ def test_i5_a_big_import_survives_kill_9_and_keeps_nobody_waiting(tmp_path):
         content = (
             "id,text\nlong," + "x" * 200_000 + "\n" + "".join(f"{n},note {n}\n" for n in range(ROWS - 1))
         )
-        manager = site.api("notes", site.key("boss", "config.yaml", "manager"))
-        colleague = site.api("notes", site.key("ann", "notes"))
+        manager = site.api("notes", site.key("organiser", "config.yaml", "manager"))
+        colleague = site.api("notes", site.key("coder1", "notes"))
         site.serve("serve", "--no-worker")
         address = f"jobs/{manager.post('imports', files={'file': ('big.csv', content)}).json()['id']}"
 

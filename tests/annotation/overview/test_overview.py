@@ -18,7 +18,7 @@ PAGE, API = "/p/reviews/overview", "/api/v1/projects/reviews/progress"
 
 def test_the_checklist_leads_to_the_first_label():
     project = make_project(items=0, schemes=[])
-    manager = join(project, "mia", "manager")
+    manager = join(project, "organiser", "manager")
     client = manager.browser()
 
     def step():
@@ -31,9 +31,9 @@ def test_the_checklist_leads_to_the_first_label():
     assert step() == "Define a scheme"
     schemes.add(manager.actor, name="words", type="text")
     assert step() == "Invite people"
-    ana = join(project, "ana")
+    coder1 = join(project, "coder1")
     assert step() == "Label"
-    ana.label({"words": "fine"}, limit=1)
+    coder1.label({"words": "fine"}, limit=1)
     assert "Labels a day" in text(client.get(PAGE))
 
 

@@ -27,7 +27,7 @@ POS, NEG = {"sentiment": "pos"}, {"sentiment": "neg"}
 def with_gold(count, items=12, **options):
     """The manager of a project whose last items are gold, with "pos" right."""
     project = make_project(items=items, sections=[Assignment(labels_per_item=1), GoldQuestions(**options)])
-    manager = join(project, "mia", "manager")
+    manager = join(project, "organiser", "manager")
     gold.mark(manager.actor, [(item, POS) for item in project.corpus().filter(position__gte=items - count)])
     return manager, manager.actor.project
 
@@ -38,63 +38,65 @@ def scores(manager):
 
 def test_the_round_comes_first_and_shuts_out_whoever_fails():
     manager, project = with_gold(5, share=0, qualifying_items=5)
-    ana, bo = join(project, "ana"), join(project, "bo")
+    coder1, coder2 = join(project, "coder1"), join(project, "coder2")
     given = iter([POS, POS, NEG, POS, POS, NEG])
-    tasks = ana.label(lambda task: next(given), limit=6)
+    tasks = coder1.label(lambda task: next(given), limit=6)
     assert sorted(int(task["item"]["id"]) for task in tasks[:5]) == [7, 8, 9, 10, 11]
     assert tasks[5]["item"]["id"] == "0"
     assert tasks[0].keys() == tasks[5].keys() and "gold" not in str(tasks) and "pos" not in str(tasks)
 
-    desk.skip(bo.actor, bo.next()["request"], "too hard")
+    desk.skip(coder2.actor, coder2.next()["request"], "too hard")
     given = iter([POS, POS, POS, NEG])
-    assert len(bo.label(lambda task: next(given))) == 4
+    assert len(coder2.label(lambda task: next(given))) == 4
     with pytest.raises(Conflict, match="did not pass"):
-        bo.next()
+        coder2.next()
     found = scores(manager)
     assert [(row["round"], row["share_right"]["value"]) for row in found.values()] == [
         ("passed", 0.8),
         ("failed", 0.6),
     ]
     # R: prop.test(4, 5, correct = FALSE)$conf.int
-    assert [found["ana"]["share_right"][end] for end in ("lo", "hi")] == pytest.approx([0.3755346, 0.9637759])
+    assert [found["coder1"]["share_right"][end] for end in ("lo", "hi")] == pytest.approx(
+        [0.3755346, 0.9637759]
+    )
     assert "Did not pass" in text(manager.browser().get("/p/reviews/items/gold/scores"))
-    manager.browser().post(f"/p/reviews/items/gold/scores/{bo.member.pk}/waive")
-    assert bo.next()
+    manager.browser().post(f"/p/reviews/items/gold/scores/{coder2.member.pk}/waive")
+    assert coder2.next()
     assert Answer.objects.labels().count() == Answer.objects.evidence().count() == 1
 
 
 def test_a_round_ends_with_the_gold_and_a_pass_is_not_taken_back():
     manager, project = with_gold(2, share=0, qualifying_items=10)
-    ana = join(project, "ana")
-    ana.label(POS, limit=2)
+    coder1 = join(project, "coder1")
+    coder1.label(POS, limit=2)
     gold.mark(manager.actor, [(project.corpus().get(position=5), NEG)])
-    assert [task["item"]["id"] for task in ana.label(POS, limit=2)] == ["0", "1"]
-    assert join(project, "rae", "reviewer").next()["item"]["id"] == "3"
+    assert [task["item"]["id"] for task in coder1.label(POS, limit=2)] == ["0", "1"]
+    assert join(project, "adjudicator", "reviewer").next()["item"]["id"] == "3"
 
 
 def test_gold_is_slipped_in_at_about_its_rate_and_a_reload_changes_nothing():
     manager, project = with_gold(40, items=120, share=0.25)
-    ana = join(project, "ana")
-    tasks = ana.label(lambda task: POS if ana.next() == task else None, limit=80)
+    coder1 = join(project, "coder1")
+    tasks = coder1.label(lambda task: POS if coder1.next() == task else None, limit=80)
     purposes = "".join(Request.objects.get(pk=task["request"]).purpose[0] for task in tasks)
     assert 6 <= purposes.count("g") <= 27 and "gg" not in purposes  # 16 expected, 3 deviations either way
-    assert scores(manager)["ana"]["share_right"]["n"] == purposes.count("g")
+    assert scores(manager)["coder1"]["share_right"]["n"] == purposes.count("g")
 
 
 def test_gold_met_in_the_ordinary_order_counts_and_follows_corrections():
     manager, project = with_gold(6, items=6, share=0)
-    join(project, "ana").label(NEG)
-    assert (scores(manager)["ana"]["share_right"]["value"], scores(manager)["ana"]["low"]) == (0, True)
+    join(project, "coder1").label(NEG)
+    assert (scores(manager)["coder1"]["share_right"]["value"], scores(manager)["coder1"]["low"]) == (0, True)
     scheme = project.schemes.get()
     manager.browser().post("/p/reviews/items/0/gold", {f"scheme-{scheme.pk}": "neg"}, format="multipart")
     jobs.drain(project)
-    assert scores(manager)["ana"]["share_right"]["value"] == pytest.approx(1 / 6)
+    assert scores(manager)["coder1"]["share_right"]["value"] == pytest.approx(1 / 6)
     assert "1 of 1" in text(manager.browser().get("/p/reviews/items/gold"))
     with pytest.raises(Conflict, match="Gold questions have"):
         labels.retire(manager.actor, scheme, "neg")
     labels.merge(manager.actor, scheme, "neg", "pos")
     jobs.drain(project)
-    assert scores(manager)["ana"]["share_right"]["value"] == 1
+    assert scores(manager)["coder1"]["share_right"]["value"] == 1
 
 
 def test_a_project_without_gold_pays_no_query(annotator, project, monkeypatch):
@@ -115,7 +117,7 @@ def test_a_project_without_gold_pays_no_query(annotator, project, monkeypatch):
 def test_a_column_gives_all_of_its_gold_or_none():
     cells = [("POS", "pos"), ("", "so-so"), ("neg", None)]
     project = make_project(items=[{"text": "t", "known": good, "faulty": bad} for good, bad in cells])
-    client = join(project, "mia", "manager").browser()
+    client = join(project, "organiser", "manager").browser()
     assert client.post(f"{API}/gold/column", {"scheme": "sentiment", "column": "text"}).status_code == 400
     failing = client.post(f"{API}/gold/column", {"scheme": "sentiment", "column": "faulty"}).json()["id"]
     jobs.drain(project)

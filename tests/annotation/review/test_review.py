@@ -71,7 +71,7 @@ def test_an_item_sent_for_review_waits_although_people_agree(tasks, reviewer, co
 
 def test_comments_beside_other_questions_are_no_disagreement(db):
     project = make_project(items=1, schemes=[SENTIMENT, {"name": "why", "type": "text"}])
-    for name in ("ana", "bo"):
+    for name in ("coder1", "coder2"):
         join(project, name).label({**POS, "why": name})
     assert not queued()
 

@@ -124,10 +124,10 @@ def test_the_sample_study_comes_along_whole_and_once(tmp_path):
 
 def test_people_log_in_with_their_old_passwords_and_no_account_is_taken_over(study):
     accounts = [
-        ("ann", HASHED),
-        ("bo", "typed by hand"),
+        ("coder1", HASHED),
+        ("coder2", "typed by hand"),
         ("root", HASHED),
-        ("Ann", HASHED),
+        ("Coder1", HASHED),
         ("no way", HASHED),
     ]
     study.put(
@@ -135,13 +135,13 @@ def test_people_log_in_with_their_old_passwords_and_no_account_is_taken_over(stu
     )
     User.objects.create_superuser("root", password="the operator's")
     project = study.load()
-    assert authenticate(username="ann", password="old secret") and authenticate(
-        username="bo", password="typed by hand"
+    assert authenticate(username="coder1", password="old secret") and authenticate(
+        username="coder2", password="typed by hand"
     )
-    assert not authenticate(username="ann", password="wrong") and not authenticate(
+    assert not authenticate(username="coder1", password="wrong") and not authenticate(
         username="root", password="old secret"
     )
-    assert set(project.members.filter(user=None).values_list("name", flat=True)) == {"Ann", "no way"}
+    assert set(project.members.filter(user=None).values_list("name", flat=True)) == {"Coder1", "no way"}
     assert any("keep the password that they have here: root" in line for line in study.told)
 
 
@@ -192,13 +192,15 @@ def test_nothing_is_left_out_in_silence(study):
         ("why", "short", "x"),
         ("count", "number", "0"),
     ]
-    study.user("ann", {"n0": answers, "gone": answers[:1], "n1": [("old", "a", "a"), ("tone", "meh", "meh")]})
+    study.user(
+        "coder1", {"n0": answers, "gone": answers[:1], "n1": [("old", "a", "a"), ("tone", "meh", "meh")]}
+    )
     study.user("bot", {"n0": answers}, origin={"kind": "llm"})
     project = study.load()
     assert stored("note") == {
-        ("ann", "n0", "tone"): ("pos", "hm"),
-        ("ann", "n0", "why.short"): ("x", ""),
-        ("ann", "n0", "count"): (0, ""),
+        ("coder1", "n0", "tone"): ("pos", "hm"),
+        ("coder1", "n0", "why.short"): ("x", ""),
+        ("coder1", "n0", "count"): (0, ""),
     }
     for cause in (
         "not in the data files",
@@ -207,32 +209,32 @@ def test_nothing_is_left_out_in_silence(study):
         "as a machine",
     ):
         assert any(line.startswith("1 answer was left out") and cause in line for line in study.told)
-    task = Person(project.members.get(name="ann")).next()
+    task = Person(project.members.get(name="coder1")).next()
     assert (task["item"]["id"], task["answered"]) == ("n1", 1)
 
 
 def test_later_changes_to_potatos_files_are_mentioned_and_not_read(study):
-    study.user("ann", {"n0": [("tone", "pos", "pos")]})
+    study.user("coder1", {"n0": [("tone", "pos", "pos")]})
     study.load()
-    study.user("ann", {"n0": [("tone", "pos", "pos")], "n1": [("tone", "neg", "neg")]})
+    study.user("coder1", {"n0": [("tone", "pos", "pos")], "n1": [("tone", "neg", "neg")]})
     study.load()
     assert len(stored()) == 1 and "not read again" in study.told[-1]
 
 
 def test_a_damaged_file_is_named_and_stops_the_move_before_it_starts(study):
-    study.user("ann", {"n0": [("tone", "pos", "pos")]})
-    study.put("annotation_output/bo/user_state.json", '{"user_id": "bo", "inst')
-    with pytest.raises(Invalid, match=r"bo/user_state\.json is not as Potato saves it"):
+    study.user("coder1", {"n0": [("tone", "pos", "pos")]})
+    study.put("annotation_output/coder2/user_state.json", '{"user_id": "coder2", "inst')
+    with pytest.raises(Invalid, match=r"coder2/user_state\.json is not as Potato saves it"):
         study.load()
     study.load(bring_saved_work=False)
     assert (stored(), User.objects.count()) == ({}, 0)
-    (study.root / "annotation_output/bo/user_state.json").unlink()
+    (study.root / "annotation_output/coder2/user_state.json").unlink()
     study.load()
     assert len(stored()) == 1
 
 
 def test_the_engines_ledger_says_which_answers_were_blind(study):
-    study.user("ann", {f"n{n}": [("tone", "pos", "pos")] for n in range(3)})
+    study.user("coder1", {f"n{n}": [("tone", "pos", "pos")] for n in range(3)})
     with closing(sqlite3.connect(study.root / "engine.sqlite", isolation_level=None)) as ledger:
         ledger.executescript("""
             PRAGMA journal_mode=WAL;
@@ -242,10 +244,10 @@ def test_the_engines_ledger_says_which_answers_were_blind(study):
             INSERT INTO resolved_label VALUES ('n1', 'tone', '"neg"', 'adjudicated'), ('n2', 'tone', '"neg"', 'auto');
         """)
         rows = [
-            ("ann", "n0", "calibration", "blind"),
-            ("ann", "n1", "verify", "shown"),
-            ("ann", "n2", "organic", "shown"),
-            ("bo", "n3", "audit", "blind"),
+            ("coder1", "n0", "calibration", "blind"),
+            ("coder1", "n1", "verify", "shown"),
+            ("coder1", "n2", "organic", "shown"),
+            ("coder2", "n3", "audit", "blind"),
         ]
         ledger.executemany(
             """INSERT INTO human_request VALUES (NULL, ?, ?, 'tone', '"pos"', ?, ?, 'done')""", rows
@@ -263,7 +265,7 @@ def test_the_engines_ledger_says_which_answers_were_blind(study):
 
 
 def test_judge_verdicts_keep_their_versions_and_mark_answers_that_saw_them(study):
-    study.user("ann", {f"n{n}": [("tone", "pos", "pos")] for n in range(2)})
+    study.user("coder1", {f"n{n}": [("tone", "pos", "pos")] for n in range(2)})
     verdict = {
         "instance_id": "n0",
         "schema_name": "tone",
@@ -273,7 +275,7 @@ def test_judge_verdicts_keep_their_versions_and_mark_answers_that_saw_them(study
     }
     versions = {"v_1": {"n0::tone": verdict}, "v_2": {"n0::tone": verdict | {"predicted_label": "pos"}}}
     study.put("annotation_output/judge_alignment/predictions.json", versions)
-    compared = {"username": "ann", "instance_id": "n0", "schema": "tone", "judge_label": "neg"}
+    compared = {"username": "coder1", "instance_id": "n0", "schema": "tone", "judge_label": "neg"}
     study.put("annotation_output/judge_alignment/comparisons.json", [compared])
     study.load()
     verdicts = {

@@ -27,7 +27,7 @@ def names(project):
 
 
 def answer(project, value):
-    join(project, "ana").label({"tone": value}, limit=1)
+    join(project, "coder1").label({"tone": value}, limit=1)
 
 
 def rename(project, old, new):
@@ -39,10 +39,10 @@ def rename(project, old, new):
 
 
 def test_a_file_becomes_a_project_that_people_can_label(folder):
-    project = folder.load(annotation_instructions="Read.", user_config={"users": ["ana"]})
+    project = folder.load(annotation_instructions="Read.", user_config={"users": ["coder1"]})
     assert (project.slug, project.instructions, project.item_count) == ("notes", "Read.", 3)
-    assert Enrolment.of(project) == Enrolment(open=False, names=("ana",))
-    assert len(join(project, "ana").label({"tone": "pos"})) == 3
+    assert Enrolment.of(project) == Enrolment(open=False, names=("coder1",))
+    assert len(join(project, "coder1").label({"tone": "pos"})) == 3
     assert resolve("notes") == resolve(str(folder.path)) == project
     with pytest.raises(Invalid, match="The projects: notes"):
         resolve("other")
@@ -212,10 +212,10 @@ def test_pre_annotations_from_a_file(folder, name, content):
     (folder.root / name).write_text(content, encoding="utf-8-sig")
     shown = {"suggestions": {"display": "before_label"}}
     project = folder.load(pre_annotation={"enabled": True, "predictions_file": name}, **shown)
-    ana = join(project, "ana")
-    assert ana.next()["suggestions"]["tone"]["label"] == "neg"
+    coder1 = join(project, "coder1")
+    assert coder1.next()["suggestions"]["tone"]["label"] == "neg"
     folder.load(pre_annotation={"enabled": True}, **shown)
-    assert ana.next()["suggestions"] == {}
+    assert coder1.next()["suggestions"] == {}
 
 
 def test_a_broken_predictions_file_loads_nothing(folder):
@@ -249,9 +249,11 @@ def test_the_download_loads_to_the_same_project(folder):
     reply = with_key("s3cret").get(
         "/api/v1/projects/notes/config.yaml", headers={"Accept": "application/yaml"}
     )
-    assert reply.content == join(project, "boss", "manager").browser().get("/p/notes/config.yaml").content
+    assert (
+        reply.content == join(project, "organiser", "manager").browser().get("/p/notes/config.yaml").content
+    )
     assert b"s3cret" not in reply.content
-    assert join(project, "ana").browser().get("/p/notes/config.yaml").status_code == 403
+    assert join(project, "coder1").browser().get("/p/notes/config.yaml").status_code == 403
 
     folder.path.write_bytes(reply.content)
     assert state(load(folder.path)) == before

@@ -68,11 +68,15 @@ def test_projects_in_the_api(manager, annotator, outsider):
 
 def busy_project(slug):
     project = make_project(slug, [{"text": f"text {n}", "model": "pos"} for n in range(12)])
-    manager, ana, bo = join(project, "mia", "manager"), join(project, "ana"), join(project, "bo")
+    manager, coder1, coder2 = (
+        join(project, "organiser", "manager"),
+        join(project, "coder1"),
+        join(project, "coder2"),
+    )
     items, scheme = list(project.corpus().order_by("position")), project.schemes.get()
     gold.mark(manager.actor, [(items[0], {"sentiment": "pos"})])
-    queue.flag(ana.actor, ana.label({"sentiment": "pos"}, limit=8)[0]["request"], "odd")
-    bo.label({"sentiment": "neg"}, limit=8)
+    queue.flag(coder1.actor, coder1.label({"sentiment": "pos"}, limit=8)[0]["request"], "odd")
+    coder2.label({"sentiment": "neg"}, limit=8)
     answers.decide(manager.actor, items[1], scheme, "pos")
     gate.reveal(manager.actor, items, "test")
     gate.seal(project, "look", [items[11].pk])

@@ -22,7 +22,7 @@ def test_saving_an_untouched_form_changes_nothing():
         Assignment(labels_per_item=2, items_by_name={"a:b": 3}, items_per_person=0),
         Suggestions(salt="from Potato", blind_rate=0.35),
     ]
-    manager = join(project := make_project(items=ITEMS, sections=sections), "mia", "manager")
+    manager = join(project := make_project(items=ITEMS, sections=sections), "organiser", "manager")
     before = manager.actor.project.settings
     for name in PANELS:
         assert submit(manager.browser(), page(project, name)).status_code == 302, name
@@ -47,7 +47,7 @@ def test_a_form_changes_the_queue_and_the_log_names_nobody(manager, annotator, c
         ({"vacancies": {"upto": 0}}, "no section"),
         ({"suggestions": {"salt": "x"}}, "no option 'salt'"),
         ({"suggestions": {"blind_rate": 0}}, "suggestions.blind_rate"),
-        ({"assignment": {"items_by_role": {"boss": 1}}}, "is no role"),
+        ({"assignment": {"items_by_role": {"organiser": 1}}}, "is no role"),
         ({"layout": {"text_key": "body"}}, "no column 'body'"),
         ({"layout": {"text_key": "title"}}, "must go on marking"),
         ({"layout": {"codebook_url": "javascript:x"}}, "must begin with"),
@@ -57,7 +57,7 @@ def test_a_form_changes_the_queue_and_the_log_names_nobody(manager, annotator, c
 )
 def test_a_bad_change_is_refused_whole(sent, cause):
     project = make_project(items=ITEMS, schemes=[{"name": "names", "type": "span", "labels": ["PER"]}])
-    manager = join(project, "mia", "manager")
+    manager = join(project, "organiser", "manager")
     manager.label({"names": [{"start": 0, "end": 3, "label": "PER"}]})
     reply = manager.browser().patch(API, {"enrolment": {"open": True}, **sent})
     assert cause in reply.json()["error"]["message"]

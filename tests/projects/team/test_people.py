@@ -77,8 +77,8 @@ def test_an_invitation_works_until_it_is_revoked(manager, project, client):
         manager.browser(), f"/admin/projects/invitation/add/?project={project.pk}", role="reviewer", uses=2
     )
     link = page.context["secret"]
-    client.post(link, {"username": "rae", "password1": PASSWORD, "password2": PASSWORD})
-    assert project.members.get(name="rae").role == "reviewer"
+    client.post(link, {"username": "adjudicator", "password1": PASSWORD, "password2": PASSWORD})
+    assert project.members.get(name="adjudicator").role == "reviewer"
     assert link.rpartition("/")[2] not in text(manager.browser().get("/admin/projects/invitation/"))
     submit(manager.browser(), f"/admin/projects/invitation/{project.invitations.get().pk}/delete/")
     assert client.get(link).status_code == 409
