@@ -1,8 +1,7 @@
-from hashlib import blake2b
-
 from pydantic import Field, NonNegativeInt
 
 from annotation.models import Request
+from projects.digests import toss
 from projects.models import Project
 from projects.sections import Section
 
@@ -34,4 +33,4 @@ class Assistant(Section):
         if not self.on or not (self.everywhere or request.item.position in self.places):
             return False
         pair = f"hint:{self.salt or project.seed}:{request.member_id}:{request.item.external_id}"
-        return int.from_bytes(blake2b(pair.encode(), digest_size=8).digest()) >= self.holdout * 2**64
+        return not toss(pair, self.holdout)

@@ -37,7 +37,7 @@ class InlineJudge(Source):
         shown = {scheme.pk: scheme for scheme in schemes if scheme.pk in Inline.of(project).schemes}
         found: dict[int, Offers] = {}
         for ids in bulk.batched(item.pk for item in items):
-            rows = bulk.fetch(VERDICTS.format(", ".join(["%s"] * len(ids))), [project.pk, *ids])
+            rows = bulk.fetch(VERDICTS.format(bulk.slots(ids)), [project.pk, *ids])
             for item_id, scheme_id, stored, confidence, reasoning, note in rows:
                 if scheme := shown.get(scheme_id):
                     label = scheme.question.read(orjson.loads(stored))
