@@ -18,7 +18,7 @@ _BOX = """(body, [start, end]) => {
 
 def sit_down(visit, *, browser=None, **project):
     """A new project's annotator, with its first item on screen."""
-    person = join(make_project(**project), "ana")
+    person = join(make_project(**project), "coder1")
     page = visit(person, "/p/reviews/annotate", **(browser or {}))
     expect(page.locator("#workspace[aria-busy=false]")).to_be_visible()
     return person, page

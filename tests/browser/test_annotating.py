@@ -97,7 +97,7 @@ def test_q4_doubled_and_held_keys_label_one_item(visit):
 
 def test_q5_a_late_answer_is_refused_in_plain_sight(visit):
     person, page = sit_down(visit, items=1, sections=[Assignment(labels_per_item=1, hold_minutes=1e-6)])
-    join(person.member.project, "bo").label({"sentiment": "neg"})
+    join(person.member.project, "coder2").label({"sentiment": "neg"})
     press(page, "1")
     expect(page.locator("#banner")).to_contain_text("was not saved. This item is no longer yours")
     finished(page)
@@ -139,7 +139,7 @@ def test_an_answer_outlives_a_dropped_connection_a_closed_tab_and_a_lost_session
     context.clear_cookies(name="sessionid")
     press(page, "1")
     page.get_by_role("link", name="Sign in").click()
-    page.get_by_label("Username").fill("ana")
+    page.get_by_label("Username").fill("coder1")
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Enter")
     shows(page, 3)
@@ -269,7 +269,7 @@ def test_after_label_opens_a_disagreement_and_keeps_the_blind_answer(visit, axe,
 def test_the_preview_shows_tooltips_and_saves_nothing(visit):
     project = make_project()
     project.schemes.update(labels=[{"id": 1, "name": "pos", "tooltip": "<b>Glad</b><br>or content"}])
-    page = visit(join(project, "mia", "manager"), "/p/reviews/preview")
+    page = visit(join(project, "organiser", "manager"), "/p/reviews/preview")
     expect(page.get_by_text("Glad or content")).to_be_visible()
     press(page, "1")
     expect(page.get_by_text("A preview saves nothing")).to_be_visible()

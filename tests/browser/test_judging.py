@@ -55,7 +55,7 @@ def test_the_verdict_and_a_hint_arrive_beside_the_form(visit):
         bench = Bench.make(model, items=3, gold=0, sections=[Suggestions(display="before_label")])
         set_options(bench.host, bench.judge, inline=True, compute_on_demand=True)
         Assistant(connection=bench.version.connection_id, everywhere=True).save(bench.project)
-        page = visit(join(bench.project, "bo"), "/p/quiz/annotate")
+        page = visit(join(bench.project, "coder2"), "/p/quiz/annotate")
         shows(page, 0)
         with page.expect_response("**/hints"):
             page.keyboard.press("h")

@@ -13,11 +13,11 @@ pytestmark = pytest.mark.browser
 
 def test_review_by_keyboard_and_the_shared_pages_are_accessible(visit, axe):
     project = make_project(items=3)
-    join(project, "ana").label({"sentiment": "pos"})
-    join(project, "bo").label({"sentiment": "neg"})
+    join(project, "coder1").label({"sentiment": "pos"})
+    join(project, "coder2").label({"sentiment": "neg"})
     page = visit(None, "/")
     axe(page)
-    page = visit(join(project, "mia", "manager"), "/")
+    page = visit(join(project, "organiser", "manager"), "/")
     for path in ("/", "/admin/", "/no-such-page", "/p/reviews/review"):
         page.goto(path)
         axe(page)
@@ -32,7 +32,7 @@ def test_review_by_keyboard_and_the_shared_pages_are_accessible(visit, axe):
 
 
 def test_the_theme_switch_holds_across_pages_and_the_admin(visit):
-    page = visit(join(make_project(), "mia", "manager"), "/", color_scheme="light")
+    page = visit(join(make_project(), "organiser", "manager"), "/", color_scheme="light")
     page.get_by_role("button", name="Switch between light and dark").click()
     page.goto("/admin/")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")

@@ -59,7 +59,7 @@ def test_s_rows_offsets_are_code_points_into_the_text_as_imported(visit):
         shows(page, name)
         assert page.locator("#item mark").all_text_contents() == sorted(wanted, key=wanted.get)
 
-    manager = join(person.member.project, "mia", "manager")
+    manager = join(person.member.project, "organiser", "manager")
     for row, (text, wanted) in zip(exported(person.member.project), FIELD_CASES.values(), strict=True):
         assert {span["text"]: (span["start"], span["end"]) for span in row["value"]} == wanted, text
 
@@ -97,7 +97,7 @@ def test_s4_marking_moves_no_word_and_a_reviewer_settles_the_difference(visit, a
     finished(page)
 
     project = person.member.project
-    join(project, "bo").label({"names": [{"start": 4, "end": 8, "label": "person"}]})
+    join(project, "coder2").label({"names": [{"start": 4, "end": 8, "label": "person"}]})
     page = visit(join(project, "rita", "reviewer"), "/p/reviews/review")
     page.get_by_role("link", name="Start reviewing").click()
     expect(page.locator("#item mark")).to_have_text(["سامي"])
@@ -128,7 +128,7 @@ def test_nested_and_crossing_spans_relabel_delete_and_undo(visit, axe):
 
 
 def test_by_keyboard_alone_in_either_direction(visit):
-    _, page = marking(visit, "Ana Lee left\nfor New York.", "@ana " + ARABIC)
+    _, page = marking(visit, "Ana Lee left\nfor New York.", "@bot " + ARABIC)
     press(page, "t", "Shift+ArrowRight", "Shift+ArrowRight", "Shift+ArrowLeft", "1")
     press(page, "ArrowRight", "ArrowDown", "2", "]", "]", "Alt+Shift+ArrowLeft", "Enter")
     shows(page, 1)

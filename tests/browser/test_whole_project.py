@@ -51,7 +51,7 @@ def invite(page, role, people):
 
 
 def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
-    manager = sign_up(visit, invitations.to_first_account(), "mia")  # the link that the server prints
+    manager = sign_up(visit, invitations.to_first_account(), "organiser")  # the link that the server prints
     click(manager, "New project")
     manager.get_by_label("Name").fill("Names")
     click(manager, "Create the project")
@@ -88,7 +88,7 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
     click(manager, "Add invitation")
     for_reviewer = invite(manager, "reviewer", 1)
 
-    for name, paris in (("ana", "p"), ("bo", "l")):
+    for name, paris in (("coder1", "p"), ("coder2", "l")):
         page = sign_up(visit, for_annotators, name)
         click(page, "Start labelling")
         for item, marks in (("a", {"Lina": "p", "Oslo": "l"}), ("b", {"Sam": "p", "Paris": paris})):
@@ -98,12 +98,12 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
             press(page, "Enter")
         finished(page)
 
-    reviewer = sign_up(visit, for_reviewer, "rae")
+    reviewer = sign_up(visit, for_reviewer, "adjudicator")
     click(reviewer, "Review")
     expect(reviewer.get_by_text("Lina left Oslo")).to_have_count(0)
     click(reviewer, "Sam met Paris")
     expect(reviewer.locator("#item")).to_contain_text("Sam met Paris")
-    click(reviewer, "Use the answer of ana")
+    click(reviewer, "Use the answer of coder1")
     click(reviewer, "Decide and next")
     expect(reviewer.locator("#workspace")).to_have_count(0)
 
@@ -128,4 +128,4 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
         ("b", "review", [(0, 3, "Sam", "person"), (8, 13, "Paris", "person")]),
     ]
     given = {each["annotator"]: each["value"][1]["label"] for each in rows[1]["answers"]["names"]}
-    assert (given["ana"], given["bo"]) == ("person", "place")
+    assert (given["coder1"], given["coder2"]) == ("person", "place")

@@ -31,8 +31,8 @@ def test_audits_are_blind_come_in_instalments_and_leave_a_good_certificate_alone
 
 def test_a_breach_withdraws_the_labels_and_tells_the_managers_once(met, settings, mailoutbox, tmp_path):
     settings.SENDS_MAIL, told = True, []
-    boss = join(met.project, "boss", "manager")
-    type(boss.user).objects.filter(username="boss").update(email="boss@example.org")
+    organiser = join(met.project, "organiser", "manager")
+    type(organiser.user).objects.filter(username="organiser").update(email="organiser@example.org")
 
     def hear(payload, **_):
         told.append((payload["previous_status"], payload["status"]))
@@ -48,9 +48,9 @@ def test_a_breach_withdraws_the_labels_and_tells_the_managers_once(met, settings
     assert len(met.draws(purpose="audit")) == 1
     assert [each.status for each in delivered.holdings(met.scheme)] == ["pending_recert"]
     assert told == [("met", "violated")]
-    assert [mail.to for mail in mailoutbox] == [["boss@example.org"]]
+    assert [mail.to for mail in mailoutbox] == [["organiser@example.org"]]
     assert met.project.events.filter(action="contract.violated").count() == 1
-    assert "are withdrawn" in boss.browser().get("/p/reviews/jobs").text
+    assert "are withdrawn" in organiser.browser().get("/p/reviews/jobs").text
     assert "are withdrawn" not in met.people[0].browser().get("/p/reviews/annotate").text
     written = write_bundle(met.host.project, tmp_path)
     assert "auto:accepted" not in written["schemes"]["sentiment"]["delivered"]

@@ -62,7 +62,7 @@ def verifies(lab, folder):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_reaches_a_result_with_a_page_and_a_bundle_that_verifies(kind, tmp_path):
     lab = Lab.of(reviews(100, error=0), people=("a", "b", "c"), sections=[Humans(distribution_k=3)])
-    contract, browser = lab.contract(kind, **LEAST[kind]), join(lab.project, "boss", "manager").browser()
+    contract, browser = lab.contract(kind, **LEAST[kind]), join(lab.project, "organiser", "manager").browser()
     assert browser.get(contract.get_absolute_url()).status_code == 200
     found = lab.finish()
     assert (found["status"], found["certified"]) == ("met", KINDS[kind].certifies)

@@ -124,12 +124,12 @@ def test_stopping_one_sample_leaves_the_audit_of_another_batch_alone(met):
     met.add(reviews(120, error=0, start=120))
     met.work(limit=1)
     met.advance()
-    boss, contract = join(met.project, "boss", "manager").browser(), met.project.contracts.get()
+    organiser, contract = join(met.project, "organiser", "manager").browser(), met.project.contracts.get()
     sample = met.status()["sample"]["id"]
-    assert f'name="sample" value="{sample}"' in boss.get(contract.get_absolute_url()).text
+    assert f'name="sample" value="{sample}"' in organiser.get(contract.get_absolute_url()).text
     for expected in (302, 409):  # the second press comes from a page that is out of date
         assert (
-            boss.post(
+            organiser.post(
                 f"{contract.get_absolute_url()}/stop-waiting", {"sample": sample}, format="multipart"
             ).status_code
             == expected

@@ -19,8 +19,8 @@ API, ADMIN = "/api/v1/projects/reviews/", "/admin/certification/contract/"
 
 
 @pytest.fixture
-def boss(lab):
-    return join(lab.project, "boss", "manager")
+def organiser(lab):
+    return join(lab.project, "organiser", "manager")
 
 
 def test_an_empty_project_says_what_to_do_next(manager):
@@ -47,8 +47,8 @@ def test_only_the_projects_managers_get_in(lab, outsider):
     assert "threshold" not in outsider.browser().get(ADMIN).text
 
 
-def test_opening_the_pages_costs_no_look_and_names_no_item_of_an_open_one(lab, look, boss):
-    task, browser = boss.next(), boss.browser()
+def test_opening_the_pages_costs_no_look_and_names_no_item_of_an_open_one(lab, look, organiser):
+    task, browser = organiser.next(), organiser.browser()
     lab.work(limit=3)
     contract = lab.project.contracts.get()
     for address in ("contracts", f"contracts/{contract.pk}", "contracts/certificate", "contracts/ledger"):
@@ -63,9 +63,9 @@ def test_opening_the_pages_costs_no_look_and_names_no_item_of_an_open_one(lab, l
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_manager_makes_and_edits_each_kind_in_the_admin(lab, boss, kind):
+def test_a_manager_makes_and_edits_each_kind_in_the_admin(lab, organiser, kind):
     Assignment(order="fixed").save(lab.project)
-    browser = boss.browser()
+    browser = organiser.browser()
     assert f"kind={kind}" in browser.get(f"{ADMIN}add/?project={lab.project.pk}").text
     given = {
         "selective_risk": {"error": 0.2},
@@ -137,9 +137,9 @@ def test_the_whole_path_through_the_api(lab, tmp_path):
     assert client.delete(address).status_code == 204
 
 
-def test_a_manager_who_labels_is_asked_before_the_bundle_spoils_their_blind_work(lab, boss):
+def test_a_manager_who_labels_is_asked_before_the_bundle_spoils_their_blind_work(lab, organiser):
     lab.contract(error=0.3)
-    browser = boss.browser()
+    browser = organiser.browser()
     browser.post("/p/reviews/contracts/bundle")
     jobs.drain(lab.project)
     address = f"/p/reviews/contracts/bundle/{lab.project.jobs.latest('id').pk}"
@@ -149,7 +149,7 @@ def test_a_manager_who_labels_is_asked_before_the_bundle_spoils_their_blind_work
         io.BytesIO(b"".join(browser.post(address, {"confirm": "true"}, format="multipart").streaming_content))
     )
     assert "certificate.json" in archive.namelist()
-    assert lab.project.exposures.filter(member=boss.member, item=None).count() == 1
+    assert lab.project.exposures.filter(member=organiser.member, item=None).count() == 1
 
 
 def test_the_label_page_counts_a_sample_down_in_tens(lab, look):
