@@ -34,7 +34,7 @@ class Case:
     @property
     def markings(self) -> list[tuple[str, Value]]:
         """For spans: each party's, to stack over the text."""
-        rows = [("Gold", self.gold), ("Judge", self.verdict and self.verdict.value)]
+        rows = [("Reference", self.gold), ("Judge", self.verdict and self.verdict.value)]
         if len(self.answers) > 1 or self.gold is None:
             rows += [(answer.member.name, answer.value) for answer in self.answers]
         return [(name, spans) for name, spans in rows if spans is not None]

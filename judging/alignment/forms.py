@@ -62,7 +62,7 @@ class OptionsForm(forms.Form):
         help_text="The page never waits for it. Without this, only stored verdicts are shown.",
     )
     few_shot = forms.BooleanField(
-        label="Pick examples from the gold",
+        label="Pick examples from the labelled items",
         required=False,
         help_text="The next run picks them, from the tuning part.",
     )

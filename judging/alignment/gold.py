@@ -1,4 +1,7 @@
-"""Gold: what the blind answers to an item amount to, and which items are held out from tuning."""
+"""Gold: what the blind answers to an item amount to, and which items are held out from tuning.
+
+Pages call it the reference, since there "gold" means the questions that test annotators.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

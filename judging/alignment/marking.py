@@ -38,7 +38,9 @@ def act(
     if example:
         label = gold.best_label(judge.scheme.question, gold.answers_to(judge.scheme, [item.pk])[item.pk])
         if label is None:
-            raise Conflict("This item has no gold. Send it for review, and use it once it is decided.")
+            raise Conflict(
+                "This item has no reference answer. Send it for review, and use it once it is decided."
+            )
         examples.add(actor, judge, item, label)
     elif example is False:
         examples.remove(actor, judge, item)
@@ -47,5 +49,7 @@ def act(
         judge.marks.update_or_create(item=item, defaults=given)
         judge.marks.filter(item=item, wrong=False, note="").delete()
     if review:
-        disputes.send(actor, item, judge.scheme, note or "The gold was questioned while aligning a judge.")
+        disputes.send(
+            actor, item, judge.scheme, note or "The reference answer was questioned while aligning a judge."
+        )
     return item

@@ -44,7 +44,7 @@ class Measure:
     title: ClassVar[str] = "Kappa"
     held_out_title: ClassVar[str] = "Held-out kappa"
     meaning: ClassVar[str]
-    agreement: ClassVar[str] = "How often the judge gives the very same answer as the gold."
+    agreement: ClassVar[str] = "How often the judge gives the very same answer as the reference."
     compared_by: ClassVar[str]
     is_kappa: ClassVar[bool] = True
     needs_pairs: ClassVar[bool] = False  # its details take the answers themselves, and not only their codes
@@ -116,7 +116,7 @@ def _codes(rows: Table) -> tuple[list[int], list[int]]:
 
 class Number(Measure):
     meaning = "Agreement beyond chance, with each miss weighted by its square: 1 is perfect, 0 is guessing."
-    agreement = "How often the judge comes within 5% of the gold."
+    agreement = "How often the judge comes within 5% of the reference."
     compared_by = "agreement"
 
     def code(self, gold: Value, verdict: Value) -> tuple[float, float, float]:

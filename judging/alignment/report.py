@@ -75,7 +75,7 @@ def _verdict(lead: Figures | None, *, tuned: bool) -> str:
 def _concerns(found: dict[str, Any]) -> Iterable[str]:
     whole = found["parts"]["all"]
     if found["in_sample"]:
-        yield "There is too little gold to hold some out, so the figure is in-sample and may flatter the rubric."
+        yield "Too few items have a reference to hold some out, so the figure is in-sample and may flatter the rubric."
     if missing := whole["failed"] + whole["abstained"]:
         yield f"{missing:,} of {whole['asked']:,} items got no verdict. The figures leave them out."
     confusion = whole.get("confusion", {})

@@ -15,7 +15,7 @@ from labelstats.calibration import reliability
 from labelstats.proportions import wilson
 from projects import bulk
 
-PARTS = {"all": "All gold", "tuning": "Tuning part", "held_out": "Held-out part"}
+PARTS = {"all": "All items", "tuning": "Tuning part", "held_out": "Held-out part"}
 ENOUGH_HELD_OUT = 10
 
 

@@ -18,7 +18,7 @@ from projects.errors import Conflict
 from projects.reports import SUMMARY, Parts, StoredReport
 from projects.templatetags.ui import estimate
 
-NOT_READY = "The gold is still being gathered from the answers. Try again in a moment."
+NOT_READY = "People's answers are still being gathered. Try again in a moment."
 
 
 class Stored(StoredReport[Judge]):

@@ -22,7 +22,7 @@ def test_from_a_cell_of_the_matrix_to_a_better_version_by_keyboard(visit, axe):
         bench.run()
         page = visit(bench.manager, bench.page())
         axe(page)
-        page.get_by_role("link", name=re.compile("gold neg, judge pos")).click()
+        page.get_by_role("link", name=re.compile("reference neg, judge pos")).click()
         page.wait_for_url("**/items?*")
         page.keyboard.press("j")
         for key, badge in (("w", "Judge marked wrong"), ("r", "Sent for review"), ("e", "Example")):

@@ -191,7 +191,7 @@ def test_answers_that_are_declared_blind_become_gold(model):
 def test_a_large_scheme_is_scored_by_a_worker(bench, monkeypatch):
     monkeypatch.setattr(Stored, "instant_size", 10)
     client = bench.manager.browser()
-    assert "Gathering the gold" in client.get(bench.page()).text
+    assert "Gathering people" in client.get(bench.page()).text
     assert bench.submit("/run").status_code == 409
     jobs.drain(bench.project)
     bench.submit("/run")
