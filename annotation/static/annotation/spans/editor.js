@@ -28,6 +28,7 @@ export class SpanEditor {
       showTags: question.show_span_labels,
       labelOf: (span) => this.labelOf(span),
       onTag: (span) => this.choose(span),
+      onResize: () => this.placeMenu(),
     });
     this.surface = this.view.element;
     this.buildMenu();
@@ -173,9 +174,13 @@ export class SpanEditor {
     this.view.emphasise(chosen);
     this.menu.hidden = !chosen;
     this.deleter.hidden = !chosen?.label;
-    if (chosen) this.view.anchor(this.menu, chosen);
+    this.placeMenu();
     this.question.labels.forEach((label, place) => this.palette[place].setAttribute("aria-pressed", label === this.brush));
     this.status.replaceChildren(...this.advice());
+  }
+
+  placeMenu() {
+    if (this.chosen) this.view.anchor(this.menu, this.chosen);
   }
 
   advice() {

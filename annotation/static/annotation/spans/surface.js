@@ -5,12 +5,15 @@ import { direction, h } from "../dom.js";
 const TAG_GAP = 2;
 
 export class Surface {
-  constructor(text, { name, showTags, labelOf, onTag }) {
+  constructor(text, { name, showTags, labelOf, onTag, onResize }) {
     Object.assign(this, { text, showTags, labelOf, onTag, marks: new Map(), tags: new Map() });
     this.body = h("div", { class: "marked literal span-text", dir: direction(text), tabindex: 0, role: "group", "aria-label": name });
     this.layer = h("div", { "aria-hidden": "true" });
     this.element = h("div", { class: "span-surface" }, this.body, this.layer);
-    this.watcher = new ResizeObserver(() => this.placeTags());
+    this.watcher = new ResizeObserver(() => {
+      this.placeTags();
+      onResize();
+    });
     this.watcher.observe(this.body);
   }
 
