@@ -43,6 +43,20 @@ def _option_fields(project: Project, kind: Kind, given: dict[str, Any]) -> dict[
     return fields
 
 
+class _ContractForm(forms.ModelForm):  # type: ignore[type-arg]
+    """The stand-in name of an unnamed contract is not shown, and lasts as long as its scheme is the same."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.unnamed = bool(self.instance.pk) and str(self.instance) != self.instance.name
+        if self.unnamed:
+            self.initial["name"] = ""
+
+    def clean_name(self) -> str:
+        stays = self.unnamed and "scheme" not in self.changed_data
+        return str(self.cleaned_data["name"] or (self.instance.name if stays else ""))
+
+
 @admin.register(Contract)
 class ContractAdmin(ManagedAdmin):
     """Promises about a model’s labels, which the engine tests on samples that people label blind."""
@@ -84,7 +98,7 @@ class ContractAdmin(ManagedAdmin):
         fields["name"] = forms.CharField(
             max_length=contracts.LONGEST_NAME, required=False, help_text="Optional."
         )
-        form = type("ContractForm", (forms.ModelForm,), {"kind": kind, **fields})
+        form = type("ContractForm", (_ContractForm,), {"kind": kind, **fields})
         return super().get_form(request, obj, change, form=form, fields=["scheme", "name"])
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:

@@ -110,7 +110,7 @@ def _share_cascade(contract: Contract, alike: QuerySet[Contract]) -> None:
     elif contract.cascade in ([], cascade_of(other)):
         contract.cascade = other.cascade
     else:
-        raise Invalid(f"{other.name!r} uses other labellers for this scheme, and the two are tested as one.")
+        raise Invalid(f'"{other}" uses other labellers for this scheme, and the two are tested as one.')
 
 
 def check_cascade(project: Project, names: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ import pytest
 
 from annotation.models import Exposure
 from annotation.options import Assignment
+from certification import contracts
 from certification.bundle.archive import opened
 from certification.bundle.checking import check
 from certification.kinds import KINDS
@@ -87,6 +88,14 @@ def test_a_manager_makes_and_edits_each_kind_in_the_admin(lab, organiser, kind):
     assert (Contract.objects.get().name, Contract.objects.get().options["confidence"]) == ("mine", 0.95)
     assert browser.post(f"{ADMIN}{contract.pk}/delete/", {"post": "yes"}).status_code == 302
     assert not Contract.objects.exists()
+
+
+def test_an_unnamed_contract_has_an_empty_name_box_and_keeps_its_name_for_scripts(lab, organiser):
+    contract = contracts.save(lab.host, lab.project.schemes.get(), "ppi", {})
+    browser, address = organiser.browser(), f"{ADMIN}{contract.pk}/change/"
+    assert "ppi:sentiment" not in browser.get(address).text
+    assert submit(browser, address, confidence=0.95).status_code == 302
+    assert Contract.objects.get().name == "ppi:sentiment"
 
 
 def test_the_whole_path_through_the_api(lab, tmp_path):
