@@ -161,6 +161,7 @@ DEFAULT_FROM_EMAIL = env.str("POTATO_FROM_EMAIL", "potato@localhost")
 TIME_ZONE = env.str("POTATO_TIME_ZONE", "UTC")
 USE_I18N = False
 LANGUAGE_CODE = "en-gb"  # for dates such as 3 Jan 2027, in the admin as on the other pages
+FORMAT_MODULE_PATH = "potato_site.formats"
 
 STATIC_URL = "/static/"
 _plotly = find_spec("plotly")

@@ -1,5 +1,7 @@
 """Whatever any app registers in the admin, a manager sees only their own projects."""
 
+from datetime import UTC, datetime
+
 import pytest
 from django.contrib import admin
 from django.urls import get_resolver, reverse
@@ -148,3 +150,9 @@ def test_no_column_has_the_name_of_a_relation_to_many():
             field.name for field in model._meta.get_fields() if field.one_to_many or field.many_to_many
         }
         assert not to_many & set(listing.list_display), model
+
+
+def test_times_are_on_the_24_hour_clock_as_on_other_pages(manager, project):
+    manager.actor.log("settings.changed", "Changed something.")
+    project.events.update(created_at=datetime(2027, 1, 3, 14, 5, tzinfo=UTC))
+    assert "3 Jan 2027, 14:05" in manager.browser().get(reverse("admin:projects_event_changelist")).text
