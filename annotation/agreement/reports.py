@@ -29,7 +29,7 @@ class AgreementReport(SchemeReport):
     def for_reader(self, actor: Actor, *, patience: float = 0) -> Self:
         """`latest`, through the gate: the counts of labels are totals."""
         self.latest(patience=patience)
-        self.withheld = not totals.open_to(actor, self.subject, self.computed_at, shared=True)
+        self.withheld = not totals.open_to(actor, self.subject, self, shared=True)
         return self
 
     def part(self, name: str = SUMMARY) -> Any:

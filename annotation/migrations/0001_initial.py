@@ -342,6 +342,37 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="TotalsRead",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("report", models.CharField(max_length=60)),
+                ("last_answer", models.BigIntegerField()),
+                (
+                    "member",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="projects.member",
+                    ),
+                ),
+                (
+                    "scheme",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="projects.scheme"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "totals that people have read",
+            },
+        ),
+        migrations.CreateModel(
             name="Vacancy",
             fields=[
                 (
@@ -510,6 +541,12 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="seal",
             constraint=models.UniqueConstraint(fields=("item", "holder"), name="one_seal_a_holder"),
+        ),
+        migrations.AddConstraint(
+            model_name="totalsread",
+            constraint=models.UniqueConstraint(
+                fields=("member", "scheme", "report"), name="one_last_reading"
+            ),
         ),
         migrations.AddIndex(
             model_name="vacancy",

@@ -1,6 +1,6 @@
 from annotation.models import quality, review
 from annotation.models.answers import Answer, Visibility
-from annotation.models.exposure import Exposure, Seal
+from annotation.models.exposure import Exposure, Seal, TotalsRead
 from annotation.models.ledger import Flag, Purpose, Request, Seat, Vacancy
 from annotation.models.suggestions import StoredSuggestion
 
@@ -13,6 +13,7 @@ __all__ = [
     "Seal",
     "Seat",
     "StoredSuggestion",
+    "TotalsRead",
     "Vacancy",
     "Visibility",
     "quality",

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from projects.models import Item, Member, Project
+from projects.models import Item, Member, Project, Scheme
 
 
 class Exposure(models.Model):
@@ -17,6 +17,21 @@ class Exposure(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["item", "member"], name="exposure_of_item")]
+
+
+class TotalsRead(models.Model):
+    """How far a report's totals had counted when this person last saw them."""
+
+    member = models.ForeignKey(Member, models.CASCADE, related_name="+", db_index=False)
+    scheme = models.ForeignKey(Scheme, models.CASCADE, related_name="+")
+    report = models.CharField(max_length=60)  # its kind
+    last_answer = models.BigIntegerField()
+
+    class Meta:
+        verbose_name_plural = "totals that people have read"
+        constraints = [
+            models.UniqueConstraint(fields=["member", "scheme", "report"], name="one_last_reading")
+        ]
 
 
 class Seal(models.Model):

@@ -35,9 +35,7 @@ def progress(actor: Actor) -> dict[str, Any] | None:
     by_day = [sum(person["by_day"][place] for person in people) for place in range(len(days))]
     labels, goal = sum(person["labels"] for person in people), Progress(project, None, 0).team_goal
     label_counts = _label_counts(actor, counted)
-    withheld = [
-        name for name in label_counts if not totals.open_to(actor, actor.scheme(name), stored.computed_at)
-    ]
+    withheld = [name for name in label_counts if not totals.open_to(actor, actor.scheme(name), stored)]
     return {
         "counted_at": stored.computed_at,
         "current": stored.current,

@@ -29,7 +29,7 @@ VERDICTS = {
 def report(actor: Actor, stored: Stored, version: Version) -> dict[str, Any]:
     """Counts as a read of the version's held-out result."""
     judge, figures = stored.judge, stored.figures(version)
-    telling = bool(figures) and not totals.open_to(actor, judge.scheme, stored.computed_at)
+    telling = bool(figures) and not totals.open_to(actor, judge.scheme, stored)
     if telling:
         figures = {
             part: {key: each[key] for key in each if key not in BY_LABEL} for part, each in figures.items()
