@@ -13,7 +13,7 @@ from django.core.files.storage import default_storage
 
 from judging.models import Version
 from projects.models import Project
-from projects.tables import as_text, open_table
+from projects.tables import Table, as_text, open_table, reader_for
 
 ID_COLUMNS = ("id", "instance_id", "item_id", "item")
 LABEL_COLUMNS = ("label", "labels", "value", "spans", "prediction", "predicted_label")
@@ -37,9 +37,8 @@ def stored_name(project: Project, file: str) -> str:
 def store_file(project: Project, path: Path, name: str = "") -> str:
     """Copy a predictions file to where every worker can read it, and return its `file` setting."""
     name = name or path.name
-    table = open_table(path, name=name, expected=("id", "label"))
-    table.require(*ID_COLUMNS)
-    table.require(*LABEL_COLUMNS)
+    if reader_for(name).opens_quickly:  # this may be a web request; the run names any other file's faults
+        _open(path, name)
     with path.open("rb") as source:
         file = hashlib.file_digest(source, "sha256").hexdigest() + Path(name).suffix.lower()
         target = stored_name(project, file)
@@ -50,10 +49,14 @@ def store_file(project: Project, path: Path, name: str = "") -> str:
     return file
 
 
+def _open(path: Path, name: str) -> tuple[Table, str, str]:
+    table = open_table(path, name=name, expected=("id", "label"))
+    return table, table.require(*ID_COLUMNS), table.require(*LABEL_COLUMNS)
+
+
 def file_rows(path: Path, name: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each row's item id, scheme name (empty if it has none) and prediction."""
-    table = open_table(path, name=name, expected=("id", "label"))
-    ids, labels = table.require(*ID_COLUMNS), table.require(*LABEL_COLUMNS)
+    table, ids, labels = _open(path, name)
     schemes, confidences = (
         table.find("schema", "scheme") or "schema",
         table.find("confidence") or "confidence",

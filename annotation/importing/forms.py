@@ -8,7 +8,7 @@ from django import forms
 from annotation.importing.choices import ORIGINS, Choices
 from projects.layout import Layout
 from projects.models import Scheme
-from projects.tables import Dialect, Table, fold
+from projects.tables import Dialect, Preview, fold
 from projects.tables.delimited import SEPARATORS
 from projects.tables.grid import SAMPLE_ROWS
 from projects.tables.text import ENCODINGS
@@ -47,7 +47,7 @@ class ReadingForm(forms.Form):
         )
         return Choices(path=path, name=name, dialect=dialect, origin=given.get("origin") or "auto")
 
-    def show(self, table: Table, origin: str, sheets: Sequence[str]) -> None:
+    def show(self, table: Preview, origin: str) -> None:
         """Say what was detected, and drop the choices that this kind of file does not have."""
         found = table.dialect
         detected = {
@@ -55,7 +55,7 @@ class ReadingForm(forms.Form):
             "separator": SEPARATORS.get(found.separator, found.separator),
             "sheet": found.sheet,
         }
-        self.fields["sheet"].widget.choices = [DETECT, *((name, name) for name in sheets)]
+        self.fields["sheet"].widget.choices = [DETECT, *((name, name) for name in table.sheets)]
         for name, value in detected.items():
             if not value:
                 del self.fields[name]
@@ -94,7 +94,7 @@ class ColumnsForm(forms.Form):
     )
 
     def __init__(
-        self, data: Any, table: Table, origin: str, layout: Layout, schemes: Sequence[Scheme]
+        self, data: Any, table: Preview, origin: str, layout: Layout, schemes: Sequence[Scheme]
     ) -> None:
         super().__init__(data, label_suffix="")
         self.columns = {str(number): name for number, name in enumerate(table.columns)}
@@ -146,14 +146,13 @@ class ColumnsForm(forms.Form):
         )
 
 
-def _find(table: Table, *names: str) -> str:
+def _find(table: Preview, *names: str) -> str:
     return next((column for name in names for column in table.columns if fold(column) == fold(name)), "")
 
 
-def _longest(table: Table) -> str:
-    rows = table.preview().rows
+def _longest(table: Preview) -> str:
     return max(
         table.columns,
-        key=lambda column: sum(len(str(row.values.get(column, ""))) for row in rows),
+        key=lambda column: sum(len(str(row.values.get(column, ""))) for row in table.rows),
         default="",
     )

@@ -8,10 +8,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from annotation import queue
-from annotation.importing.choices import Choices
 from annotation.importing.forms import ColumnsForm, ReadingForm
 from annotation.importing.job import import_files, start
-from annotation.importing.labelled import open_labelled
+from annotation.importing.previewing import glimpse
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.importing import Report, uploads
@@ -54,35 +53,25 @@ def preview(request: HttpRequest, actor: Actor, token: str) -> HttpResponse:
     reading = ReadingForm(request.GET, label_suffix="")
     choices = reading.choices(str(path), path.name)
     context: dict[str, Any] = {"name": path.name, "reading": reading}
-    expected = [layout.id_key, layout.displayed[0].key]
-    try:
-        table, origin = open_labelled(choices, expected)
-        shown = table.preview()
-    except Invalid as refusal:
-        return render(request, "annotation/importing/preview.html", context | {"error": str(refusal)})
-    reading.show(table, origin.name, shown.sheets)
-    form = ColumnsForm(request.POST or None, table, origin.name, layout, actor.schemes)
+    found = glimpse(actor.project, token, choices, [layout.id_key, layout.displayed[0].key])
+    if found is None:
+        return render(request, "annotation/importing/reading.html", context)
+    if (shown := found.preview) is None:
+        return render(request, "annotation/importing/preview.html", context | {"error": found.error})
+    reading.show(shown, found.origin)
+    form = ColumnsForm(request.POST or None, shown, found.origin, layout, actor.schemes)
     if form.is_valid():
-        job = start(actor, [form.complete(_as_previewed(choices, shown))], upload=token)
+        as_previewed = choices.model_copy(update={"dialect": shown.dialect})
+        job = start(actor, [form.complete(as_previewed)], upload=token)
         return redirect("import-report", actor.project.slug, job.pk)
     context |= {"form": form, "columns": shown.columns[:SHOWN_COLUMNS], "rows": _cells(shown)}
     return render(request, "annotation/importing/preview.html", context)
 
 
-def _as_previewed(choices: Choices, shown: Preview) -> Choices:
-    return choices.model_copy(update={"dialect": shown.dialect})
-
-
 def _cells(shown: Preview) -> list[tuple[int, list[str]]]:
     def text(value: Any) -> str:
-        words = (
-            value
-            if isinstance(value, str)
-            else ""
-            if value is None
-            else json.dumps(value, ensure_ascii=False)
-        )
-        return words[:SHOWN_CHARACTERS]
+        plain = value is None or isinstance(value, str)
+        return ((value or "") if plain else json.dumps(value, ensure_ascii=False))[:SHOWN_CHARACTERS]
 
     return [
         (line, [text(row.get(column)) for column in shown.columns[:SHOWN_COLUMNS]])

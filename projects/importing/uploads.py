@@ -64,8 +64,14 @@ def find(project: Project, token: str) -> Path:
     return path
 
 
+def previews(project: Project, token: str) -> Path:
+    """The folder for what a worker has read of the file."""
+    return storage.folder(project.pk, f"preview-{token}")
+
+
 def discard(project: Project, token: str) -> None:
     storage.remove(_folder(project, token))
+    storage.remove(previews(project, token))
 
 
 def _folder(project: Project, token: str) -> Path:

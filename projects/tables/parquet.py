@@ -17,6 +17,7 @@ BATCH_BYTES = 32 * limits.MEGABYTE
 
 class Parquet(Reader):
     unit = "Row"
+    opens_quickly = False
 
     def __init__(self, path: Path, dialect: Dialect, expected: Sequence[str]) -> None:
         super().__init__(path, Dialect(), expected)

@@ -9,6 +9,7 @@ from projects.tables.rows import Dialect, Problems, Row
 
 class Reader:
     unit: ClassVar[str] = "Line"
+    opens_quickly: ClassVar[bool] = True  # at any size, so that a web request may read its first rows
 
     columns: list[str]
     dialect: Dialect

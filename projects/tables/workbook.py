@@ -18,6 +18,7 @@ from projects.tables.workbook_size import check_size
 
 class Workbook(Reader):
     unit = "Row"
+    opens_quickly = False
 
     def __init__(self, path: Path, dialect: Dialect, expected: Sequence[str]) -> None:
         super().__init__(path, dialect, expected)

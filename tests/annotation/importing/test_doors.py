@@ -1,7 +1,9 @@
 """Importing from the pages, the API and the command line."""
 
+import io
 import json
 
+import openpyxl
 import pytest
 from click.testing import CliRunner
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -9,6 +11,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from annotation.models import Answer
 from potato_site.commands.import_ import command
 from projects import jobs, storage
+from projects.jobs.running import MAX_CRASHES
 from projects.layout import Layout
 from projects.tables import limits
 from tests.cast import make_project, with_key
@@ -53,6 +56,37 @@ def test_i1_i7_a_file_is_previewed_and_waits_for_a_worker(project, manager):
     assert texts(project) == {"1": "<b>cheap</b>, fast; loud"}
     assert (Layout.of(project).text_key, Answer.objects.get().evidence) == ("Review", True)
     assert "imported already" in client.get(address).text
+
+
+def test_a_workbook_is_previewed_by_a_worker(project, manager, monkeypatch):
+    book, client = openpyxl.Workbook(), manager.browser()
+    for sheet, text in ((book.active, "Cold soup"), (book.create_sheet("June"), "Warm staff")):
+        sheet.append(["id", "text"])
+        sheet.append([7, text])
+    book.save(file := io.BytesIO())
+    address = upload(client, file.getvalue(), "reviews.xlsx").url
+
+    def page(query=""):
+        with monkeypatch.context() as in_a_request:
+            in_a_request.delattr("projects.tables.workbook.CalamineWorkbook")
+            return client.get(address + query).text
+
+    for query, text in (("", "Cold soup"), ("?sheet=June", "Warm staff"), ("?sheet=May", "has no sheet")):
+        assert all("Reading the first rows" in page(query) for _ in range(2)) and project.jobs.count() == 1
+        jobs.drain(project)
+        assert text in page(query)
+    send(client, f"{address}?sheet=June", id_column="0", text_column="1")
+    jobs.drain(project)
+    assert texts(project) == {"7": "Warm staff"}
+
+
+def test_a_preview_that_its_worker_gave_up_says_so(project, manager):
+    client = manager.browser()
+    address = upload(client, b"PAR1", "reviews.parquet").url
+    client.get(address)
+    project.jobs.update(crashes=MAX_CRASHES)
+    jobs.drain(project)
+    assert "may have run out of memory" in client.get(address).text
 
 
 def test_a_code_page_is_asked_for_and_previewed(project, manager):
