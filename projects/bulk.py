@@ -9,6 +9,9 @@ from typing import Any, TypeVar
 from django.db import connection, models, transaction
 
 IDS_A_QUERY = 5000
+MANY_ROWS = 100
+OUTGROWN = """SELECT 1 FROM pg_class WHERE oid = %s::regclass
+    AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 4"""
 
 Each = TypeVar("Each")
 
@@ -41,9 +44,14 @@ def insert_rows(
         with connection.wrap_database_errors, cursor.copy(f"COPY {target} ({names}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+        many = cursor.rowcount >= MANY_ROWS
         if skip_repeats:
             cursor.execute(f"INSERT INTO {table} ({names}) SELECT * FROM incoming{conflict}")
             cursor.execute("DROP TABLE incoming")
+        # Until autovacuum's next round, PostgreSQL would plan for the small table that it knew, and scan it whole
+        # for each foreign key that it checks and each join.
+        if many and fetch(OUTGROWN, [table]):
+            cursor.execute(f"ANALYZE (SKIP_LOCKED) {table}")
 
 
 def slots(values: Sized) -> str:

@@ -214,9 +214,6 @@ def test_e1_two_labels_on_100_000_items_go_out_in_flat_memory(tmp_path):
     scheme, ids = project.schemes.get(), list(project.items.values_list("pk", flat=True))
     people = [project.members.create(name=name) for name in ("first", "second")]
     store(project, [Imported(item, person, scheme, "pos") for item in ids for person in people], Report())
-    bulk.execute(
-        "ANALYZE"
-    )  # PostgreSQL may have seen these tables empty, and would scan one for each row's key
     with (tmp_path / "out").open("w+b") as file:
         Export(per="answer").write(project, file, lambda *_: blocks.append(sys.getallocatedblocks()))
         file.seek(0)
