@@ -114,7 +114,8 @@ def set_overlap(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = OverlapForm(request.POST)
     if not form.is_valid():
         raise Invalid("The overlap must be a whole number from 0 to 100.")
-    if AgreementOptions(span_overlap=form.cleaned_data["percent"] / 100).save(actor.project):
+    change = {"span_overlap": form.cleaned_data["percent"] / 100}
+    if AgreementOptions.of(actor.project).model_copy(update=change).save(actor.project):
         actor.log("agreement.overlap", f"Spans now match by overlap from {form.cleaned_data['percent']}%.")
         expire_all(actor.project)  # whoever changed it is waiting for the new figures
     return redirect(reverse("agreement", args=[actor.project.slug], query=request.GET))

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from annotation import gate
 from annotation.agreement.figures import human_ceiling, whole_report
+from annotation.agreement.options import AgreementOptions
 from annotation.agreement.reports import SchemeReport
 from annotation.anchoring.figures import anchoring_summary
 from annotation.models import Answer, Exposure
@@ -105,9 +106,9 @@ def test_spans(db):
         items=[{"text": TEXT}] * 2, schemes=[{"name": "e", "type": "span", "labels": ["P", "L"]}]
     )
     manager = join(project, "manager", "manager")
-    coder1, place = {"start": 3, "end": 6, "label": "P"}, {"start": 16, "end": 20, "label": "L"}
-    give(join(project, "one"), [[coder1, place], []], "e")
-    give(join(project, "two"), [[coder1, place | {"start": 11}], []], "e")
+    person, place = {"start": 3, "end": 6, "label": "P"}, {"start": 16, "end": 20, "label": "L"}
+    give(join(project, "one"), [[person, place], []], "e")
+    give(join(project, "two"), [[person, place | {"start": 11}], []], "e")
     found = report(manager, "e")["unaided"]
     assert (found["f1"]["exact"]["value"], found["f1"]["overlap"]["value"]) == (0.5, 1)
     assert "where they start and end" in page(manager)
@@ -121,7 +122,9 @@ def test_spans(db):
         manager.browser().post("/p/reviews/agreement/overlap", {"percent": 150}, "multipart").status_code
         == 400
     )
+    AgreementOptions(split_by="text").save(project)
     manager.browser().post("/p/reviews/agreement/overlap", {"percent": 50}, "multipart")
+    assert report(manager, "e")["unaided"]["split_by"] == "text"
     assert report(manager, "e")["unaided"]["f1"]["overlap"]["value"] == 0.5
     for path in PAGES:
         page(manager, path)
