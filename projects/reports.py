@@ -4,6 +4,7 @@ A report is out of date when its basis has changed. A small one is then worked o
 a worker, after a rest in proportion to the time that it last took.
 """
 
+import secrets
 import time
 from abc import ABC, abstractmethod
 from datetime import datetime
@@ -62,7 +63,7 @@ class StoredReport(ABC, Generic[Subject]):
             if self.current:
                 return self
             if size <= self.instant_size and not (last and last.seconds > INSTANT_SECONDS):
-                return self._compute(stamp)
+                return self._compute(stamp, last)
             self.ask_worker(0 if patience or not last else rest_left(last.seconds, last.computed_at))
             if time.monotonic() >= deadline or not jobs.worker_is_running():
                 return self
@@ -70,8 +71,8 @@ class StoredReport(ABC, Generic[Subject]):
 
     def up_to_date(self) -> Self:
         """For jobs and commands: works the figures out here if they are out of date."""
-        stamp, _, _ = self._check()
-        return self if self.current else self._compute(stamp)
+        stamp, _, last = self._check()
+        return self if self.current else self._compute(stamp, last)
 
     def keep_current(self) -> None:
         """For upkeep, so that the next reader finds new figures."""
@@ -85,8 +86,8 @@ class StoredReport(ABC, Generic[Subject]):
         update.nudge(self.project, key=self.name, lock=self.kind, delay=delay, report=path, subject=subject)
 
     def expire(self) -> None:
-        """After a change that the basis does not show."""
-        self._parts().filter(name=SUMMARY).update(stamp="")
+        """After a change that the basis does not show. The stamp is new each time, for `_compute` to notice."""
+        self._parts().filter(name=SUMMARY).update(stamp=secrets.token_hex(8))
 
     def part(self, name: str = SUMMARY) -> Any:
         return self._parts().filter(name=name).values_list("body", flat=True).first()
@@ -104,14 +105,17 @@ class StoredReport(ABC, Generic[Subject]):
             self.current, self.computed_at = last.stamp == stamp, last.computed_at
         return stamp, size, last
 
-    def _compute(self, stamp: str) -> Self:
+    def _compute(self, stamp: str, last: ReportPart | None) -> Self:
         began, parts = time.thread_time(), self.build()
         self.current, self.computed_at = True, timezone.now()
-        same = {"project": self.project, "report": self.name, "stamp": stamp, "computed_at": self.computed_at}
+        same = {"project": self.project, "report": self.name, "computed_at": self.computed_at}
         seconds = time.thread_time() - began
         with transaction.atomic():
             # The project's row puts two writers of one report in order.
             if Project.objects.select_for_update(no_key=True).filter(pk=self.project.pk).values("pk"):
+                summary = self._parts().select_for_update().filter(name=SUMMARY)
+                expired_meanwhile = last and summary.exclude(stamp__in=[last.stamp, stamp]).values("pk")
+                same["stamp"] = "" if expired_meanwhile else stamp
                 self._parts().delete()
                 ReportPart.objects.bulk_create(
                     ReportPart(name=name, body=body, seconds=seconds, **same) for name, body in parts.items()
