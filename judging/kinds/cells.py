@@ -1,8 +1,7 @@
 """Reads a prediction that was made elsewhere, from one cell of a table."""
 
+from contextlib import suppress
 from typing import Any
-
-import orjson
 
 from judging.asking.replies import as_probability, label_odds
 from judging.asking.verdict import Verdict, storable
@@ -11,7 +10,7 @@ from projects.errors import Invalid
 from projects.layout import Layout
 from projects.models import Scheme
 from projects.schemes import Fields
-from projects.tables import as_text
+from projects.tables import BadRow, as_number, as_text, unpacked
 
 ABSTAINS = Verdict()
 REMEMBERED_LABELS = 10_000
@@ -52,17 +51,14 @@ class CellReader:
         return self.name in LABEL_COLUMNS and "confidence" in cell
 
     def parsed(self, cell: Any) -> Any:
-        openings = "{" if self.question.shape in ("choice", "text") else "{["
-        if isinstance(cell, str) and cell and cell[0] in openings:
-            try:
-                return orjson.loads(cell)
-            except orjson.JSONDecodeError:
-                pass
-        return cell
+        return unpacked(cell, "{" if self.question.shape in ("choice", "text") else "{[")
 
     def clean(self, given: Any, fields: Fields) -> Any:
         if self.question.shape == "spans":
             return self.question.clean(given, self.layout.visible(dict(fields)))
+        if self.question.shape == "number" and isinstance(given, str):
+            with suppress(BadRow):
+                given = as_number(given)
         if not isinstance(given, str) or len(self.cleaned) > REMEMBERED_LABELS:
             return self.question.clean(given, {})
         if given not in self.cleaned:
@@ -73,8 +69,8 @@ class CellReader:
         if given is None or given == "":
             return self.default_confidence
         try:
-            probability = as_probability(float(given) if isinstance(given, str) else given)
-        except ValueError:
+            probability = as_probability(as_number(given) if isinstance(given, str) else given)
+        except BadRow:
             probability = None
         if probability is None:
             raise Invalid(f"The confidence {as_text(given)[:40]!r} is not a number from 0 to 1.")

@@ -1,12 +1,13 @@
 """What every reader shares: a row, how its file is laid out, and how bad rows are named."""
 
-import json
 import math
 import re
 import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import orjson
 
 from projects.errors import Invalid
 from projects.tables import limits
@@ -106,8 +107,8 @@ def as_number(cell: Any) -> float:
 def unpacked(cell: Any, openings: str = "[") -> Any:
     """A spreadsheet holds lists and mappings as JSON. Any other cell stays as it is."""
     if isinstance(cell, str) and cell.lstrip().startswith(tuple(openings)):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(cell)
     return cell
 
 

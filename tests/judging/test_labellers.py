@@ -119,6 +119,19 @@ def test_a_predictions_file_is_pinned_by_its_content(project, tmp_path):
     assert predictions.values_at(second, range(6)) == {1: "pos"}
 
 
+def test_predictions_may_have_decimal_commas(tmp_path):
+    project = make_project(schemes=[{"name": "score", "type": "number"}])
+    (path := tmp_path / "guesses.csv").write_text("id;label;confidence\n0;1,5;0,875\n")
+    run(version := version_of(project, "static", file=store_file(project, path)))
+    assert (results(version)[0].value, results(version)[0].confidence) == (1.5, 0.875)
+
+
+def test_a_workbook_of_predictions_is_opened_only_by_its_run(project, tmp_path):
+    (path := tmp_path / "guesses.xlsx").write_text("no workbook")
+    version = version_of(project, "static", file=store_file(project, path))
+    assert "not an XLSX workbook" in run(version).job.message
+
+
 def test_ready_made_verdicts_keep_their_reasons(project):
     version = store_verdicts(
         project.schemes.get(), "old judge", [{"id": 2, "label": "neg", "reasoning": "Rude."}], model="m"
