@@ -68,9 +68,7 @@ class Look(WithArrays):
     scheme = models.ForeignKey(Scheme, models.CASCADE, related_name="looks")
     batch = models.ForeignKey(Batch, models.CASCADE, related_name="looks")
     kind = models.CharField(max_length=30)
-    series = models.CharField(
-        max_length=30
-    )  # what it is numbered among: `TESTS`, or else its kind's estimates
+    series = models.CharField(max_length=30)  # what it is numbered among: `TESTS`, or its kind
     number = models.PositiveIntegerField()
     alpha = models.FloatField(null=True)  # the chance of a false result that it may take
     terms = models.JSONField()

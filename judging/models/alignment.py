@@ -24,9 +24,7 @@ class Judge(models.Model):
     split = models.BooleanField(default=False)  # there has been enough gold to hold some out
     opened = models.JSONField(default=list)  # items looked at before then, which can never be held out
     listings = models.PositiveIntegerField(default=0)  # times that a script listed held-out items
-    writing = models.ForeignKey(
-        Job, models.SET_NULL, null=True, related_name="+"
-    )  # the latest work on its rubric
+    writing = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")  # its latest rubric job
     trouble = models.TextField(blank=True)  # why the last verdict on demand did not come
     trouble_at = models.DateTimeField(null=True)
 

@@ -7,7 +7,7 @@ from judging.connections import endpoint_of
 from judging.models import Connection
 from projects import jobs
 from projects.models import User
-from tests.cast import add_items, with_key
+from tests.cast import add_items, make_project, with_key
 from tests.fake_model import FakeModel, verdict
 from tests.judging.helpers import KEY, connect, results, run, version_of
 
@@ -206,3 +206,13 @@ def test_the_operator_saves_and_tests_a_connection_and_never_sees_its_key(projec
     assert made.json()["has_key"] and KEY not in made.text
     version_of(project, connection=Connection.objects.get(project=project))
     assert browser.delete(f"{API}/connections/{made.json()['id']}").status_code == 409
+
+
+def test_a_shared_connection_is_saved_before_any_project_and_tested_by_the_first(db, model, admin_client):
+    form = SERVER | {"base_url": model.url, "_test": "1"}
+    page = admin_client.post("/admin/judging/connection/add/", form, follow=True)
+    assert "once there is a project" in page.text and not model.calls
+    project = make_project()
+    admin_client.post(page.redirect_chain[-1][0], form)
+    jobs.drain(project)
+    assert Connection.objects.get(project=None).test_passed

@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from potato_site.commands.agreement import command
 from projects.errors import Invalid
 from tests.shared_data import shared
+from tests.site import Site
 
 WIDE = "id,human_A,human_B,human_C\n1,x,x,\n2,x,y,x\n3,y,y,y\n4,y,,y\n5,,x,\n"
 ANSWERS = [
@@ -177,3 +178,9 @@ def test_doubtful_labels_and_a_row_of_totals_draw_warnings(tmp_path):
     )
     warnings = CliRunner().invoke(command, [str(tmp_path / "a.csv"), "--json"]).stderr
     assert all(words in warnings for words in ("'yes' and 'yes.'", "'no' and 'ｎｏ'", "The row 'Total'"))
+
+
+def test_any_letters_are_printed_in_an_ascii_locale(tmp_path):
+    (tmp_path / "a.csv").write_text(WIDE.replace("x", "نعم"), encoding="utf-8")
+    site = Site(tmp_path, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0", PYTHONIOENCODING="ascii")
+    assert "نعم" in site.run("agreement", "a.csv", encoding="utf-8")
