@@ -24,7 +24,7 @@ def model():
 def test_before_label_shows_every_suggestion_and_hands_over_only_uncertified(visit, axe, model):
     project = make_project(items=texts(6))
     connect(project, model)
-    page = visit(join(project, "eve", "manager"), "/p/reviews/solo")
+    page = visit(join(project, "expert", "manager"), "/p/reviews/solo")
     page.get_by_label("Describe the task").fill("Find praise.")
     page.get_by_label("Show the model’s answer").select_option("before_label")
     axe(page)

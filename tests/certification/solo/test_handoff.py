@@ -69,7 +69,7 @@ def test_a_good_model_is_certified_on_a_fresh_sample(bench):
 def test_a_poor_model_gets_no_certificate_from_an_expert_who_peeks_reloads_skips_and_retries(bench):
     solo = bench(200, accuracy=0.85, display="after_label")
     expert = solo.expert
-    while not solo.now.offer.made:  # she skips whatever the model would get wrong
+    while not solo.now.offer.made:  # the expert skips whatever the model would get wrong
         for _ in range(10):
             task = expert.next()
             expert.answer(task, truth(task)) if "easy" in text_of(task) else desk.skip(
