@@ -6,6 +6,15 @@ from django.db.models import Count, Max
 
 from projects.layout import Layout
 from projects.models import Scheme
+from projects.sections import Section
+
+
+class Declarations(Section):
+    """Counts the times that answers were declared blind, which adds no row."""
+
+    section = "declarations"
+
+    changes: int = 0
 
 
 def basis_of(scheme: Scheme) -> tuple[list[Any], int]:
@@ -13,5 +22,5 @@ def basis_of(scheme: Scheme) -> tuple[list[Any], int]:
     project = scheme.project
     answers = scheme.answers.aggregate(count=Count("*"), last=Max("id"))
     seals = project.seals.aggregate(count=Count("*"), last=Max("id"))
-    layout = project.settings.get(Layout.section)
-    return [answers, seals, layout, scheme.type, scheme.options, scheme.labels], answers["count"]
+    settings = [project.settings.get(each.section) for each in (Layout, Declarations)]
+    return [answers, seals, settings, scheme.type, scheme.options, scheme.labels], answers["count"]

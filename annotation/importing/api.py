@@ -13,6 +13,7 @@ from rest_framework.response import Response
 
 from annotation import queue
 from annotation.importing.choices import ORIGINS, Choices, label_targets
+from annotation.importing.declaring import declare_blind
 from annotation.importing.job import start
 from projects.api.base import ProjectView
 from projects.importing import uploads
@@ -91,3 +92,11 @@ class ImportItems(Importer):
         sent = self.checked(ImportItemsSerializer)
         lines = (orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE) for item in sent.pop("items"))
         return self.begin("items.jsonl", lines, sent)
+
+
+@extend_schema(tags=["import and export"])
+class DeclareBlind(ProjectView):
+    @extend_schema(request=None, responses={202: JobSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Declare that the imported answers of unknown visibility were made blind. It cannot be undone."""
+        return accepted(declare_blind(self.actor))

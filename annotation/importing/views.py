@@ -6,8 +6,10 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.views.decorators.http import require_POST
 
 from annotation import queue
+from annotation.importing.declaring import declare_blind
 from annotation.importing.forms import ColumnsForm, ReadingForm
 from annotation.importing.job import import_files, start
 from annotation.importing.previewing import glimpse
@@ -92,3 +94,9 @@ def report(request: HttpRequest, actor: Actor, job_id: int) -> HttpResponse:
         and reverse("import-preview", args=[actor.project.slug, token]),
     }
     return render(request, "annotation/importing/report.html", context)
+
+
+@project_page()
+@require_POST
+def declare(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return redirect(declare_blind(actor))

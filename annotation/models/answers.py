@@ -34,7 +34,8 @@ class Answers(models.QuerySet["Answer"]):
 class Answer(models.Model):
     """One person's answer to one scheme. A revision is a new row.
 
-    Only `current` and `evidence` ever change. `machine` and `blind_rate` are filled in late if the model was.
+    Only `current` and `evidence` ever change. `machine` and `blind_rate` are filled in late if the model was,
+    and an unknown `visibility` when a manager declares it.
     """
 
     item = models.ForeignKey(Item, models.CASCADE, related_name="answers", db_index=False)

@@ -57,6 +57,7 @@ GET     requests?limit=999                  manager
 GET     requests?item=r$position&purpose=certify manager
 POST    requests                            manager   {"items": ["r$position"]}
 POST    imports                             manager   415
+POST    imports/blind                       manager
 POST    imports/items                       manager   {"items": [{"id": "new", "text": "new"}]}
 POST    exports                             manager
 GET     exports/$export/file?confirm=$confirm manager
@@ -197,6 +198,7 @@ GET     items/gold/scores                   manager
 POST    items/gold/scores/$member/waive     manager
 GET     import                              manager
 GET,POST import/file/$upload                manager
+POST    import/blind                        manager
 GET     import/$import                      manager
 GET     import/$failed_import               manager
 GET,POST export                             manager   {"per": "item", "format": "csv"}

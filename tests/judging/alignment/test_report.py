@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 
 from annotation import answers, gate
+from annotation.models import Answer
 from annotation.options import Assignment
 from annotation.totals import TOO_FEW
 from judging import predictions, runs
@@ -184,8 +185,11 @@ def test_answers_that_are_declared_blind_become_gold(model):
     bench.answer("annotator", {n: truth(n) for n in range(6)}, "unknown")
     bench.run()
     assert bench.report()["parts"]["all"]["n"] == 0
-    bench.answer("colleague", {n: truth(n) for n in range(6)}, "blind")
-    assert bench.report()["parts"]["all"]["n"] == 6
+    bench.answer("colleague", {0: "pos"}, "shown")
+    join(bench.project, "declarer", "manager").browser().post("/p/quiz/import/blind")
+    bench.answer("latecomer", {0: "pos"}, "unknown")
+    jobs.drain(bench.project)
+    assert bench.report()["parts"]["all"]["n"] == Answer.objects.evidence().count() == 6
 
 
 def test_a_large_scheme_is_scored_by_a_worker(bench, monkeypatch):
