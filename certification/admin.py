@@ -43,7 +43,7 @@ def _option_fields(project: Project, kind: Kind, given: dict[str, Any]) -> dict[
     return fields
 
 
-class _ContractForm(forms.ModelForm):  # type: ignore[type-arg]
+class _ContractForm(forms.ModelForm):
     """The stand-in name of an unnamed contract is not shown, and lasts as long as its scheme is the same."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
