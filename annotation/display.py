@@ -1,6 +1,7 @@
 """An item's displayed fields as safe HTML. Text is literal unless its field is declared Markdown or HTML."""
 
 import json
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -92,11 +93,22 @@ def instructions(text: str) -> SafeString:
 
 
 def _sanitised(html: Any) -> SafeString:
-    # Links open apart, so that following one does not leave the item.
     clean = nh3.clean(
-        field_text(html), set_tag_attribute_values={"a": {"target": "_blank"}}, url_relative="deny"
+        field_text(html),
+        set_tag_attribute_values={"a": {"target": "_blank"}},  # so that following a link keeps the item open
+        url_relative="deny",
+        url_schemes=nh3.ALLOWED_URL_SCHEMES | {"data"},
+        attribute_filter=_data_in_images_only,
     )
     return format_html('<div class="prose" dir="auto">{}</div>', mark_safe(clean))
+
+
+def _data_in_images_only(tag: str, attribute: str, value: str) -> str | None:
+    if tag == "img" and attribute == "src":
+        return value if value.strip().lower().startswith(IMAGE_SOURCES) else None
+    # Browsers pass over spaces and control characters in an address.
+    is_data = re.sub(r"[\x00-\x20]", "", value).lower().startswith("data:")
+    return None if is_data and attribute in ("href", "cite") else value
 
 
 def _literal(value: Any) -> SafeString:

@@ -41,6 +41,15 @@ def test_markup_is_literal_unless_declared():
     assert "<b>a</b> <em>b</em>" in display.instructions("<b>a</b> *b*")
 
 
+def test_a_data_address_works_in_an_image_and_in_nothing_else():
+    image = "data:image/png;base64,AAAA"
+    assert f'src="{image}"' in shown(f"![a]({image})", "markdown")
+    assert f'src="{image}"' in shown(f'<img src="{image}">', "html")
+    for address in ("data:text/html,x", " DA&#9;TA:text/html,x", "data:image/svg+xml,x"):
+        assert ",x" not in shown(f'<a href="{address}">a</a><q cite="{address}">b</q>', "html")
+    assert ",x" not in shown('<img src="data:text/html,x">', "html")
+
+
 def test_lists_and_dialogues():
     assert shown(["a", "b"], list_prefix="number").count("<li>") == 2
     turns = shown([{"role": "user", "content": "Hi"}, {"role": "bot", "content": None, "tool": "search"}])
