@@ -43,6 +43,11 @@ class Layout(Section):
         return [field.key for field in self.displayed]
 
     @property
+    def text_keys(self) -> list[str]:
+        """What a model reads. An image would be only its address, perhaps megabytes long, so it is a last resort."""
+        return [field.key for field in self.displayed if field.type != "image"] or self.displayed_keys
+
+    @property
     def open_keys(self) -> set[str]:
         """The columns that an annotator gets, and that so give nothing away."""
         return {self.id_key, *self.displayed_keys}

@@ -36,7 +36,10 @@ class Settings(BaseModel):
 
 class ReadingSettings(Settings):
     fields: tuple[str, ...] = Field(
-        (), title="Columns to read", max_length=50, description="By default, those that annotators see."
+        (),
+        title="Columns to read",
+        max_length=50,
+        description="By default, the text that annotators see. A model is shown no image.",
     )
 
 

@@ -88,7 +88,7 @@ def _basis(project: Project, connection: Connection, item: Item) -> str:
     from judging.asking.caller import short_hash
     from judging.kinds.llm import server_of
 
-    shown = Layout.of(project).displayed_keys
+    shown = Layout.of(project).text_keys
     return short_hash(json.dumps([server_of(connection), _instructions(project, item), shown]))
 
 
@@ -108,7 +108,7 @@ def write_hint(run: Run, item: int) -> None:
         text = complete(
             project,
             connection,
-            as_data(item_text(Layout.of(project).visible(found.fields))),
+            as_data(item_text({key: found.fields.get(key, "") for key in Layout.of(project).text_keys})),
             purpose=CHANNEL,
             system=_instructions(project, found),
             temperature=options.temperature,

@@ -58,10 +58,10 @@ class LanguageModel(Kind):
     def pins(
         self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
     ) -> dict[str, Any]:
-        displayed = Layout.of(labeller.project).displayed_keys
-        fields = list(settings.fields) or displayed
+        layout = Layout.of(labeller.project)
+        fields = list(settings.fields) or layout.text_keys
         if scheme.question.shape == "spans":  # offsets count into the text that people mark
-            marked = scheme.question.options.target_field or displayed[0]
+            marked = scheme.question.options.target_field or layout.displayed_keys[0]
             fields = list(dict.fromkeys([marked, *fields]))
         if connection is None:
             return {}

@@ -46,7 +46,7 @@ class Trained(Kind):
     def pins(
         self, labeller: Labeller, scheme: Scheme, settings: Any, connection: Connection | None
     ) -> dict[str, Any]:
-        fields = list(settings.fields) or Layout.of(labeller.project).displayed_keys
+        fields = list(settings.fields) or Layout.of(labeller.project).text_keys
         return {"recipe": RECIPE, "fields": fields}
 
     def method(self, scheme: Scheme, settings: Any, connection: Connection | None) -> str:

@@ -14,6 +14,7 @@ from judging.prediction_files import store_file
 from judging.training import train
 from projects import jobs
 from projects.errors import Conflict, Invalid
+from projects.layout import DisplayField, Layout
 from projects.models import Scheme
 from tests.cast import join, make_project
 from tests.fake_model import FakeModel, odds, verdict
@@ -45,6 +46,16 @@ def test_a_version_follows_meaning_and_not_names_or_keys(project):
     assert len({first, explained, current(scheme)}) == 3
     assert current(scheme).rubric == "Be strict."
     assert "current version" in run(explained).job.message
+
+
+def test_a_model_is_not_sent_the_address_of_an_image():
+    layout = Layout(fields=[DisplayField(key="text"), DisplayField(key="photo", type="image")])
+    project = make_project(items=[{"text": "A caption", "photo": "data:image/png;base64,AAAA"}])
+    layout.save(project)
+    prompts = []
+    with FakeModel(lambda call: prompts.append(call.prompt + call.item) or verdict("neg")) as model:
+        run(version_of(project, connection=connect(project, model)))
+    assert "A caption" in prompts[0] and "base64" not in prompts[0]
 
 
 def test_the_current_version_is_the_one_chosen_last(project):
