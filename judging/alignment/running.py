@@ -84,6 +84,14 @@ def last_run(version: Version) -> ModelRun | None:
     return runs_of(version).filter(job__routine=False).first()
 
 
+def others_under_way(version: Version) -> list[ModelRun]:
+    """Runs of the judge's other versions, which share the model with this one's and may no longer be wanted."""
+    found = ModelRun.objects.filter(
+        version__labeller=version.labeller_id, job__routine=False, job__status__in=UNDER_WAY
+    )
+    return list(found.exclude(version=version).select_related("version").defer("positions"))
+
+
 def wait_for(waited: Sequence[Job]) -> bool:
     """Hold a script's request while a worker does these jobs, for a short time. Says whether all have stopped."""
     deadline = time.monotonic() + PATIENCE

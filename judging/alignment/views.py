@@ -101,6 +101,7 @@ def overview(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     context |= {
         "stored": stored,
         "run": run,
+        "other_runs": running.others_under_way(version),
         "is_current": version == judges.current(judge),
         "outdated": labellers.outdated(version),
         "estimate": running.Plan(version, running.sample(stored)).estimate() if runnable else None,

@@ -79,7 +79,7 @@ def _create(
 
     version = selection.version
     small = len(selection) <= SMALL_RUN and kind_named(version.kind).calls_model
-    title = f"Label {version.scheme.name} with {version.labeller.name}"
+    title = f"Label {version.scheme.name} with {version.labeller.name}, version {version.number}"
     kind = label_quietly if routine else label_items
     job = kind.enqueue(project, title=title, lock=None if small else f"version:{version.pk}")
     return ModelRun.objects.create(

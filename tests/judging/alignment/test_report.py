@@ -192,6 +192,15 @@ def test_answers_that_are_declared_blind_become_gold(model):
     assert bench.report()["parts"]["all"]["n"] == Answer.objects.evidence().count() == 6
 
 
+def test_the_report_points_to_an_earlier_versions_run_while_it_goes_on(bench):
+    running.plan(bench.host, bench.stored).start()
+    judges.revise(bench.host, bench.judge, rubric="Be careful.")
+    client = bench.manager.browser()
+    assert "Version 1 is still calling the model" in client.get(bench.page()).text
+    jobs.drain(bench.project)
+    assert "still calling" not in client.get(bench.page()).text
+
+
 def test_a_large_scheme_is_scored_by_a_worker(bench, monkeypatch):
     monkeypatch.setattr(Stored, "instant_size", 10)
     client = bench.manager.browser()
