@@ -41,7 +41,8 @@ def render(whole: Document, form: str) -> str:
 
 def blocks(whole: Document) -> list[Block]:
     covers = f"Certificate {whole['certificate_id']}, for {count(whole['items'], 'item')}."
-    found = [{"text": f"{covers} Made by {whole['software']}."}]
+    ids = "This id changes with the project. To cite a result, give the id that it was issued as."
+    found = [{"text": f"{covers} Made by {whole['software']}. {ids}"}]
     for name, scheme in sorted(whole["schemes"].items()):
         if scheme["contracts"]:
             found += [{"h2": f"Scheme: {name}"}, *_tables(delivered_table(scheme["delivered"]))]

@@ -109,7 +109,8 @@ def _standing_of(case: Case, certificate: Certificate) -> Standing:
         headline = (
             f"The certificate is stale: the evidence on {count(len(changed), 'item')} has been corrected."
         )
-        return lapsed(Status.STALE, headline, "The same sample is tried first, with those items unsettled.")
+        advice = "Try the same sample again, with those items counted as unanswered."
+        return lapsed(Status.STALE, headline, advice)
     if certificate.status != Status.MET:
         return lapsed(
             Status(certificate.status), certificate.document["statement"], "A new look takes a new sample."

@@ -50,12 +50,13 @@ def statement(record: Record, result: Result) -> str:
 
 def methods(record: Record, finding: Finding) -> str:
     unsettled = sum(value is None for value in record.truths)
+    widened = f"Skipped or tied items ({unsettled:,}) widen each interval both ways. " if unsettled else ""
     return (
         f"A random sample of {count(len(record.answers), 'item')}, of a size fixed beforehand and stratified by the "
         f"model's label and confidence, was labelled blind by {count(len(record.people), 'person', 'people')}. "
         "The model's figure for all items was corrected by its errors on the sample, weighted by their inclusion "
         "probabilities (prediction-powered inference; Angelopoulos "
-        f"et al., 2023). Skipped or tied items ({unsettled:,}) widen each interval both ways. {finding.statement}"
+        f"et al., 2023). {widened}{finding.statement}"
     )
 
 
