@@ -130,6 +130,7 @@ LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 ACCOUNT_ADAPTER = "projects.accounts.adapters.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False  # that mail offers a sign-up, and the site is by invitation
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_RATE_LIMITS = {
     "login": "200/m/ip",
@@ -156,6 +157,7 @@ if env.str("POTATO_OIDC_URL", ""):
 # With no mail server, a reset link must not end up in a log: an operator makes one with `potato user add`.
 SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
 vars().update(env.email_url("EMAIL_URL") if SENDS_MAIL else env.email_url_config("dummymail://"))
+EMAIL_TIMEOUT = 15  # a password reset is sent while its request waits
 DEFAULT_FROM_EMAIL = env.str("POTATO_FROM_EMAIL", "potato@localhost")
 
 TIME_ZONE = env.str("POTATO_TIME_ZONE", "UTC")

@@ -1,5 +1,6 @@
 """How a page shows a refusal, wherever it was raised."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,12 @@ from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 
 from projects.errors import Invalid, NeedsConfirmation, Refusal
+
+logger = logging.getLogger(__name__)
+
+
+class ServiceDown(Refusal):
+    status = 503
 
 
 def refuse_nul(path: str, *sent: QueryDict) -> None:
@@ -28,6 +35,12 @@ class RefusalMiddleware(MiddlewareMixin):
         return None
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        # Errors of smtplib and of requests are OSErrors, and allauth lets both through.
+        if isinstance(exception, OSError) and request.path.startswith("/accounts/"):
+            logger.error("The mail server or the sign-on service failed", exc_info=exception)
+            exception = ServiceDown(
+                "The mail server or the sign-on service did not work. Try later, or tell the site’s operator."
+            )
         return _refusal_page(request, exception) if isinstance(exception, Refusal) else None
 
 

@@ -71,10 +71,31 @@ def test_the_admin_has_no_log_in_of_its_own(manager):
 def test_a_password_is_reset_by_mail(annotator):
     User.objects.update(email="a@example.com")
     client = Client()
-    client.post("/accounts/password/reset/", {"email": "a@example.com"})
+    for address in ("a@example.com", "nobody@example.com"):
+        assert (
+            "If an account has"
+            in client.post("/accounts/password/reset/", {"email": address}, follow=True).text
+        )
+    assert [(each.to, "the account annotator" in each.body) for each in mail.outbox] == [
+        (["a@example.com"], True)
+    ]
     form = client.get(re.search(r"/accounts/password/reset/key/\S+", mail.outbox[0].body)[0]).url
     client.post(form, {"password1": "another long password", "password2": "another long password"})
     assert log_in("annotator", "another long password").status_code == 302
+
+
+def test_a_mail_server_that_is_down_is_named(annotator, monkeypatch):
+    def refuse(*_):
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(mail.EmailMessage, "send", refuse)
+    User.objects.update(email="a@example.com")
+    reply = Client().post("/accounts/password/reset/", {"email": "a@example.com"})
+    assert (reply.status_code, "mail server" in reply.text) == (503, True)
+
+
+def test_the_password_page_leads_to_the_email_address(annotator):
+    assert 'href="/accounts/email/"' in annotator.browser().get("/accounts/password/change/").text
 
 
 def test_a_session_needs_the_csrf_token(annotator):
