@@ -34,7 +34,9 @@ def figures_for(actor: Actor, stored: Stored, version: Version, part: str = "") 
     return shown | {
         "lead": parts[found["lead"]],
         "lead_title": shown["measure"].held_out_title if found["lead"] == "held_out" else found["measure"],
-        "verdict": report.VERDICTS[found["verdict"]],
+        "verdict": report.VERDICTS[found["verdict"]].format(
+            score="kappa" if shown["measure"].is_kappa else "F1"
+        ),
         "tone": TONES[found["verdict"]],
         "part": part,
         "part_titles": {name: title for name, title in scoring.PARTS.items() if name in parts},

@@ -19,9 +19,9 @@ MISCALIBRATED = 0.1
 MANY_READS = 10
 BY_LABEL = ("labels", "confusion", "classes", "too_high")  # figures that tell what people answered
 VERDICTS = {
-    "trustworthy": "The whole interval lies above 0.6, so this judge agrees well with people.",
-    "uncertain": "This judge is not yet shown to agree well with people: that takes an interval above 0.6.",
-    "unreliable": "The whole interval lies below 0.4, so this judge agrees poorly with people.",
+    "trustworthy": "The whole interval of its {score} lies above 0.6, so this judge agrees well with people.",
+    "uncertain": "This judge is not yet shown to agree well with people: that needs its {score} interval above 0.6.",
+    "unreliable": "The whole interval of its {score} lies below 0.4, so this judge agrees poorly with people.",
     "insufficient_data": f"It takes {ENOUGH_TO_TRUST} compared items to say whether a judge can be trusted.",
 }
 

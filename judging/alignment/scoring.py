@@ -1,7 +1,7 @@
 """One version against the gold: each item's outcome, and the figures of each part."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from judging.models import Version
 from judging.predictions import ABSTAIN, ERROR, OK
 from labelstats.agreement.kappa import landis_koch
 from labelstats.calibration import reliability
-from labelstats.proportions import wilson
+from labelstats.proportions import NO_DATA, wilson
 from projects import bulk
 
 PARTS = {"all": "All items", "tuning": "Tuning part", "held_out": "Held-out part"}
@@ -83,6 +83,8 @@ def answered(table: Table) -> Table:
 def _figures(measure: Measure, asked: Table, pairs: dict[int, Pair], gold: int) -> Figures:
     rows = answered(asked)
     found, agreeing = measure.score(rows), int(rows["agrees"].sum())
+    if not len(rows):  # a kappa's own reason speaks of two people's labels
+        found = replace(found, reason=NO_DATA)
     counts = {
         "n": len(rows),
         "agreeing": agreeing,

@@ -201,6 +201,12 @@ def test_the_report_points_to_an_earlier_versions_run_while_it_goes_on(bench):
     assert "still calling" not in client.get(bench.page()).text
 
 
+def test_a_judge_that_never_answered_has_nothing_to_count(bench):
+    bench.model.answer = lambda call: "Nonsense"
+    bench.run()
+    assert bench.report()["parts"]["all"]["score"]["reason"] == "There is nothing to count yet."
+
+
 def test_a_large_scheme_is_scored_by_a_worker(bench, monkeypatch):
     monkeypatch.setattr(Stored, "instant_size", 10)
     client = bench.manager.browser()
