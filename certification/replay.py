@@ -1,14 +1,27 @@
 """Try a contract on a fully labelled table, with the engine's own planner and test. No database is used."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from labelstats.estimate import Estimate
 from labelstats.prevalence import plan_draw, replay_share
-from labelstats.selective import Call, Contract, Draw, Plan, Step, Stop, Study, Verdict, judge, next_step
+from labelstats.selective import (
+    Call,
+    Contract,
+    Draw,
+    Plan,
+    Step,
+    Stop,
+    Study,
+    Verdict,
+    judge,
+    next_step,
+    oddness,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +36,11 @@ class Labelled:
     human: np.ndarray
     machine: np.ndarray
     confidence: np.ndarray
+    texts: Sequence[str] = ()
+
+    @cached_property
+    def oddness(self) -> np.ndarray | None:
+        return oddness(self.texts, self.machine[0]) if self.texts else None
 
     @property
     def wrong(self) -> np.ndarray:
@@ -39,6 +57,7 @@ class Labelled:
             eligible=np.ones(len(self.human), dtype=bool),
             seed=seed,
             budget=budget,
+            oddness=self.oddness,
         )
 
 

@@ -1,7 +1,7 @@
 """One study as a pass sees it. Whatever is as long as the batch is read only when something asks for it."""
 
 import hmac
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,10 +20,12 @@ from certification.models import Contract, Draw, Look, Study
 from certification.models.evidence import TESTS
 from certification.options import Humans
 from judging import predictions
+from judging.asking.prompts import field_text
 from judging.models import Version
 from projects import bulk
 from projects.digests import digest
 from projects.jobs import Run
+from projects.layout import Layout
 from projects.models import Batch, Item, Project, Scheme
 from projects.schemes import Question, Value
 
@@ -134,6 +136,12 @@ class Case:
     @property
     def items(self) -> QuerySet[Item]:
         return self.project.items.filter(position__gte=self.batch.start, position__lt=self.batch.stop)
+
+    def texts(self) -> Iterator[str]:
+        """What people read of each item, in order. Nothing is fetched until the first is wanted."""
+        keys = Layout.of(self.project).text_keys
+        for fields in self.items.order_by("position").values_list("fields", flat=True).iterator():
+            yield " ".join(field_text(fields.get(key, "")) for key in keys)
 
     def item_ids(self, positions: np.ndarray) -> np.ndarray:
         wanted, found = (positions + self.batch.start).tolist(), dict[int, int]()

@@ -116,7 +116,8 @@ class SelectiveRisk(Kind):
         tiers = np.full(len(record.arrays["tier"]), NO_TIER, dtype=np.int8)
         tiers[verdict.accepted] = verdict.tiers
         names = _class_names(record)
-        seen, sampled = sum(each.x for each in verdict.chosen), sum(each.n for each in verdict.chosen)
+        trials = verdict.trials.values()
+        seen, sampled = sum(each.x for each in trials), sum(each.n for each in trials)
         result = {
             "accepted": len(verdict.accepted),
             "coverage": len(verdict.accepted) / len(tiers),
@@ -125,7 +126,7 @@ class SelectiveRisk(Kind):
             "sample_errors": int(wrong.sum()),
             "unsettled": sum(each is None for each in record.truths),
             "error_where_accepted": wilson(seen, sampled, record.terms["confidence"]).as_dict(),
-            "tests": [asdict(trial) | {"label": names.get(trial.label)} for trial in verdict.chosen],
+            "tests": [{"label": names.get(code)} | asdict(trial) for code, trial in verdict.trials.items()],
             "counts_on": _counts_on(plan, verdict),
             "accepted_by_source": dict(
                 zip(
@@ -196,8 +197,9 @@ def study_of(case: "Case", distance: float | None) -> selective.Study:
             case.question, case.machine(version, at), list(dev.values()), distance
         )
     codes = np.append(np.argsort(_class_order(case.question)), -1).astype(int)  # no label, -1, stays -1
+    classes = np.array([codes[each.label] for each in found])
     return selective.Study(
-        classes=np.array([codes[each.label] for each in found]),
+        classes=classes,
         confidence=np.array([np.where(each.ok, each.confidence, np.nan) for each in found]),
         called=np.array([each.status > 0 for each in found]),
         wrong=wrong,
@@ -206,6 +208,7 @@ def study_of(case: "Case", distance: float | None) -> selective.Study:
         seed=case.seed("selective"),
         looks=case.tests_taken(),
         budget=case.items_left(),
+        oddness=selective.oddness(case.texts(), classes[0]) if dev else None,  # a pilot needs no order
     )
 
 
@@ -228,7 +231,7 @@ def _rule(case: "Case", study: selective.Study, plan: selective.Plan) -> Rule:
         "chance": plan.chance,
         "expected": round(plan.expected),
     }
-    chances = np.concatenate([np.full(part.size, part.probability) for part in plan.parts])
+    chances = np.concatenate([np.full(part.size, part.sampling.rate) for part in plan.parts])
     sample = Sample(
         plan.sample, chances, tier != NO_TIER, plan.parts[0].seed, "the items that may be accepted"
     )
@@ -266,7 +269,7 @@ def _thresholds(record: Record, tiers: np.ndarray, names: dict[Any, str]) -> dic
 def _counts_on(plan: selective.Plan, verdict: selective.Verdict) -> int | None:
     """For a promise about all delivered labels, how many there must be for the bound on errors to keep it."""
     share = plan.parts[0].allowance.of_delivered
-    return sum(ceil(round(trial.bound / share, 6)) for trial in verdict.chosen) if share else None
+    return sum(ceil(round(trial.bound / share, 6)) for trial in verdict.trials.values()) if share else None
 
 
 def _audit_target(plan: selective.Plan, verdict: selective.Verdict) -> float | None:

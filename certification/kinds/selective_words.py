@@ -5,10 +5,21 @@ from certification.words import Table, count, number, percent, table
 from projects import charts as plots
 from projects.schemes import Question
 
+TESTS = (
+    "The unsampled errors in a prefix of the order were bounded by an exact hypergeometric test",
+    "The errors in ever longer prefixes of the order were bounded by a fixed sequence of exact, randomised "
+    "hypergeometric tests (Learn-then-Test)",
+)
+
 
 def what_is_wrong(question: Question, distance: float) -> str:
     if question.shape == "spans":
         return f"An item is wrong when the F1 of its spans against people's is under {1 - distance:g}."
+    if distance and question.shape == "number":
+        return (
+            f"A number is wrong when it is off by more than {percent(distance, 2)} of its range or, where it has "
+            "none, of the larger of the two numbers."
+        )
     if distance:
         return f"A label is wrong when it is more than {distance:g} from people's, on a scale of 0 to 1."
     return ""
@@ -48,13 +59,13 @@ def _kept_promise(record: Record, result: Result) -> str:
 
 def methods(record: Record, result: Result) -> str:
     seen, sampled = (sum(test[key] for test in result["tests"]) for key in ("x", "n"))
+    by_lot = any(test["lot"] for test in result["tests"])
     return (
         f"Blind labels on {count(result['n_dev'], 'development item')} were used to order the remaining items by "
         f"estimated risk of error and to fix a pool of {result['pool']:,} items, a sample size and a test. A separate "
         f"random sample of {count(len(record.answers), 'item')} was then drawn from the pool and labelled blind "
         f"by {count(len(record.people), 'person', 'people')}, "
-        f"with skipped or tied items ({result['unsettled']:,}) counted as errors. Exact hypergeometric limits on "
-        "the unsampled errors in successive prefixes of the order, fixed before the draw, were applied "
+        f"with skipped or tied items ({result['unsettled']:,}) counted as errors. {TESTS[by_lot]} "
         f"at level {record.alpha:.3g} (look {record.number}; look k spends "
         f"6/(π²k²) of the error budget). In the prefix that passed, the model's label differed from the human label "
         f"on {seen:,} of {count(sampled, 'sampled item')}, and its {count(result['accepted'], 'unsampled label')} "

@@ -18,9 +18,11 @@ from labelstats.selective.curves import Projection, RiskCurve, project, risk_cur
 from labelstats.selective.pilot import Draw
 from labelstats.selective.plan import Part, Plan
 from labelstats.selective.ranking import Call
+from labelstats.selective.sampling import Trial
 from labelstats.selective.steps import Step, Stop, labels_to_go, next_step
 from labelstats.selective.study import Contract, Study, jointly, look_level
-from labelstats.selective.verdict import Trial, Verdict, judge, plan_faults
+from labelstats.selective.verdict import Verdict, judge, plan_faults
+from labelstats.selective.wording import oddness
 
 __all__ = [
     "Call",
@@ -40,6 +42,7 @@ __all__ = [
     "labels_to_go",
     "look_level",
     "next_step",
+    "oddness",
     "plan_faults",
     "project",
     "risk_curve",

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelstats.selective.forecast import Worlds
 from labelstats.selective.pilot import pilot_to_go
 from labelstats.selective.planner import design_look, groups_of
 from labelstats.selective.ranking import rank_so_far
 from labelstats.selective.study import Contract, Study
+from labelstats.selective.worlds import Worlds
 
 PROJECTED_ERRORS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
 LEAST_FOR_PROJECTION = 20
@@ -45,8 +45,8 @@ def risk_curve(study: Study, contract: Contract) -> RiskCurve | None:
         return None
     worlds = Worlds.of(ranking, study.secret("planning"))
     outside = (1 - contract.confidence) / 2
-    lo, risk, hi = np.quantile(worlds.errors[:, 1:] / worlds.edges[1:], [outside, 0.5, 1 - outside], axis=0)
-    coverage = worlds.edges[1:] / study.unlabelled.sum()
+    lo, risk, hi = np.quantile(worlds.errors / worlds.edges, [outside, 0.5, 1 - outside], axis=0)
+    coverage = worlds.edges / study.unlabelled.sum()
     return RiskCurve(
         coverage.tolist(), risk.tolist(), lo.tolist(), hi.tolist(), contract.confidence, int(study.dev.sum())
     )

@@ -1,7 +1,7 @@
-"""Exact chances for a simple random sample of `size` items from a `pool`."""
+"""Chances for a simple random sample of `size` items from a `pool`."""
 
-from collections.abc import Sequence
 from functools import cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -19,45 +19,32 @@ def _log_choose(total: Any, chosen: Any) -> np.ndarray:
     return np.where(possible, table[total] - table[chosen] - table[total - chosen], -np.inf)
 
 
-def _binomial(counts: np.ndarray, trials: int, chance: float) -> np.ndarray:
-    return np.exp(
-        _log_choose(trials, counts) + counts * np.log(chance) + (trials - counts) * np.log1p(-chance)
-    )
-
-
-def tail(seen: Any, *, errors: Any, pool: int, size: int) -> np.ndarray:
+def tail(seen: Any, *, errors: Any, pool: Any, size: Any, lot: float = 1.0) -> np.ndarray:
     """The hypergeometric chance that the sample holds at most `seen` of the pool's `errors`, elementwise.
+
+    With a `lot`, only that share of the chance of exactly `seen` is counted.
 
     >>> tail(5, errors=100_000, pool=1_000_000, size=100).round(4).item()
     0.0576
     """
-    seen, errors = np.asarray(seen)[..., None], np.asarray(errors)[..., None]
+    seen, errors, pool, size = (np.asarray(each)[..., None] for each in (seen, errors, pool, size))
     possible, errors = errors <= pool, np.clip(errors, 0, pool)
     # Counts far below both `seen` and the mean add nothing that a float can hold.
     mean = errors * size / pool
     terms = int(np.max(np.minimum(seen + 1, np.maximum(seen - mean, 0) + 9 * np.sqrt(mean) + 20)))
     counts = seen - np.arange(terms)
     ways = _log_choose(errors, counts) + _log_choose(pool - errors, size - counts)
-    return np.minimum(1.0, (np.exp(ways - _log_choose(pool, size)) * possible).sum(axis=-1))
+    chances = np.exp(ways - _log_choose(pool, size)) * possible
+    return np.minimum(1.0, lot * chances[..., 0] + chances[..., 1:].sum(axis=-1))
 
 
-def breach_chance(limits: Sequence[tuple[int, int]], *, pool: int, size: int) -> float:
-    """The greatest chance, over all pools, that any of the limits is broken.
+def tolerated(*, sampled: Any, unsampled: Any, unseen: Any, level: float) -> np.ndarray:
+    """About how many sampled errors still show, at this level, that the unsampled ones are at most `unseen`.
 
-    A limit (seen, unseen) says: before sampled error number seen + 1 come at most `unseen` unsampled errors.
-    Breaking it needs at most `seen` of the first seen + unseen + 1 errors to be sampled. This follows the
-    count of sampled errors from limit to limit as if each item were drawn independently, then conditions on
-    the sample's size. Limits must rise in both numbers.
+    A real number, and -1 where none would. It inverts Molenaar's (1970) square-root approximation to the
+    hypergeometric tail, and only guides plans: `tail` decides.
     """
-    rate = size / pool
-    counts = np.arange(limits[-1][0] + 1)
-    unbroken, passed, total = np.ones(1), 0, 0.0
-    for seen, unseen in limits:
-        errors = seen + unseen + 1
-        if errors > pool:
-            break
-        unbroken = np.convolve(unbroken, _binomial(counts, errors - passed, rate))[: len(counts)]
-        total += unbroken[: seen + 1] @ _binomial(size - counts[: seen + 1], pool - errors, rate)
-        unbroken[: seen + 1] = 0
-        passed = errors
-    return float(total / _binomial(np.array(size), pool, rate))
+    turn = np.sqrt(np.maximum(sampled + unsampled - 1, 0) / ((sampled + 1.0) * (unsampled + 1.0))) / 2
+    angle = np.arcsin(np.sqrt(np.clip((unseen + 1) / (unsampled + 1.0), 0, 1)))
+    angle = angle + np.arcsin(np.clip(NormalDist().inv_cdf(level) * turn, -1, 1))
+    return (sampled + 1) * np.sin(np.clip(angle, 0, np.pi / 2)) ** 2 - 1

@@ -9,9 +9,9 @@ from labelstats.selective.study import Contract, Study, draw
 _PINNED_LABELS = 200
 """What Potato aims at when only `dev_fraction` is given."""
 _LEAST_PILOT = 20
-_SPARE_FROM = 1000
-"""In a smaller corpus, a better order is not worth the longer wait for a certificate."""
-_MOST_SPARE = 500
+_DATASET_PILOT = 0.4
+"""Of the usual size. Scope `dataset` needs no first threshold, and spare labels teach the order for nothing."""
+_MOST_SPARE, _SPARE_ROUNDS = 500, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,10 @@ def _whole_budget(study: Study) -> int:
     )
 
 
+def _people_label_the_rest(study: Study) -> bool:
+    return _whole_budget(study) == _corpus(study)
+
+
 def pinned_sizes(study: Study, contract: Contract) -> Pinned | None:
     if contract.calibration_rate is not None:
         labels = min(round(contract.calibration_rate * _corpus(study)), _whole_budget(study))
@@ -61,7 +65,10 @@ def pinned_sizes(study: Study, contract: Contract) -> Pinned | None:
 
 def pilot_to_go(study: Study, contract: Contract) -> int:
     """How many dev labels the pilot still lacks. It is negative where there are more."""
-    usual = min(max(_LEAST_PILOT, 0.3 * _corpus(study) ** (2 / 3)), _whole_budget(study) / 4)
+    usual = max(_LEAST_PILOT, 0.3 * _corpus(study) ** (2 / 3))
+    if not contract.of_accepted and _people_label_the_rest(study):
+        usual *= _DATASET_PILOT
+    usual = min(usual, _whole_budget(study) / 4)
     pinned = pinned_sizes(study, contract)
     return (pinned.dev if pinned else int(usual)) - int(study.dev.sum())
 
@@ -74,20 +81,28 @@ def pilot_draw(study: Study, contract: Contract) -> Draw | None:
     return _draw(study, np.flatnonzero(population), size, description) if size > 0 else None
 
 
-def spare_draw(study: Study, contract: Contract, rejected: np.ndarray) -> Draw | None:
-    """Dev labels on the safest of the items that will probably go to people, so that they cost nothing extra.
+def _spare_round(study: Study) -> int:
+    return int(min(_MOST_SPARE, 1.2 * _corpus(study) ** (2 / 3))) // _SPARE_ROUNDS
 
-    They show which classes the model gets wrong, which a small pilot cannot.
+
+def spare_to_go(study: Study, contract: Contract) -> int:
+    """How many more dev labels may be drawn from items that will probably go to people, and so cost nothing.
+
+    They show which classes the model gets wrong, which a small pilot cannot. With `per_class` that is no help.
     """
-    corpus = _corpus(study)
-    if study.looks or corpus < _SPARE_FROM or _whole_budget(study) < corpus or pinned_sizes(study, contract):
+    if contract.per_class or pinned_sizes(study, contract) or not _people_label_the_rest(study):
+        return 0
+    left = _SPARE_ROUNDS * _spare_round(study) + pilot_to_go(study, contract)
+    return left if 2 * left > _spare_round(study) else 0
+
+
+def spare_draw(study: Study, contract: Contract, rejected: np.ndarray) -> Draw | None:
+    """One round, from the safest of the `rejected`. The next follows the order that this one mends."""
+    population = rejected[: _corpus(study) // 3]
+    size = min(_spare_round(study), spare_to_go(study, contract), len(population))
+    if 2 * size <= _spare_round(study):
         return None
-    wanted = min(_MOST_SPARE, int(1.2 * corpus ** (2 / 3)))
-    population = rejected[: corpus // 3]
-    size = min(wanted + pilot_to_go(study, contract), len(population))
-    return (
-        _draw(study, population, size, "items that will probably go to people") if 2 * size > wanted else None
-    )
+    return _draw(study, population, size, "items that will probably go to people")
 
 
 def _draw(study: Study, population: np.ndarray, size: int, description: str) -> Draw:

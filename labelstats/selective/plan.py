@@ -6,46 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from labelstats.selective.study import draw
-
-_ROUNDING = 1e-9  # so that 0.29 * 100 counts as 29
-
-
-@dataclass(frozen=True)
-class Allowance:
-    """How many wrong labels a set of accepted ones may hold.
-
-    Of the `total` labels wanted, people will surely give `by_people`; accepted labels come on top of those.
-    """
-
-    of_accepted: float | None
-    of_delivered: float | None
-    by_people: int
-    total: int
-
-    def errors(self, accepted: Any) -> np.ndarray:
-        most = self.of_accepted * accepted if self.of_accepted else np.inf
-        if self.of_delivered:
-            most = np.minimum(most, self.of_delivered * np.minimum(self.total, self.by_people + accepted))
-        return np.floor(most + _ROUNDING).astype(int)
-
-    def in_prefix(self, k: np.ndarray, n: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """The unsampled errors allowed among k items of which n were sampled, and x of those found wrong."""
-        if self.of_accepted:  # the promise also covers the rule as a whole, sampled items included
-            return np.minimum(self.errors(k - n), (self.of_accepted * k + _ROUNDING).astype(int) - x)
-        return self.errors(k - n)
+from labelstats.selective.chain import Chain
+from labelstats.selective.limit import Limit
+from labelstats.selective.sampling import Allowance, Sampling
+from labelstats.selective.study import draw, lot
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
     """The test of one predicted class, or of all items when `label` is None.
 
-    `pool` holds items from safest to riskiest, and `tiers` the tier that answers each. Each of the `limits`,
-    (seen, unseen), claims that at most `unseen` unsampled errors come before sampled error number seen + 1.
-
-    Without `opens` the limits are a band: the chance that any is false is at most `level`, and any may be used.
-    With it they are a chain: each has the whole level and comes into force at that length of prefix, and only
-    the one at which the sampled errors first outrun the chain may be used.
+    `pool` holds items from safest to riskiest, and `tiers` the tier that answers each.
     """
 
     label: int | None
@@ -54,8 +25,7 @@ class Part:
     size: int
     seed: int
     level: float
-    limits: tuple[tuple[int, int], ...]
-    opens: tuple[int, ...]
+    test: Limit | Chain
     allowance: Allowance
     chance: float
     expected: float
@@ -70,20 +40,23 @@ class Part:
         return self.pool[self.places]
 
     @property
-    def probability(self) -> float:
-        return self.size / len(self.pool)
+    def sampling(self) -> Sampling:
+        return Sampling(len(self.pool), self.size, self.level, self.allowance)
+
+    @property
+    def lot(self) -> float:
+        return lot(len(self.pool), self.seed)
 
     def as_dict(self) -> dict[str, Any]:
-        lists = {"pool": self.pool.tolist(), "tiers": self.tiers.tolist(), "opens": list(self.opens)}
-        return asdict(self) | lists | {"limits": [list(limit) for limit in self.limits]}
+        return asdict(self) | {"pool": self.pool.tolist(), "tiers": self.tiers.tolist()}
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Part":
+        test = data["test"]
         typed: dict[str, Any] = {
             "pool": np.array(data["pool"], dtype=int),
             "tiers": np.array(data["tiers"], dtype=int),
-            "limits": tuple(tuple(limit) for limit in data["limits"]),
-            "opens": tuple(data["opens"]),
+            "test": Chain(tuple(map(tuple, test["knots"]))) if "knots" in test else Limit(**test),
             "allowance": Allowance(**data["allowance"]),
         }
         return cls(**data | typed)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelstats.selective.forecast import Design, Forecaster, Worlds
-from labelstats.selective.limits import calibrate, chain
+from labelstats.selective.forecast import Design, Forecaster
 from labelstats.selective.pilot import pinned_sizes
-from labelstats.selective.plan import Allowance, Part, Plan
+from labelstats.selective.plan import Part, Plan
 from labelstats.selective.ranking import Ranking
+from labelstats.selective.sampling import Allowance
 from labelstats.selective.study import Contract, Study, look_level
+from labelstats.selective.worlds import Worlds
 
 MOST_PARTS = 30
 """With `per_class`, only this many of the largest classes are tested."""
@@ -70,10 +71,9 @@ def _design(study: Study, contract: Contract, group: Group, groups: list[Group])
     share = len(group.ranking) / sum(len(other.ranking) for other in groups)
     level = next_level(study, contract) / len(groups)
     pinned = pinned_sizes(study, contract)
-    return Forecaster(group.worlds, allowance_of(study, contract, group), level).best(
-        most_labels=None if study.budget is None else study.budget // len(groups),
-        pinned=max(1, int(pinned.test * share)) if pinned else None,
-    )
+    most_labels = None if study.budget is None else study.budget // len(groups)
+    forecaster = Forecaster(group.worlds, allowance_of(study, contract, group), level, most_labels)
+    return forecaster.best(pinned=max(1, int(pinned.test * share)) if pinned else None)
 
 
 def _worthwhile(design: Design) -> bool:
@@ -83,18 +83,14 @@ def _worthwhile(design: Design) -> bool:
 def plan_look(study: Study, contract: Contract, groups: list[Group]) -> Plan | None:
     look = study.looks + 1
     parts = tuple(
-        _part(group, design, allowance_of(study, contract, group), study.secret("sample", look, index))
+        _part(group, design, study.secret("sample", look, index))
         for index, (group, design) in enumerate(design_look(study, contract, groups))
     )
     return Plan(look, next_level(study, contract), parts) if parts else None
 
 
-def _part(group: Group, design: Design, allowance: Allowance, seed: int) -> Part:
+def _part(group: Group, design: Design, seed: int) -> Part:
     sampling = design.sampling
-    if design.width is None:
-        limits, opens = chain(sampling, allowance, design.seen)
-    else:
-        limits, opens = calibrate(sampling, design.seen, design.width), ()
     return Part(
         label=group.label,
         pool=group.ranking.items[: sampling.pool],
@@ -102,9 +98,8 @@ def _part(group: Group, design: Design, allowance: Allowance, seed: int) -> Part
         size=sampling.size,
         seed=seed,
         level=sampling.level,
-        limits=limits,
-        opens=opens,
-        allowance=allowance,
+        test=design.test,
+        allowance=sampling.allowance,
         chance=design.chance,
         expected=design.expected,
     )

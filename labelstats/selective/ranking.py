@@ -1,16 +1,13 @@
 """Orders the unlabelled items from safest to riskiest, and routes them through a cascade."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-from labelstats.selective.riskmodel import RiskModel, Signals, doubt, sigmoid
+from labelstats.selective.riskmodel import HINTS, RiskModel, Signals, doubt
+from labelstats.selective.routing import settled
 from labelstats.selective.study import Contract, Study
-
-_CHEAPNESS = 0.08
-"""To save calls, errors that a later tier would mend may use up this share of the allowance."""
-_COMFORT = 0.6
-"""Using up to this share of the allowance costs no accepted labels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +41,17 @@ class Ranking:
         return risks
 
 
-def rank(study: Study, contract: Contract, tiers: int | None = None) -> Ranking | Call:
+def rank(
+    study: Study, contract: Contract, tiers: int | None = None, *, draft: bool = False
+) -> Ranking | Call:
     """The merged order of the first `tiers` tiers, or the call that it waits for.
 
     Routing depends on dev labels and on earlier tiers alone, so making that call does not change it.
+    A `draft` leaves more to the cheap tiers, so that it makes no call that the final order will not need.
     """
     tiers = tiers or study.tiers
     logit, answering = np.full(study.size, np.inf), np.zeros(study.size, dtype=int)
-    merged = Signals(np.zeros(study.size), np.full(study.size, -1), np.zeros(study.size))
+    merged = Signals(np.zeros(study.size), np.full(study.size, -1), np.zeros((study.size, HINTS)))
     models, waiting = [], study.unlabelled
     for tier in range(tiers):
         if call := missing_call(study, tier, waiting | study.dev):
@@ -61,21 +61,21 @@ def rank(study: Study, contract: Contract, tiers: int | None = None) -> Ranking 
         models.append(RiskModel.fit(signals[dev], study.wrong[tier, items[dev]].astype(float)))
         logit[items], answering[items] = models[-1].logit(signals), tier
         merged.doubt[items], merged.classes[items] = signals.doubt, signals.classes
-        merged.agreement[items] = signals.agreement
+        merged.hints[items] = signals.hints
         if tier + 1 < tiers:
             for later in range(tier + 1, tiers):
                 if call := missing_call(study, later, study.dev):
                     return call
             waiting = waiting.copy()
-            waiting[_settled(study, contract, tier, items, signals, logit[items])] = False
+            waiting[settled(study, contract, tier, items, signals, models[-1], draft=draft)] = False
     order = _safest_first(study, np.flatnonzero(study.unlabelled & np.isfinite(logit)), logit)
     return Ranking(order, answering[order], merged[order], tuple(models))
 
 
 def rank_so_far(study: Study, contract: Contract) -> Ranking | None:
     """The order by as many tiers as have made their calls, if they have answered anything."""
-    for tiers in range(study.tiers, 0, -1):
-        if not isinstance(ranking := rank(study, contract, tiers), Call):
+    for tiers, draft in product(range(study.tiers, 0, -1), (False, True)):
+        if not isinstance(ranking := rank(study, contract, tiers, draft=draft), Call):
             return ranking if len(ranking) else None
     return None
 
@@ -91,26 +91,13 @@ def _signals(study: Study, tier: int, items: np.ndarray) -> Signals:
         before = study.classes[tier - 1, items]
         comparable = study.answered(tier - 1)[items] & (before >= 0) & (classes >= 0)
         agreement = np.where(before == classes, 1.0, -1.0) * comparable
-    return Signals(doubt(study.confidence[tier, items]), classes, agreement)
+    common = np.log(np.bincount(classes + 1)[classes + 1])
+    common -= common.sum() / max(1, len(items))
+    oddness = np.zeros(len(items)) if tier or study.oddness is None else study.oddness[items]
+    hints = np.column_stack([agreement, common, oddness])
+    return Signals(doubt(study.confidence[tier, items]), classes, hints)
 
 
 def _safest_first(study: Study, items: np.ndarray, logit: np.ndarray) -> np.ndarray:
     shuffled = np.random.default_rng(study.secret("ties")).permutation(items)
     return shuffled[np.argsort(logit[shuffled], kind="stable")]
-
-
-def _settled(
-    study: Study, contract: Contract, tier: int, items: np.ndarray, signals: Signals, logit: np.ndarray
-) -> np.ndarray:
-    """The safest of this tier's items, as far as the best later tier would mend few errors among them."""
-    dev = study.dev[items]
-    failed = study.wrong[tier:, items[dev]].astype(bool) | ~np.isfinite(study.confidence[tier:, items[dev]])
-    best = failed[failed.sum(axis=1).argmin()]
-    order = np.flatnonzero(~dev)[np.argsort(logit[~dev], kind="stable")]
-    errors = np.cumsum(sigmoid(logit[order]))
-    mendable = RiskModel.fit(signals[dev], (failed[0] & ~best).astype(float))
-    mended = np.cumsum(sigmoid(mendable.logit(signals[order])))
-    allowance = contract.error * len(order)
-    spare = max(_CHEAPNESS * allowance, _COMFORT * allowance - (errors - mended).max(initial=0))
-    fine = (mended <= spare) & (errors <= contract.error * np.arange(1, len(order) + 1))
-    return items[order[np.logical_and.accumulate(fine)]]

@@ -14,26 +14,36 @@ _EDGE = 0.05
 _GRID = np.linspace(-3, 3, 25)
 _LEAST_RISE = 0.01  # from one point of the grid to the next
 _KNOTS = np.array([-2.5, -1.0, 0.5, 2.0])
-# The intercept, the slope on doubt, and agreement with the tier before.
-_PRIOR_MEAN = np.array([-1.8, 0.9, -0.5])
-_PRIOR_SD = np.array([1.5, 0.6, 0.5])
+# Means and deviations. These and the priors below suit the made-up and other tables of docs/frugality.md.
+_INTERCEPT = (-2.0, 1.3)
+_HINTS = ((-0.5, 0.5), (0.0, 0.5), (0.1, 0.15))
+HINTS = len(_HINTS)
 
 
-class _Spread(NamedTuple):
-    """How far the truth may depart from one straight line for all classes, as prior deviations."""
+class _Prior(NamedTuple):
+    """The slope on doubt, and as deviations how far the truth may depart from one line for all classes."""
 
+    slope: float
     bends: float
     class_offsets: float
     class_slopes: float
     weight: float
 
+    def moments(self, classes: int) -> np.ndarray:
+        """The mean and the deviation of each term."""
+        spreads = np.repeat(
+            [self.bends, self.class_offsets, self.class_slopes], [len(_KNOTS), classes, classes]
+        )
+        return np.array([_INTERCEPT, (self.slope, 0.4), *_HINTS, *((0, each) for each in spreads)]).T
 
-_SPREADS = (
-    _Spread(0.2, 0.15, 0.05, weight=0.3),
-    _Spread(0.2, 0.6, 0.2, weight=0.3),
-    _Spread(0.8, 0.15, 0.05, weight=0.15),
-    _Spread(0.8, 0.6, 0.2, weight=0.15),
-    _Spread(0.4, 2.0, 0.4, weight=0.1),
+
+_PRIORS = (
+    _Prior(0.9, 0.3, 0.3, 0.15, weight=0.2),
+    _Prior(0.9, 0.9, 0.3, 0.15, weight=0.15),
+    _Prior(0.9, 0.3, 1.0, 0.4, weight=0.2),
+    _Prior(0.9, 0.9, 1.0, 0.4, weight=0.1),
+    _Prior(0.9, 0.6, 2.0, 0.6, weight=0.2),
+    _Prior(0.0, 0.1, 0.3, 0.05, weight=0.15),  # confidence that says little
 )
 
 
@@ -48,11 +58,12 @@ class Signals:
     doubt: np.ndarray
     """The logit of the item's rank, from the most confident to the least. Ties share their mean rank."""
     classes: np.ndarray
-    agreement: np.ndarray
-    """1 where the tier before gave the same class, -1 where it gave another, 0 where there is no telling."""
+    hints: np.ndarray
+    """Three columns, with 0 where there is no telling: 1 or -1 as the tier before gave the same class or not;
+    how often the class is predicted, so that rare classes learn together; and the text's `wording.oddness`."""
 
     def __getitem__(self, rows: np.ndarray) -> "Signals":
-        return Signals(self.doubt[rows], self.classes[rows], self.agreement[rows])
+        return Signals(self.doubt[rows], self.classes[rows], self.hints[rows])
 
 
 def doubt(confidence: np.ndarray) -> np.ndarray:
@@ -70,7 +81,7 @@ class _Fit:
 
 @dataclass(frozen=True, eq=False)
 class RiskModel:
-    """Laplace approximations under each prior spread, weighted by their evidence."""
+    """Laplace approximations under each prior, weighted by their evidence."""
 
     known: np.ndarray
     fits: tuple[_Fit, ...]
@@ -79,29 +90,25 @@ class RiskModel:
     def fit(cls, signals: Signals, wrong: np.ndarray) -> "RiskModel":
         classes, counts = np.unique(signals.classes, return_counts=True)
         known = np.sort(classes[np.argsort(-counts, kind="stable")[:MOST_CLASSES]])
-        terms, counts = _terms(signals, known), np.array([len(_KNOTS), len(known), len(known)])
-        mean = np.append(_PRIOR_MEAN, np.zeros(counts.sum()))
-        fits = [
-            _laplace(terms, wrong, mean, np.append(_PRIOR_SD, np.repeat(each[:3], counts)))
-            for each in _SPREADS
-        ]
-        return cls(known, tuple(fits))
+        terms = _terms(signals, known)
+        return cls(known, tuple(_laplace(terms, wrong, *prior.moments(len(known))) for prior in _PRIORS))
 
     @cached_property
     def _weights(self) -> np.ndarray:
         evidence = np.array([fit.log_evidence for fit in self.fits])
-        weights = np.exp(evidence - evidence.max()) * [spread.weight for spread in _SPREADS]
+        weights = np.exp(evidence - evidence.max()) * [prior.weight for prior in _PRIORS]
         return weights / weights.sum()
 
     def logit(self, signals: Signals) -> np.ndarray:
         """The score to rank by: the posterior mean, mended so that in a class surer is always safer."""
         mean = self._weights @ [fit.mean for fit in self.fits]
-        logit = mean[2] * signals.agreement
+        logit = signals.hints @ mean[2 : 2 + HINTS]
         place = np.searchsorted(self.known, signals.classes)
         place[np.append(self.known, _OTHER)[place] != signals.classes] = len(self.known)
         for index, label in enumerate([*self.known, _OTHER]):
             curve = (
-                _terms(Signals(_GRID, np.full(len(_GRID), label), np.zeros(len(_GRID))), self.known) @ mean
+                _terms(Signals(_GRID, np.full(len(_GRID), label), np.zeros((len(_GRID), HINTS))), self.known)
+                @ mean
             )
             rising = np.cumsum(np.maximum(np.diff(curve, prepend=curve[0]), _LEAST_RISE))
             these = place == index
@@ -111,20 +118,19 @@ class RiskModel:
     def draws(self, signals: Signals, count: int, rng: np.random.Generator) -> np.ndarray:
         """Each item's chance of being wrong (columns) under `count` draws from the posterior (rows)."""
         noise = rng.standard_normal((len(self.fits[0].mean), count))
-        spread = np.searchsorted(np.cumsum(self._weights)[:-1], rng.random(count))
+        priors = np.searchsorted(np.cumsum(self._weights)[:-1], rng.random(count))
         for index, fit in enumerate(self.fits):
-            root, these = np.linalg.cholesky(fit.precision).T, spread == index
+            root, these = np.linalg.cholesky(fit.precision).T, priors == index
             noise[:, these] = fit.mean[:, None] + np.linalg.solve(root, noise[:, these])
         return sigmoid(_terms(signals, self.known) @ noise).T
 
 
 def _terms(signals: Signals, known: np.ndarray) -> np.ndarray:
-    member = signals.classes[:, None] == known
+    member = (signals.classes[:, None] == known).astype(float)
+    member -= member.sum(axis=1, keepdims=True) / max(1, len(known))  # classes only differ from each other
     doubts = signals.doubt[:, None]
     bends = np.exp(-((doubts - _KNOTS) ** 2) / 2)
-    return np.hstack(
-        [np.ones_like(doubts), doubts, signals.agreement[:, None], bends, member, member * doubts]
-    )
+    return np.hstack([np.ones_like(doubts), doubts, signals.hints, bends, member, member * doubts])
 
 
 def _laplace(terms: np.ndarray, wrong: np.ndarray, prior: np.ndarray, sd: np.ndarray) -> _Fit:

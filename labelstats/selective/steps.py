@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from labelstats.selective.pilot import Draw, pilot_draw, pilot_to_go, spare_draw
+from labelstats.selective.pilot import Draw, pilot_draw, pilot_to_go, spare_draw, spare_to_go
 from labelstats.selective.plan import Plan
 from labelstats.selective.planner import Group, allowance_of, design_look, groups_of, plan_look
 from labelstats.selective.ranking import Call, Ranking, missing_call, rank, rank_so_far
@@ -28,25 +28,26 @@ def next_step(study: Study, contract: Contract) -> Step:
     """Call this only while no draw or look is open: what it asks for must be settled before the next call."""
     if first := missing_call(study, 0, study.eligible | study.dev) or pilot_draw(study, contract):
         return first
+    if spare_to_go(study, contract):
+        draft = rank(study, contract, draft=True)
+        if isinstance(draft, Call):
+            return draft
+        if spare := _spare(study, contract, groups_of(study, contract, draft)):
+            return spare
     ranking = rank(study, contract)
     if isinstance(ranking, Call):
         return ranking
-    groups = groups_of(study, contract, ranking)
-    return (
-        _spare(study, contract, groups)
-        or plan_look(study, contract, groups)
-        or _stop(study, contract, ranking)
-    )
+    return plan_look(study, contract, groups_of(study, contract, ranking)) or _stop(study, contract, ranking)
 
 
 def _spare(study: Study, contract: Contract, groups: list[Group]) -> Draw | None:
-    if contract.per_class or not groups:  # within a class, confidence alone settles the order
+    if not (groups and spare_to_go(study, contract)):
         return None
     (group,) = groups
-    reach = np.quantile(group.worlds.reach(allowance_of(study, contract, group)), 0.8)
-    if reach < len(group.ranking) / 20:  # too little hope to ask people for more
+    likely, hopeful = np.quantile(group.worlds.reach(allowance_of(study, contract, group)), [0.5, 0.8])
+    if hopeful < len(group.ranking) / 20:  # too little hope to ask people for more
         return None
-    return spare_draw(study, contract, group.ranking.items[int(reach) :])
+    return spare_draw(study, contract, group.ranking.items[int(likely) :])
 
 
 def _stop(study: Study, contract: Contract, ranking: Ranking) -> Stop:
@@ -86,5 +87,5 @@ def labels_to_go(study: Study, contract: Contract) -> int | None:
     after = replace(study, budget=None if study.budget is None else study.budget - pilot)
     groups = groups_of(after, contract, ranking)
     test = sum(design.sampling.size for _, design in design_look(after, contract, groups))
-    spare = _spare(study, contract, groups) if test and not pilot else None
-    return pilot + (len(spare.items) if spare else 0) + test or None
+    spare = test and not pilot and _spare(study, contract, groups) is not None
+    return pilot + spare * spare_to_go(study, contract) + test or None

@@ -92,6 +92,8 @@ class Study:
     """Looks already drawn for this scheme and batch, under any contract, prompt or model."""
     budget: int | None = None
     """How many more items people may label. None is no limit."""
+    oddness: np.ndarray | None = None
+    """`wording.oddness` of the first tier's classes, where there are texts."""
 
     @property
     def size(self) -> int:
@@ -122,3 +124,8 @@ def draw(frame: int, size: int, seed: int) -> np.ndarray:
     keys = np.random.PCG64(seed).random_raw(frame)
     lowest = np.argpartition(keys, size - 1)[:size]
     return lowest[np.argsort(keys[lowest])]
+
+
+def lot(frame: int, seed: int) -> float:
+    """A uniform number in (0, 1] that is independent of the sample: the key after the frame's last."""
+    return (int(np.random.PCG64(seed).advance(frame).random_raw() >> 11) + 1) / 2**53

@@ -22,16 +22,19 @@ def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool =
     if len(set(columns)) < len(columns):
         raise Invalid("Each --model can be given only once.")
     sureness = [_confidence_column(table, column, names[column], needs_confidence) for column in columns]
+    text_column = table.find("text")
 
     human: Answers = {}
     machine: list[Answers] = [{} for _ in columns]
-    confidence, problems = [], table.problems()
+    confidence, texts, problems = [], [], table.problems()
     for line, row in table.rows(problems):
         human[line] = plain_label(row.get(human_column))
         if not human[line]:
             problems.add(line, "has no human label, and a replay needs one in every row")
         for column, answers in zip(columns, machine, strict=True):
             answers[line] = plain_label(row.get(column))
+        if text_column:
+            texts.append(as_text(row.get(text_column)))
         cells = [as_text(row.get(column or "")).strip() for column in sureness]
         try:
             confidence.append([_confidence(cell) for cell in cells])
@@ -49,6 +52,7 @@ def read_labelled(path: Path, models: Sequence[str], *, needs_confidence: bool =
         human=np.array([code[label] for label in human.values()]),
         machine=np.array([[code[label] for label in answers] for answers in spelled]),
         confidence=np.array(confidence).T.copy(),
+        texts=texts,
     )
 
 

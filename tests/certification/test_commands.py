@@ -168,7 +168,7 @@ def test_every_fault_is_reported_at_once_and_every_idle_key_is_named(tmp_path):
 
 @pytest.mark.django_db(transaction=True)
 def test_a_model_behind_a_cheap_tier_is_called_where_needed_and_its_failure_is_told(tmp_path):
-    rows = {row["text"]: row for row in reviews(150, error=0.2)}
+    rows = {row["text"]: row for row in reviews(500, error=0.2)}
     (tmp_path / "items.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows.values()))
     broke = [True]
     with FakeModel(lambda call: Fail(401) if broke else verdict(rows[call.item]["truth"], 0.99)) as model:
@@ -189,7 +189,7 @@ def test_a_model_behind_a_cheap_tier_is_called_where_needed_and_its_failure_is_t
             label("run", path)
     found = label("status", path, "--json")["schemes"]["sentiment"]
     assert found["contracts"]["accuracy"]["status"] == "met"
-    assert found["sources"]["large"]["ok"] < 150
+    assert found["sources"]["large"]["ok"] < 500
     assert len(label("calls", path).splitlines()) == found["sources"]["large"]["calls"] == len(model.calls)
     written = label("certificate", path, "--json")
     assert written["call_log_digest"] == hashlib.sha256(label("calls", path).encode()).hexdigest()

@@ -62,6 +62,7 @@ def test_one_seed_gives_the_same_draws_and_result_in_replay_and_live(budget, per
         human=np.array([row["truth"] == "pos" for row in rows], dtype=int),
         machine=np.array([[row["guess"]["label"] == "pos" for row in rows]], dtype=int),
         confidence=np.array([[row["guess"]["confidence"] for row in rows]]),
+        texts=[row["text"] for row in rows],
     )
     study = table.study(secret_seed(lab.project, "sentiment", 0, "selective"), budget)
     steps = [step for step, _ in play(study, selective.Contract(error, per_class=per_class), table.wrong)]

@@ -1,5 +1,3 @@
-from itertools import combinations
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,17 +5,20 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from labelstats.selective import Contract, look_level
-from labelstats.selective.exact import breach_chance, tail
-from labelstats.selective.limits import Sampling, calibrate, chain
-from labelstats.selective.plan import Allowance
+from labelstats.selective.exact import tail, tolerated
+from labelstats.selective.limit import Limit, least_size
+from labelstats.selective.sampling import Allowance, Sampling
 
 FIRST_LOOK = look_level(0.9, 1)
 
 
+def sampling_of(pool, size, target):
+    return Sampling(pool, size, FIRST_LOOK, Allowance(target, None, pool, pool))
+
+
 def most_errors(labels, target):
     """The most errors with which a sample from a very large corpus passes the first look."""
-    pool = 1_000_000
-    return Sampling(pool, labels, int(target * (pool - labels)), FIRST_LOOK).most_seen()
+    return Limit.loosest(sampling_of(1_000_000, labels, target)).seen
 
 
 def test_looks_spend_61_and_15_percent_and_never_more_than_all():
@@ -35,39 +36,30 @@ def test_how_often_a_7_percent_model_passes_10_percent(labels, chance):
     assert stats.binom.cdf(most_errors(labels, 0.1), labels, 0.07) == pytest.approx(chance, abs=0.005)
 
 
-@given(st.sampled_from([7, 300, 20_000, 1_000_000]), *[st.floats(0, 1)] * 3)
-def test_tail_is_scipys(pool, errors, size, seen):
+@given(st.sampled_from([7, 300, 20_000, 1_000_000]), *[st.floats(0, 1)] * 4)
+def test_tail_is_scipys(pool, errors, size, seen, lot):
     errors, size = int(errors * pool), 1 + int(size * min(pool - 1, 5000))
-    seen = int(seen * 2 * size * errors / pool)
-    expected = stats.hypergeom.cdf(seen, pool, errors, size)
-    assert tail(seen, errors=errors, pool=pool, size=size) == pytest.approx(expected, rel=1e-5, abs=1e-12)
+    seen, counts = int(seen * 2 * size * errors / pool), stats.hypergeom(pool, errors, size)
+    found = [tail(seen, errors=errors, pool=pool, size=size, lot=each) for each in (1, lot)]
+    expected = [counts.cdf(seen), counts.cdf(seen - 1) + lot * counts.pmf(seen)]
+    assert found == pytest.approx(expected, rel=1e-5, abs=1e-12)
 
 
-@given(st.sets(st.integers(0, 4), min_size=1), st.sets(st.integers(0, 8), min_size=1), st.integers(1, 9))
-def test_breach_chance_counts_every_sample(seen, unseen, size):
-    limits = list(zip(sorted(seen), sorted(unseen), strict=False))
-    samples = np.array(list(combinations(range(11), size)))
-    broken = np.zeros(len(samples), dtype=bool)
-    for most, bound in limits:
-        if most + bound < 11:
-            broken |= (samples <= most + bound).sum(axis=1) <= most
-    assert breach_chance(limits, pool=11, size=size) == pytest.approx(broken.mean(), abs=1e-9)
+@given(st.integers(200, 50_000), st.floats(0.1, 0.6), st.sampled_from([0.05, 0.1, 0.3]))
+def test_a_limit_is_the_loosest_that_holds_and_the_approximation_is_close(pool, rate, target):
+    size = int(rate * pool)
+    limit = Limit.loosest(sampling_of(pool, size, target))
+    seen, unseen = limit.seen if limit else -1, int(target * (pool - size) + 1e-9)
+    chances = stats.hypergeom.cdf([seen, seen + 1], pool, np.array([1, 2]) + seen + unseen, size)
+    assert chances[0] <= FIRST_LOOK < chances[1]
+    guess = tolerated(sampled=size, unsampled=pool - size, unseen=unseen, level=FIRST_LOOK)
+    assert seen - 0.3 < guess < seen + 1.3
 
 
-@pytest.mark.parametrize("width", [0, 0.2, 0.6])
-def test_a_band_spends_nearly_all_of_its_level_and_no_more(width):
-    limits = calibrate(Sampling(5000, 600, 440, FIRST_LOOK), 25, width)
-    assert 0.9 * FIRST_LOOK < breach_chance(limits, pool=5000, size=600) <= FIRST_LOOK
-
-
-def test_each_limit_of_a_chain_is_the_tightest_that_holds():
-    sampling = Sampling(5000, 600, 440, FIRST_LOOK)
-    limits, opens = chain(sampling, Allowance(0.1, None, 5000, 5000), 10)
-    seen, unseen = np.array(limits).T
-    assert (stats.hypergeom.cdf(seen, 5000, seen + unseen + 1, 600) <= FIRST_LOOK).all()
-    assert (stats.hypergeom.cdf(seen, 5000, seen + unseen, 600) > FIRST_LOOK).all()
-    assert list(opens) == sorted(opens)
-    assert opens[-1] <= 5000
+def test_a_sample_is_cut_to_the_least_size_that_tolerates_as_many_errors():
+    size = least_size(sampling_of(5000, 300, 0.1))
+    seen = [Limit.loosest(sampling_of(5000, each, 0.1)).seen for each in (size - 1, size, 300)]
+    assert seen[0] + 1 == seen[1] == seen[2]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.frugality_studies import evenly_wrong, graded, table_of
+from benchmarks.frugality_studies import evenly_wrong, falling, graded, table_of
 from certification.replay import Labelled, play, replay
 from labelstats.selective import (
     Call,
@@ -89,12 +89,20 @@ def test_the_order_learns_which_class_is_wrong():
     assert replay(table, TARGET, seed=0).accepted > 1200
 
 
+def test_classes_too_rare_to_learn_alone_learn_from_how_often_they_are_predicted():
+    classes = np.concatenate([np.arange(2000) // 20, 100 + np.arange(2000) // 4])
+    table = table_of(np.append(evenly_wrong(2000, 0.4), evenly_wrong(2000, 0.01)), np.ones(4000), classes)
+    assert replay(table, TARGET, seed=0).accepted > 1500
+
+
 def test_spare_labels_are_asked_for_only_where_people_would_label_the_rest():
     table = graded(3000, 0, intercept=-1)
-    pilot, spare = steps(Draw, history(table))
+    pilot, *rounds = steps(Draw, history(table))
     assert pilot.probability == len(pilot.items) / 3000
-    assert set(spare.items) <= set(spare.population)
-    assert np.median(spare.items) > 1500
+    assert len(rounds) == 2
+    for spare in rounds:
+        assert set(spare.items) <= set(spare.population)
+        assert np.median(spare.items) > 1500
     assert len(steps(Draw, history(table, budget=600))) == 1
 
 
@@ -156,6 +164,13 @@ def test_a_later_tier_is_called_only_where_it_is_needed():
     stored = history(table, called=np.ones((3, 4000), dtype=bool))
     assert not steps(Call, stored)
     assert stored[-1][0].accepted.tolist() == verdict.accepted.tolist()
+
+
+@pytest.mark.parametrize("size", [150, 400])
+def test_a_poor_cheap_tier_does_not_spoil_a_small_corpus(size):
+    cheap, perfect = (table_of(evenly_wrong(size, error), falling(size)) for error in (0.15, 0))
+    runs = [replay(cascade_of(cheap, perfect), TARGET, seed=seed) for seed in range(10)]
+    assert {(run.status, run.looks, run.wrong) for run in runs} == {("met", 1, 0)}
 
 
 def test_the_curves_band_holds_the_true_error_as_often_as_it_says():
