@@ -8,12 +8,14 @@ VENV holds the packages potato-annotation and bargain. Without it the peers are 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from statistics import fmean, geometric_mean, stdev
 
 import click
 import numpy as np
 
+from benchmarks import frugality_others
 from benchmarks.frugality_cases import CASES, SHARED, Case
 from benchmarks.frugality_peers import peer_result
 from benchmarks.frugality_studies import HOSTILE, ORDINARY, graded
@@ -22,6 +24,12 @@ from labelstats.selective import Contract
 from potato_site.commands.replay_table import read_labelled
 
 PEER_RUNS = {"accepted": 10, "dataset": 20}
+OTHER_CONTRACTS = (Contract(0.05), Contract(0.1), Contract(0.2), Contract(0.05, scope="dataset"))
+CASCADES = (
+    ("mmlu", ["llama8b", "llama70b"], 0.1),
+    ("mmlu", ["llama8b", "llama70b_base"], 0.1),
+    ("arena", ["mistral-7b-instruct", "gpt-4-turbo"], 0.2),
+)
 
 
 @dataclass(frozen=True)
@@ -93,12 +101,39 @@ def synthetic(options: Options) -> None:
         )
 
 
+def others(options: Options) -> None:
+    made = (frugality_others.made_up(seed) for seed in range(options.runs))
+    for name, found, runs in (("made-up", made, 1), ("real", frugality_others.real(options.shared), 10)):
+        shares, broken = [], []
+        for seed, (table, contract) in enumerate(product(found, OTHER_CONTRACTS)):
+            best = ideal(table, contract)
+            if best > len(table.human) / 4:
+                done = [replay(table, contract, seed=seed * runs + run) for run in range(runs)]
+                shares.append(fmean(run.accepted for run in done) / best)
+                broken += [not run.kept_promise for run in done]
+        print(f"{name}: {len(shares)} cases, {fmean(shares):.1%} of the ideal, broken {fmean(broken):.1%}")
+
+
 def cascade(options: Options) -> None:
-    path = options.shared / "data" / "labels" / "mmlu.csv"
-    for models in (["llama70b"], ["llama8b", "llama70b"]):
-        runs = replays(read_labelled(path, models), Contract(0.1), options.runs)
-        calls = fmean(run.calls["llama70b"] for run in runs)
-        print(f"mmlu at 0.1, {' then '.join(models)}: {summary(runs)}; {calls:,.0f} calls to llama70b")
+    for name, models, error in CASCADES:
+        table = read_labelled(options.shared / "data" / "labels" / f"{name}.csv", models)
+        _compare(f"{name} at {error}, {' then '.join(models)}", [table] * options.runs, Contract(error))
+    made = [frugality_others.made_up(seed, tiers=2) for seed in range(options.runs)]
+    _compare("made-up cascades at 0.1", made, Contract(0.1))
+
+
+def _compare(name: str, tables: list[Labelled], contract: Contract) -> None:
+    alone, both = [], []
+    for seed, table in enumerate(tables):
+        both.append(replay(table, contract, seed=seed))
+        last = Labelled([], table.models[1:], table.human, table.machine[1:], table.confidence[1:])
+        alone.append(replay(last, contract, seed=seed))
+    labels, calls = np.divide(*(_totals(runs, tables[0].models[1]) for runs in (both, alone)))
+    print(f"{name}: {summary(both)}; {labels:.1%} of the last model's labels, {calls:.1%} of its calls")
+
+
+def _totals(runs: list[Run], model: str) -> tuple[int, int]:
+    return sum(run.accepted for run in runs), sum(run.calls[model] for run in runs)
 
 
 def speed(options: Options) -> None:
@@ -113,7 +148,7 @@ def speed(options: Options) -> None:
         start = time.process_time()
 
 
-PARTS = {part.__name__: part for part in (tables, validity, synthetic, cascade, speed)}
+PARTS = {part.__name__: part for part in (tables, validity, synthetic, others, cascade, speed)}
 
 
 @click.command(help=__doc__)
