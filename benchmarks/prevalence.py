@@ -17,25 +17,34 @@ from labelstats.audit import audit, first_breach
 from labelstats.estimate import Estimate
 from labelstats.prevalence import Sample, estimate_shares, pilot_size, plan_draw, replay_share, size_for_width
 
-TABLES = {"politeness": "polite", "stance": "agrees", "rare2": "flag"}
+TABLES = (
+    ("politeness", "polite", ""),
+    ("stance", "agrees", ""),
+    ("rare2", "flag", ""),
+    ("mmlu", "A", "llama70b"),
+    ("mmlu", "A", "llama8b"),
+)
 PREVALENCES = (0.01, 0.02, 0.05, 0.1, 0.25, 0.5)
 SIZES = (50, 100, 200, 500, 1000)
 
 
 def tables(runs: int, data: Path) -> None:
     print("90% intervals from 200 labels, as coverage / mean width")
-    for table, label in TABLES.items():
+    for table, label, model in TABLES:
         if not (path := data / f"{table}.csv").exists():
             print(f"  {path} is absent")
             continue
-        corpus, code = from_table(path, label)
+        corpus, code = from_table(path, label, model)
         results = {
             "all labels": corpus.measure(code, 200, runs),
             "favouring this one": corpus.measure(code, 200, runs, favour=code),
         }
         if find_spec("ppi_py"):
             results["ppi_py"] = with_ppi_py(corpus, code, runs)
-        print(f"  {table}, {label}:", ", ".join(f"{k} {c:.3f} / {w:.4f}" for k, (c, w) in results.items()))
+        print(
+            f"  {table} {model}, {label}:",
+            ", ".join(f"{k} {c:.3f} / {w:.4f}" for k, (c, w) in results.items()),
+        )
 
 
 def with_ppi_py(corpus: Corpus, label: int, runs: int) -> tuple[float, float]:

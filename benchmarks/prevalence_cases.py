@@ -49,11 +49,11 @@ def made_up(prevalence: float, model: str, items: int = 5000) -> Corpus:
     return Corpus(truth, predicted, confidence)
 
 
-def from_table(path, label: str) -> tuple[Corpus, int]:
+def from_table(path, label: str, model: str = "") -> tuple[Corpus, int]:
     """A table with the columns human, machine and confidence, and the code of one of its labels."""
     import pandas as pd
 
-    table = pd.read_csv(path, dtype={"human": str, "machine": str})
+    table = pd.read_csv(path, dtype=str).rename(columns=lambda name: name.removesuffix(f"_{model}"))
     names, codes = np.unique(table[["human", "machine"]].to_numpy(dtype=str), return_inverse=True)
     truth, predicted = codes.reshape(-1, 2).T
-    return Corpus(truth, predicted, table["confidence"].to_numpy()), list(names).index(label)
+    return Corpus(truth, predicted, table["confidence"].to_numpy(float)), list(names).index(label)
