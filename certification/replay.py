@@ -112,24 +112,28 @@ def score(table: Labelled, contract: Contract, end: Step | Verdict, study: Study
     """Compare how a study ended with the whole truth."""
     none = np.zeros(0, dtype=int)
     items, tiers = (end.accepted, end.tiers) if isinstance(end, Verdict) else (none, none)
-    wrong, classes = table.wrong[tiers, items], table.machine[tiers, items]
-    labels = int(study.dev.sum())
-    delivered = study.size if study.budget is None else min(study.size, labels + len(items) + study.budget)
-    if contract.scope == "dataset":
-        kept = wrong.sum() <= contract.error * delivered + 1e-9
-    else:
-        groups = classes if contract.per_class else np.zeros(len(items), dtype=int)
-        kept = (np.bincount(groups, wrong) <= contract.error * np.bincount(groups) + 1e-9).all()
     return Run(
         accepted=len(items),
-        wrong=int(wrong.sum()),
-        human_labels=labels,
+        wrong=int(table.wrong[tiers, items].sum()),
+        human_labels=int(study.dev.sum()),
         status=_status(end),
         looks=study.looks,
         calls=dict(zip(table.models, study.called.sum(axis=1).tolist(), strict=True)),
-        kept_promise=bool(kept),
+        kept_promise=_kept(table, contract, study, tiers, items),
         reason=end.reason if isinstance(end, Stop) else None,
     )
+
+
+def _kept(table: Labelled, contract: Contract, study: Study, tiers: np.ndarray, items: np.ndarray) -> bool:
+    groups = table.machine[tiers, items] * contract.per_class
+    wrong, accepted = np.bincount(groups, table.wrong[tiers, items]), np.bincount(groups)
+    by_people = study.size if study.budget is None else int(study.dev.sum()) + study.budget
+    delivered = np.minimum(study.size, accepted + by_people)
+    if contract.per_class:  # a budget may be spent on other classes
+        predicted = np.array([(table.machine == label).any(axis=0).sum() for label in range(len(accepted))])
+        delivered = predicted if study.budget is None else accepted
+    promises = ((contract.of_accepted, accepted), (contract.of_delivered, delivered))
+    return all((wrong <= share * among + 1e-9).all() for share, among in promises if share)
 
 
 def _status(end: Step | Verdict) -> str:

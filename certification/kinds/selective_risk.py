@@ -143,9 +143,12 @@ class SelectiveRisk(Kind):
 
     def faults(self, record: Record) -> list[str]:
         plan = _plan_of(record)
-        faults = selective.plan_faults(
-            plan, selective.Contract(**{name: record.terms[name] for name in PROMISED})
-        )
+        contract = selective.Contract(**{name: record.terms[name] for name in PROMISED})
+        faults = selective.plan_faults(plan, contract, len(record.arrays["tier"]))
+        if contract.per_class:
+            tested = [part.label for part in plan.parts for _ in part.pool]
+            if tested != record.arrays["classes"].tolist():
+                faults.append("A part of the plan holds items of another class.")
         if (plan.look, plan.level) != (record.number, record.alpha):
             faults.append("The plan is for another look or level than the certificate states.")
         return faults + draw_faults(record, plan.sample)
@@ -198,16 +201,18 @@ def study_of(case: "Case", distance: float | None) -> selective.Study:
         )
     codes = np.append(np.argsort(_class_order(case.question)), -1).astype(int)  # no label, -1, stays -1
     classes = np.array([codes[each.label] for each in found])
+    spoken_for, out_of_reach = known | case.taken(), case.out_of_reach()
     return selective.Study(
         classes=classes,
         confidence=np.array([np.where(each.ok, each.confidence, np.nan) for each in found]),
         called=np.array([each.status > 0 for each in found]),
         wrong=wrong,
         dev=known,
-        eligible=~(known | case.taken() | case.out_of_reach()),
+        eligible=~(spoken_for | out_of_reach),
         seed=case.seed("selective"),
         looks=case.tests_taken(),
         budget=case.items_left(),
+        left_out=int((out_of_reach & ~spoken_for).sum()),
         oddness=selective.oddness(case.texts(), classes[0]) if dev else None,  # a pilot needs no order
     )
 
@@ -220,7 +225,7 @@ def _rule(case: "Case", study: selective.Study, plan: selective.Plan) -> Rule:
         "tier": tier,
         "pool": pool.astype(np.int32),
         "confidence": study.confidence[tier[pool], pool].astype(np.float32),
-        "classes": study.classes[tier[pool], pool].astype(np.int16),
+        "classes": study.classes[tier[pool], pool].astype(np.int32),
     }
     stored = plan.as_dict()
     for part in stored["parts"]:  # the long lists are kept as arrays

@@ -92,6 +92,8 @@ class Study:
     """Looks already drawn for this scheme and batch, under any contract, prompt or model."""
     budget: int | None = None
     """How many more items people may label. None is no limit."""
+    left_out: int = 0
+    """How many unlabelled items nobody can label blind. They are no part of any certificate."""
     oddness: np.ndarray | None = None
     """`wording.oddness` of the first tier's classes, where there are texts."""
 

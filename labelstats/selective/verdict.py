@@ -46,13 +46,17 @@ def judge(plan: Plan, wrong: np.ndarray) -> Verdict:
     return Verdict(np.concatenate(accepted), np.concatenate(tiers), trials)
 
 
-def plan_faults(plan: Plan, contract: Contract) -> list[str]:
-    """For a reviewer: each way in which a recorded plan does not keep the contract. Empty when it does."""
+def plan_faults(plan: Plan, contract: Contract, batch: int) -> list[str]:
+    """For a reviewer: each way in which a plan for a `batch` of items does not keep the contract."""
     faults = []
-    if plan.level > look_level(contract.confidence, plan.look) * contract.share * _TOLERANCE:
+    if not plan.level <= look_level(contract.confidence, plan.look) * contract.share * _TOLERANCE:
         faults.append(f"The level is more than look {plan.look} may spend.")
     if sum(part.level for part in plan.parts) > plan.level * _TOLERANCE:
         faults.append("The levels of the parts add up to more than the level of the look.")
+    if sum(part.allowance.total for part in plan.parts) > batch:
+        faults.append("The plan counts on more labels than there are items.")
+    if len({part.label for part in plan.parts}) < len(plan.parts):
+        faults.append("Two parts test the same class.")
     items = np.concatenate([part.pool for part in plan.parts])
     if len(np.unique(items)) < len(items):
         faults.append("An item is in the pool twice.")
@@ -65,6 +69,8 @@ def _part_faults(part: Part, contract: Contract) -> list[str]:
     targets = (part.allowance.of_accepted, part.allowance.of_delivered)
     if targets != (contract.of_accepted, contract.of_delivered) or contract.per_class == (part.label is None):
         return ["The plan tests another target than the contract's."]
+    if not (part.level > 0 and 0 <= part.allowance.by_people <= part.allowance.total):
+        return ["A part has an impossible level or count of labels."]
     if not (0 < part.size < len(part.pool) and part.test.is_sound(part.sampling)):
         return ["The plan's sample or its test does not fit its pool."]
     return []

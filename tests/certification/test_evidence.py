@@ -115,6 +115,14 @@ def test_items_that_nobody_can_label_blind_are_in_neither_frame_nor_certificate(
     assert lab.open("verify").filter(item__position__lt=30).count() == 30
 
 
+def test_nor_do_they_add_to_the_errors_that_the_whole_dataset_may_hold(lab):
+    gate.reveal(lab.people[0].actor, lab.project.items.filter(position__lt=30), "item browser")
+    lab.contract(error=0.1, scope="dataset")
+    assert lab.finish()["status"] == "met"
+    (test,) = Certificate.objects.get().document["result"]["tests"]
+    assert test["allowed"] == (lab.project.item_count - 30) // 10
+
+
 def test_a_team_that_joins_after_the_draw_labels_the_same_sample():
     lab = Lab.of(reviews(120, error=0), people=())
     lab.contract(error=0.3)

@@ -137,6 +137,12 @@ def test_scope_dataset_counts_only_labels_that_will_be_delivered():
     assert capped.wrong <= 0.1 * (capped.accepted + 300) < whole.wrong
 
 
+def test_scope_dataset_does_not_count_items_that_nobody_can_label_blind():
+    contract, eligible = Contract(0.05, scope="dataset"), np.arange(2000) % 4 == 0
+    verdict, _ = history(graded(2000, 0), contract, eligible=eligible, left_out=1500)[-1]
+    assert verdict.trials[None].allowed == 25
+
+
 def test_several_contracts_become_one_that_implies_each():
     joint = jointly([Contract(0.2, 0.95), Contract(0.02, scope="dataset"), Contract(0.1, per_class=True)])
     assert joint == Contract(0.1, 0.95, per_class=True, dataset_error=0.02)
@@ -231,7 +237,7 @@ def test_any_study_ends_within_its_budget_and_accepts_only_what_it_may(
 
     assert len(set(labelled)) == len(labelled) <= (size if budget is None else budget)
     assert eligible[labelled].all()
-    assert not any(plan_faults(plan, contract) for plan in steps(Plan, played))
+    assert not any(plan_faults(plan, contract, size) for plan in steps(Plan, played))
     assert isinstance(end, Stop | Verdict)
     if isinstance(end, Verdict):
         assert len(end.accepted)

@@ -123,7 +123,7 @@ def test_a_reviewer_can_recompute_the_trial(kind):
 
     stored = Plan.from_dict(json.loads(json.dumps(plan.as_dict())))
     assert judge(stored, wrong[stored.sample]).trials == verdict.trials
-    assert plan_faults(stored, contract_of(kind)) == []
+    assert plan_faults(stored, contract_of(kind), 2000) == []
 
 
 def test_a_seed_gives_the_same_sample_and_lot_in_every_version():
@@ -143,11 +143,26 @@ def test_edits_to_a_plan_are_found(kind):
     edits = [
         replace(plan, look=2),
         changed(plan, level=0.5),
+        changed(plan, level=float("nan")),
+        changed(plan, allowance=replace(part.allowance, by_people=9000, total=9000)),
         changed(plan, test=Chain(part.test.knots[::-1]) if kind == "chain" else Limit(-1, 200)),
         changed(plan, allowance=replace(part.allowance, of_accepted=0.2)),
         changed(plan, pool=part.pool // 2),
     ]
-    assert all(plan_faults(edit, contract_of(kind)) for edit in edits)
+    assert all(plan_faults(edit, contract_of(kind), 2000) for edit in edits)
+
+
+@pytest.mark.parametrize(
+    ("labels", "levels", "sound"),
+    [((0, 1), (0.03, 0.03), True), ((0, 1), (1, -1), False), ((0, 0), (0.03, 0.03), False)],
+)
+def test_classes_must_share_the_level_and_be_tested_once(labels, levels, sound):
+    plan = plan_of("chain")
+    parts = [
+        replace(plan.parts[0], label=label, level=level, pool=np.arange(2000) + 2000 * place)
+        for place, (label, level) in enumerate(zip(labels, levels, strict=True))
+    ]
+    assert (plan_faults(replace(plan, parts=parts), Contract(0.1, per_class=True), 4000) == []) == sound
 
 
 def test_a_limit_that_is_too_tight_for_its_level_accepts_nothing():
