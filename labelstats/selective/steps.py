@@ -1,13 +1,14 @@
 """What a study should do next."""
 
 from dataclasses import dataclass, replace
+from math import ceil, log
 from typing import Literal
 
 import numpy as np
 
 from labelstats.selective.pilot import Draw, pilot_draw, pilot_to_go, spare_draw, spare_to_go
 from labelstats.selective.plan import Plan
-from labelstats.selective.planner import Group, allowance_of, design_look, groups_of, plan_look
+from labelstats.selective.planner import Group, allowance_of, design_look, groups_of, next_level, plan_look
 from labelstats.selective.ranking import Call, Ranking, missing_call, rank, rank_so_far
 from labelstats.selective.study import Contract, Study
 
@@ -53,15 +54,13 @@ def _spare(study: Study, contract: Contract, groups: list[Group]) -> Draw | None
 def _stop(study: Study, contract: Contract, ranking: Ranking) -> Stop:
     if not len(ranking):
         return Stop("infeasible", "No unlabelled item has a machine answer with a confidence.")
-    if study.budget is not None:
-        unlimited = replace(study, budget=None)
-        if designs := design_look(unlimited, contract, groups_of(unlimited, contract, ranking)):
-            needed = max(1, sum(design.sampling.size for _, design in designs) - study.budget)
-            reason = (
-                f"The {study.budget:,} labels left in the budget are too few for a test that is likely to "
-                f"pass. Raise the budget by about {needed:,}, or allow more errors."
-            )
-            return Stop("out_of_budget", reason, needed)
+    if study.budget is not None and (labels := _labels_for_a_look(study, contract, ranking)):
+        needed = max(1, labels - study.budget)
+        reason = (
+            f"The {study.budget:,} labels left in the budget are too few for a test that is likely to "
+            f"pass. Raise the budget by about {needed:,}, or allow more errors."
+        )
+        return Stop("out_of_budget", reason, needed)
     last = study.dev & study.answered(study.tiers - 1)
     wrong = int(study.wrong[-1, last].sum())
     which, advice = "The model", "Try a better model or prompt"
@@ -73,6 +72,18 @@ def _stop(study: Study, contract: Contract, ranking: Ranking) -> Stop:
         f"other {len(ranking):,} is both large and safe enough to pass a test at {contract.error * 100:g}% "
         f"error. {advice}, allow more errors, or add items.",
     )
+
+
+def _labels_for_a_look(study: Study, contract: Contract, ranking: Ranking) -> int:
+    """What a look would take with no budget, or 0 if none would be worth it."""
+    study = replace(study, budget=None)
+    designs = design_look(study, contract, groups_of(study, contract, ranking))
+    labels = sum(design.sampling.size for _, design in designs)
+    pilot = pilot_to_go(study, contract)
+    if not labels and pilot > study.dev.sum():  # too few to blame the model: count a test with no error
+        labels = pilot + ceil(log(next_level(study, contract)) / log(1 - contract.error))
+        return labels if labels < len(ranking) else 0
+    return labels
 
 
 def labels_to_go(study: Study, contract: Contract) -> int | None:

@@ -114,6 +114,12 @@ def test_too_small_a_budget_says_how_much_more_would_do():
     assert isinstance(next_step(replace(study, budget=study.budget + stop.needed), TARGET), Draw | Plan)
 
 
+@pytest.mark.parametrize(("size", "status"), [(300, "out_of_budget"), (60, "infeasible")])
+def test_a_pilot_that_the_budget_cut_short_does_not_blame_the_model(size, status):
+    perfect = table_of(np.zeros(size, dtype=bool), falling(size))
+    assert history(perfect, Contract(0.03), budget=20)[-1][0].status == status
+
+
 def test_pinned_sizes_are_obeyed_on_30_items():
     contract = Contract(0.4, 0.8, calibration_rate=0.7)
     played = history(table_of(evenly_wrong(30, 0.05), np.ones(30)), contract, budget=30)
