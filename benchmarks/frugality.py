@@ -68,11 +68,11 @@ def tables(options: Options) -> None:
         table = read_labelled(case.path(options.shared), [case.model] if case.model else [])
         runs = replays(table, Contract(case.error, scope=case.scope), options.runs, case.budget)
         accepted = fmean(run.accepted for run in runs)
-        ratios.append(accepted / case.prototype)
-        print(f"{case.name}: {summary(runs)}; {ratios[-1]:.1%} of the prototype", flush=True)
+        ratios.append(accepted / case.baseline)
+        print(f"{case.name}: {summary(runs)}; {ratios[-1]:.1%} of the baseline", flush=True)
         if options.peers:
             print("   ", beside_peer(case, accepted, options.peers, options), flush=True)
-    print(f"Geometric mean: {geometric_mean(ratios):.1%} of the prototype")
+    print(f"Geometric mean: {geometric_mean(ratios):.1%} of the baseline")
 
 
 def beside_peer(case: Case, accepted: float, venv: Path, options: Options) -> str:

@@ -9,11 +9,11 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 @dataclass(frozen=True)
 class Case:
-    """`prototype` and `ideal` are the recorded counts to compare with, as docs/frugality.md defines them."""
+    """`baseline` and `ideal` are the recorded counts to compare with, as docs/frugality.md defines them."""
 
     table: str
     error: float
-    prototype: int
+    baseline: int
     ideal: int
     model: str | None = None
     budget: int | None = None
