@@ -5,10 +5,10 @@ from certification.words import Table, count, number, percent, table
 from projects import charts as plots
 from projects.schemes import Question
 
-TESTS = (
-    "The unsampled errors in a prefix of the order were bounded by an exact hypergeometric test",
+BY_LIMIT = "The unsampled errors in a prefix of the order were bounded by an exact hypergeometric test"
+BY_CHAIN = (
     "The errors in ever longer prefixes of the order were bounded by a fixed sequence of exact, randomised "
-    "hypergeometric tests (Learn-then-Test)",
+    "hypergeometric tests (Learn-then-Test)"
 )
 
 
@@ -59,13 +59,13 @@ def _kept_promise(record: Record, result: Result) -> str:
 
 def methods(record: Record, result: Result) -> str:
     seen, sampled = (sum(test[key] for test in result["tests"]) for key in ("x", "n"))
-    by_lot = any(test["lot"] for test in result["tests"])
+    bounded = BY_CHAIN if any(test["lot"] for test in result["tests"]) else BY_LIMIT
     return (
         f"Blind labels on {count(result['n_dev'], 'development item')} were used to order the remaining items by "
         f"estimated risk of error and to fix a pool of {result['pool']:,} items, a sample size and a test. A separate "
         f"random sample of {count(len(record.answers), 'item')} was then drawn from the pool and labelled blind "
         f"by {count(len(record.people), 'person', 'people')}, "
-        f"with skipped or tied items ({result['unsettled']:,}) counted as errors. {TESTS[by_lot]} "
+        f"with skipped or tied items ({result['unsettled']:,}) counted as errors. {bounded} "
         f"at level {record.alpha:.3g} (look {record.number}; look k spends "
         f"6/(π²k²) of the error budget). In the prefix that passed, the model's label differed from the human label "
         f"on {seen:,} of {count(sampled, 'sampled item')}, and its {count(result['accepted'], 'unsampled label')} "

@@ -48,11 +48,11 @@ class Forecaster:
         cap = min(items - 1, items if self.most_labels is None else self.most_labels)
         *reaches, likely, hopeful = np.quantile(self.reach, _POOL_QUANTILES)
         wanted = np.clip([*reaches, likely, hopeful, 1.25 * hopeful, items], 2, items)
-        pools = edges[np.searchsorted(edges, wanted)]
-        pool, pools = int(pools[len(reaches)]) if likely >= items / 10 else items, np.unique(pools)
+        pools = np.unique(edges[np.searchsorted(edges, wanted)])
         if pinned:
             size = min(pinned, cap)
             return self._best_of((pool, size) for pool in pools.tolist() if pool > size)
+        pool = int(pools[np.searchsorted(pools, likely)]) if likely >= items / 10 else items
         rough = self._best_of(self._sizes(pool, _ROUGH ** np.arange(14), cap))
 
         # Other pools are sampled at the same rate, or with the whole budget where that binds.

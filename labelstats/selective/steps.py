@@ -29,16 +29,19 @@ def next_step(study: Study, contract: Contract) -> Step:
     """Call this only while no draw or look is open: what it asks for must be settled before the next call."""
     if first := missing_call(study, 0, study.eligible | study.dev) or pilot_draw(study, contract):
         return first
-    if spare_to_go(study, contract):
-        draft = rank(study, contract, draft=True)
-        if isinstance(draft, Call):
-            return draft
-        if spare := _spare(study, contract, groups_of(study, contract, draft)):
-            return spare
-    ranking = rank(study, contract)
+    draft = study.tiers > 1 and spare_to_go(study, contract) > 0  # one tier has no routing to draft
+    ranking = rank(study, contract, draft=draft)
     if isinstance(ranking, Call):
         return ranking
-    return plan_look(study, contract, groups_of(study, contract, ranking)) or _stop(study, contract, ranking)
+    groups = groups_of(study, contract, ranking)
+    if spare := _spare(study, contract, groups):
+        return spare
+    if draft:
+        ranking = rank(study, contract)
+        if isinstance(ranking, Call):
+            return ranking
+        groups = groups_of(study, contract, ranking)
+    return plan_look(study, contract, groups) or _stop(study, contract, ranking)
 
 
 def _spare(study: Study, contract: Contract, groups: list[Group]) -> Draw | None:
