@@ -20,7 +20,7 @@ from projects.edits import CONSEQUENCES
 from projects.lifecycle import STARTING_SETTINGS
 from projects.models import Project, Role
 from projects.names import lazy
-from projects.pages import MENU_PAGES, NOTICES, OVERVIEW_NOTICES, TABS, Tab
+from projects.pages import MENU_PAGES, NOTICES, OVERVIEW_NOTICES
 from projects.panels import offer
 from projects.signals import (
     identity_erased,
@@ -33,6 +33,7 @@ from projects.signals import (
     team_changed,
     upkeep,
 )
+from projects.tabs import TAB_PAGES, Tab, TabPage
 
 
 def connect() -> None:
@@ -75,11 +76,11 @@ def connect() -> None:
     offer(*crowd_panels.PANELS)
     STARTING_SETTINGS.append(Assignment(labels_per_item=1))
 
-    TABS.append(Tab("Overview", "overview", 10))
-    TABS.append(Tab("Label", "annotate", 20, Role.ANNOTATOR))
-    TABS.append(Tab("Review", "review", 30, Role.REVIEWER))
-    TABS.append(Tab("Items", "items", 40))
-    TABS.append(Tab("Agreement", "agreement", 50))
+    TAB_PAGES.append(TabPage(Tab.OVERVIEW, "Overview", "overview", 10))
+    TAB_PAGES.append(TabPage(Tab.LABEL, "Label", "annotate", 10, Role.ANNOTATOR))
+    TAB_PAGES.append(TabPage(Tab.LABEL, "Review", "review", 20, Role.REVIEWER))
+    TAB_PAGES.append(TabPage(Tab.BROWSE, "Items", "items", 10))
+    TAB_PAGES.append(TabPage(Tab.SEE_RESULTS, "Agreement", "agreement", 20))
     offer(
         panels.DISPLAY, panels.ASSIGNMENT, panels.SUGGESTIONS, panels.PREFILLED, panels.AGREEMENT, panels.GOLD
     )

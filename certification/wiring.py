@@ -15,7 +15,7 @@ from certification.streams import models as _stream_models  # noqa: F401 (Django
 from judging.signals import AT_STAKE, CERTIFIERS, STREAMS, run_finished, version_chosen
 from projects.edits import CONSEQUENCES
 from projects.names import lazy
-from projects.pages import NOTICES, OVERVIEW_NOTICES, TABS, Tab
+from projects.pages import NOTICES, OVERVIEW_NOTICES
 from projects.panels import offer
 from projects.signals import (
     items_added,
@@ -27,6 +27,7 @@ from projects.signals import (
     team_changed,
     upkeep,
 )
+from projects.tabs import TAB_PAGES, Tab, TabPage
 
 
 def connect() -> None:
@@ -69,9 +70,9 @@ def connect() -> None:
     exclusion.AT_STAKE.append(lazy("certification.streams.losses.at_stake"))
     AT_STAKE.append(lazy("certification.notices.resting_on"))
 
-    TABS.append(Tab("Solo", "solo", 75))
-    TABS.append(Tab("Contracts", "contracts", 80))
-    TABS.append(Tab("Monitor", "monitor", 85))
+    TAB_PAGES.append(TabPage(Tab.LABEL, "Solo", "solo", 30))
+    TAB_PAGES.append(TabPage(Tab.SEE_RESULTS, "Contracts", "contracts", 10))
+    TAB_PAGES.append(TabPage(Tab.SEE_RESULTS, "Monitor", "monitor", 30))
     NOTICES.append(lazy("certification.notices.lapses"))
     OVERVIEW_NOTICES.append(lazy("certification.notices.standing"))
     OVERVIEW_NOTICES.append(lazy("certification.streams.status.notices"))

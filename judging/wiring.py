@@ -9,8 +9,9 @@ from judging.alignment import jobs as judges
 from judging.signals import EMBEDDERS, announce_run, run_finished, version_chosen
 from projects.edits import CONSEQUENCES
 from projects.names import lazy
-from projects.pages import NOTICES, TABS, Tab
+from projects.pages import NOTICES
 from projects.signals import items_added, items_erased, job_finished, on, scheme_changed, team_changed, upkeep
+from projects.tabs import TAB_PAGES, Tab, TabPage
 
 
 def connect() -> None:
@@ -35,6 +36,6 @@ def connect() -> None:
     EMBEDDERS.append(lazy("judging.embeddings.for_version"))
     schemes.HOLDERS["a model’s answers or examples"] = lazy("judging.labellers.values_in_use")
 
-    TABS.append(Tab("Models", "models", 60))
-    TABS.append(Tab("Judge", "judge", 70))
+    TAB_PAGES.append(TabPage(Tab.USE_A_MODEL, "Models", "models", 10))
+    TAB_PAGES.append(TabPage(Tab.USE_A_MODEL, "Judge", "judge", 20))
     NOTICES.append(lazy("judging.actions.stalled_run_notice"))

@@ -1,10 +1,9 @@
-"""What the pages of a project share: the access check, tabs, notices, form checks and pagination."""
+"""What the pages of a project share: the access check, notices, form checks and pagination."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar, cast
-from urllib.parse import unquote
 
 from django import forms
 from django.contrib.auth.decorators import login_required
@@ -13,27 +12,16 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
-from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from projects.access import Actor, require_prerequisites
 from projects.accounts.members import actor_for
 from projects.errors import Invalid
-from projects.models import Project, Role, User, Worker
+from projects.models import Role, User, Worker
+from projects.tabs import pages_for
 
 View = Callable[..., HttpResponseBase]
 Row = TypeVar("Row", bound=Model)
-
-
-@dataclass(frozen=True)
-class Tab:
-    """A project's tab, placed by `order`. It is active on every page whose address begins with its own."""
-
-    title: str
-    url_name: str
-    order: int
-    role: str = Role.MANAGER
-    shown: Callable[[Project], bool] = lambda project: True
 
 
 @dataclass(frozen=True)
@@ -45,7 +33,6 @@ class Notice:
     url: str
 
 
-TABS: list[Tab] = []
 NOTICES: list[Callable[[Actor], list[Notice]]] = []
 OVERVIEW_NOTICES: list[Callable[[Actor], list[Notice]]] = []  # for the Overview tab alone
 # Higher apps' pages in the Settings menu: the name of each address, with its order, title and description.
@@ -83,28 +70,14 @@ def project_context(request: HttpRequest) -> dict[str, Any]:
         "actor": actor,
         "project": actor.project,
         "member": actor.member,
-        "tabs": [] if getattr(request.user, "crowd_worker", False) else tabs_for(actor, request.path),
         "notices": [each for source in NOTICES for each in source(actor) if each.url != request.path],
         "no_worker": actor.can(Role.MANAGER) and not Worker.live().exists(),
     }
 
 
-def tabs_for(actor: Actor, path: str) -> list[dict[str, Any]]:
-    tabs = [
-        tab
-        for tab in sorted(TABS, key=lambda tab: tab.order)
-        if actor.can(tab.role) and tab.shown(actor.project)
-    ]
-    urls = [reverse(tab.url_name, args=[actor.project.slug]) for tab in tabs]
-    here = max((url for url in urls if path.startswith(unquote(url))), key=len, default=None)
-    return [
-        {"title": tab.title, "url": url, "active": url == here} for tab, url in zip(tabs, urls, strict=True)
-    ]
-
-
 @project_page(Role.ANNOTATOR)
 def first_tab(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return redirect(tabs_for(actor, "")[0]["url"])
+    return redirect(next(iter(pages_for(actor).values())))
 
 
 def confirmed(request: HttpRequest) -> bool:

@@ -100,7 +100,7 @@ def step(request: HttpRequest, actor: Actor) -> HttpResponse:
         "titles": titles.values(),
         "title": titles.get(shown["step"], ""),
         "place": 0 if shown["step"] == END else list(titles).index(shown["step"]) + 1,
-        "tabs": [],
+        "no_tabs": True,
     }
     return render(request, f"annotation/crowd/{'end' if shown['step'] == END else 'step'}.html", context)
 

@@ -13,7 +13,7 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
 
 from labelstats.estimate import Estimate
-from projects import views
+from projects import tabs, views
 from projects.access import projects_of
 from projects.charts import TONES, Figure
 from projects.models import Role
@@ -124,6 +124,15 @@ def _parts(found: AnyEstimate, style: str) -> dict[str, Any]:
         "level": percent(fields.get("level")),
         "reason": fields.get("reason"),
     }
+
+
+@register.simple_tag(takes_context=True)
+def tab_bar(context: template.Context) -> tabs.TabBar | None:
+    """A page whose address is under no tab's page names one as `under`."""
+    request = context["request"]
+    if context.get("no_tabs") or not context.get("actor") or getattr(request.user, "crowd_worker", False):
+        return None
+    return tabs.tab_bar(context["actor"], request.path, context.get("under", ""))
 
 
 @register.simple_tag

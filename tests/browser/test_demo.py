@@ -41,7 +41,7 @@ def test_from_the_login_to_a_certificate(visit, tmp_path):
         page.get_by_role("link", name="Start labelling").first.click()
         label_until_met(page, f"{site.url}/api/v1/projects/outings/engine/status")
 
-        page.get_by_role("navigation", name="Project").get_by_role("link", name="Contracts").click()
+        page.get_by_role("navigation", name="Project").get_by_role("link", name="See results").click()
         page.get_by_role("link", name="accuracy").click()
         page.get_by_role("link", name="See the certificate").click()
         expect(page.get_by_text("at most 15% of the accepted machine labels are wrong").first).to_be_visible()

@@ -41,5 +41,5 @@ def test_the_form_fits_a_phone_with_its_tab_in_sight(visit):
         connect(project, model)
     phone = {"width": 390, "height": 800}
     page = visit(join(project, "maria", "manager"), "/p/reviews/models/add/llm", viewport=phone)
-    expect(page.get_by_role("link", name="Models", exact=True)).to_be_in_viewport(ratio=0.9)
+    expect(page.get_by_role("link", name="Use a model", exact=True)).to_be_in_viewport(ratio=0.9)
     assert page.evaluate("document.documentElement.scrollWidth") == phone["width"]

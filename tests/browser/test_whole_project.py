@@ -107,7 +107,7 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
     click(reviewer, "Decide and next")
     expect(reviewer.locator("#workspace")).to_have_count(0)
 
-    tab(manager, "Items")
+    tab(manager, "Browse")
     click(manager, "Sam met Paris")
     axe(manager)
     tab(manager, "Overview")

@@ -21,6 +21,7 @@ from potato_site.demo.showcases import FEEDBACK, MODEL, OUTINGS, REPLIES, SHOWCA
 from projects import jobs
 from projects.errors import Conflict
 from projects.models import Member, Project, User
+from projects.tabs import pages_for
 from tests.cast import Person, make_project
 
 
@@ -60,9 +61,10 @@ def label_until_met(showcase, scheme):
 class TestTheBuiltDemo:
     @pytest.mark.parametrize("showcase", SHOWCASES, ids=lambda each: each.name)
     def test_every_tab_opens_and_says_where_the_data_came_from(self, showcase):
-        browser = visitor_in(showcase.name).browser()
-        for tab in browser.get(f"/p/{showcase.name}/", follow=True).context["tabs"]:
-            page = browser.get(tab["url"], follow=True)
+        visitor = visitor_in(showcase.name)
+        browser = visitor.browser()
+        for tab, url in pages_for(visitor.actor).items():
+            page = browser.get(url, follow=True)
             assert page.status_code == 200, tab
             if not page.request["PATH_INFO"].startswith("/admin/"):
                 assert escape(building.WRITTEN) in page.text, tab
