@@ -45,7 +45,7 @@ class ItemGoldForm(forms.Form):
     def __init__(self, data: Any, actor: Actor, item: Item) -> None:
         super().__init__(data, label_suffix="")
         self.schemes = {f"scheme-{scheme.pk}": scheme for scheme in actor.schemes}
-        stored = dict(item.answers.decisions().values_list("scheme", "stored"))
+        stored = dict(item.answers.decisions().present().values_list("scheme", "stored"))
         tested = set(Gold.objects.filter(item=item).values_list("schemes", flat=True)) or set(stored)
         self.decided, self.undecided = {}, []
         for key, scheme in self.schemes.items():

@@ -15,6 +15,7 @@ from annotation.export.walk import (
     CORRECTED,
     PROVISIONAL,
     UNCERTIFIED,
+    Given,
     Labelled,
     label_reader,
     walk,
@@ -48,9 +49,9 @@ class LabelCounts:
     labels: Counter[str] = field(default_factory=Counter)
     annotators: Counter[str] = field(default_factory=Counter)
 
-    def add(self, question: Question, label: Final) -> None:
+    def add(self, question: Question, label: Final, answers: Iterable[Given]) -> None:
         self.origins[label.origin] += 1
-        for answer in label.answers:
+        for answer in answers:
             self.annotators[answer.annotator] += 1
         if label.value is not None and question.has_classes:
             self.labels.update(question.labels_in(label.value))
@@ -65,7 +66,7 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
         size += 1
         labels = labels_of(item)
         for scheme in schemes:
-            tallies[scheme.name].add(scheme.question, labels[scheme.name])
+            tallies[scheme.name].add(scheme.question, labels[scheme.name], item.answers_to(scheme.name))
     people = {name for tally in tallies.values() for name in tally.annotators}
     parts = [
         f"# {escaped(project.name)}",

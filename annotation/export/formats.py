@@ -158,10 +158,9 @@ def _conll(export: Export, project: Project, items: Items, file: BinaryIO) -> Wr
         for item in items:
             text, label = question.text_of(layout.visible(item.fields)), labels_of(item)[question.name]
             if export.per == "answer":
-                yield from (
-                    Tagged({"id": item.id, "annotator": vote.annotator}, text, vote.value)
-                    for vote in label.answers
-                )
+                for vote in item.answers_to(question.name):
+                    earlier = {} if vote.present else {"earlier_meaning": "true"}
+                    yield Tagged({"id": item.id, "annotator": vote.annotator} | earlier, text, vote.value)
             elif label.value is not None:
                 origin = {"origin": str(label.origin)} if label is item.machine.get(question.name) else {}
                 yield Tagged({"id": item.id} | origin, text, label.value)

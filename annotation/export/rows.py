@@ -83,7 +83,7 @@ def item_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
         labels, origins, answers = {}, {}, {}
         for question in questions:
             name = question.name
-            value, origins[name], votes = found[name]
+            value, origins[name], _ = found[name]
             labels[name] = None if value is None else question.export(value, shown)
             answers[name] = [
                 {
@@ -95,7 +95,7 @@ def item_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
                     **({} if vote.swapped is None else {"shown_order": ORDERS[vote.swapped]}),
                     **({"note": vote.note} if vote.note else {}),
                 }
-                for vote in votes
+                for vote in item.answers_to(name)
             ]
         yield {"id": item.id, "fields": item.fields, "labels": labels, "origin": origins, "answers": answers}
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from annotation.labels import Final, delivered, final
+from annotation.labels import GOLD, REVIEW, Final, delivered, final
 from projects import raw_sql
 from projects.models import Project, Scheme
 from projects.schemes import Conditions, Value
@@ -44,6 +44,14 @@ class Labelled(NamedTuple):
     fields: dict[str, Any]
     answers: Sequence[Given]
     machine: Mapping[str, Final] = {}  # by scheme name, the machine's labels that a contract delivers
+
+    def answers_to(self, scheme: str) -> list[Given]:
+        """Each annotator's latest answer, also from an earlier meaning that the label no longer rests on."""
+        return [
+            each
+            for each in self.answers
+            if each.scheme == scheme and each.current and each.purpose not in (GOLD, REVIEW)
+        ]
 
 
 # Constructors that are three times as quick as calling the classes. One runs for every answer and item.

@@ -60,9 +60,8 @@ def _update_has_gold(project: Project) -> None:
 def _decide(actor: Actor, item: Item, values: Mapping[str, Any]) -> list[Scheme]:
     schemes = {scheme.name: scheme for scheme in actor.schemes}
     fields = Layout.of(actor.project).visible(item.fields)
-    standing = {
-        answer.scheme.name: answer.value for answer in item.answers.decisions().prefetch_related("scheme")
-    }
+    decisions = item.answers.decisions().present().prefetch_related("scheme")
+    standing = {answer.scheme.name: answer.value for answer in decisions}
     if not values and not standing:
         raise Invalid("it needs a right answer before it can be a gold question.")
     values = values or standing

@@ -27,6 +27,7 @@ class OpinionSerializer(serializers.Serializer):
     note = serializers.CharField()
     visibility = serializers.CharField()
     given_at = serializers.DateTimeField(allow_null=True)
+    earlier_meaning = serializers.BooleanField(help_text="The question's meaning has changed since.")
 
 
 class CaseSerializer(serializers.Serializer):
@@ -35,7 +36,7 @@ class CaseSerializer(serializers.Serializer):
     sent = serializers.BooleanField(source="dispute.sent", help_text="Somebody asked for this review.")
     note = serializers.CharField(source="dispute.note")
     answers = OpinionSerializer(source="opinions", many=True)
-    decisions = OpinionSerializer(many=True, help_text="Earlier decisions, the one that stands first.")
+    decisions = OpinionSerializer(many=True, help_text="Earlier decisions, the latest first.")
     version = serializers.IntegerField(help_text="Send it with your decision.")
 
 

@@ -11,7 +11,7 @@ from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from annotation import answers, gate, queue, turns
+from annotation import answers, gate, labels, queue, turns
 from annotation.models import Answer, Dispute, Flag, Purpose, Request
 from annotation.options import Review
 from projects.access import Actor
@@ -37,6 +37,11 @@ class Opinion:
     note: str
     visibility: str
     given_at: datetime | None  # left out with the name, which the time would give away
+    present: bool  # given under the question's present meaning
+
+    @property
+    def earlier_meaning(self) -> bool:
+        return not self.present
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class ReviewCase:
     scheme: Scheme
     dispute: Dispute | None
     opinions: list[Opinion]
-    decisions: list[Opinion]  # the one that stands comes first
+    decisions: list[Opinion]  # the latest comes first
+    decided: bool  # the latest decision is the item's label, which answers under a later meaning would end
     version: int
 
 
@@ -105,19 +111,22 @@ def _case(
     actor: Actor, item: Item, scheme: Scheme, dispute: Dispute | None, given: list[Answer]
 ) -> ReviewCase:
     def opinion(answer: Answer, alias: str = "") -> Opinion:
-        value, at = scheme.question.read(answer.stored), None if alias else answer.created_at
-        return Opinion(alias or answer.member.name, value, answer.note, answer.visibility, at)
+        name, at = alias or answer.member.name, None if alias else answer.created_at
+        return Opinion(name, answer.value, answer.note, answer.visibility, at, answer.present)
 
-    labels = [each for each in given if each.current and each.purpose not in (Purpose.REVIEW, Purpose.GOLD)]
+    for answer in given:
+        answer.scheme = scheme
+    latest = [each for each in given if each.current and each.purpose not in (Purpose.REVIEW, Purpose.GOLD)]
     if Review.of(actor.project).hide_names:
         # Ordered by answer, since the order of arrival would tell who is who.
-        labels.sort(key=lambda answer: (repr(answer.stored), answer.note))
-        opinions = [opinion(answer, f"Annotator {place}") for place, answer in enumerate(labels, 1)]
+        latest.sort(key=lambda answer: (repr(answer.stored), answer.note))
+        opinions = [opinion(answer, f"Annotator {place}") for place, answer in enumerate(latest, 1)]
     else:
-        opinions = [opinion(answer) for answer in labels]
+        opinions = [opinion(answer) for answer in latest]
     decisions = [answer for answer in reversed(given) if answer.purpose == Purpose.REVIEW]
     version = version_of(scheme, max((answer.pk for answer in given), default=None))
-    return ReviewCase(item, scheme, dispute, opinions, list(map(opinion, decisions)), version)
+    decided = labels.decision(given) is not None
+    return ReviewCase(item, scheme, dispute, opinions, list(map(opinion, decisions)), decided, version)
 
 
 def open_to(actor: Actor) -> Q:

@@ -153,14 +153,16 @@ def case_page(request: HttpRequest, actor: Actor, item_id: int, scheme_id: int |
 
 def _case_context(actor: Actor, case: ReviewCase) -> dict[str, Any]:
     layout, question = Layout.of(actor.project), case.scheme.question
-    values = [opinion.value for opinion in case.opinions]
+    # The form starts from what was said of the question as it is now meant.
+    decided = [each.value for each in case.decisions[:1] if each.present]
+    values = [each.value for each in case.opinions if each.present]
     page = {
         # On its own, the question gets the keys of a lone one, and no condition hides it.
         "question": describe_page([question])[0] | {"display_logic": None, "free_response": None},
         "layout": display.shown_layout(layout),
         "item": pairs.shown_item(layout, case.item, actor.schemes),
-        "answers": values,
-        "start": case.decisions[0].value if case.decisions else question.majority(values),
+        "answers": [each.value for each in case.opinions],
+        "start": decided[0] if decided else question.majority(values),
     }
     return {
         "case": case,

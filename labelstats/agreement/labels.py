@@ -143,7 +143,8 @@ def by_person(ratings: Ratings, metric: Metric, *, level: float) -> list[PersonA
         counted.item * len(totals) + counted.code, ratings.item.astype(np.int64) * len(totals) + ratings.code
     )
     differing, apart = _to_colleagues(counted, Nominal())[cell], _to_colleagues(counted, distance)[cell]
-    by_chance = distance.total_to(every, every, totals / totals.sum())[ratings.code]
+    # As in Krippendorff's alpha, chance pairs an answer with any other answer, never with itself.
+    by_chance = distance.total_to(every, every, totals / (totals.sum() - 1))[ratings.code]
     return [
         PersonAgreement(
             ratings.raters[rater],

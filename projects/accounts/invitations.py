@@ -78,6 +78,16 @@ def accept(invitation: Invitation, user: User) -> None:
 def join(project: Project, user: User, invitation: Invitation | None = None) -> bool:
     """Enrol the user by this link, or with none as an annotator. False if they had that role or a higher one."""
     project.lock()
+    if not gives_a_role(project, user, invitation):
+        return False
+    role = invitation.role if invitation else Role.ANNOTATOR
+    member = members.enrol(Actor.host(project, "invitation"), user, role)
+    project.members.filter(pk=member.pk).update(invitation=invitation)
+    return True
+
+
+def gives_a_role(project: Project, user: User, invitation: Invitation | None) -> bool:
+    """Whether joining would give the user more than they have. Refuses a link from before their role was taken."""
     role, member = invitation.role if invitation else Role.ANNOTATOR, members.known(project, user)
     if member and member.active and RANK[member.role] >= RANK[role]:
         return False
@@ -85,6 +95,4 @@ def join(project: Project, user: User, invitation: Invitation | None = None) -> 
         raise NotInvited(
             "Your role in this project was taken away, and only a new invitation gives it back. Ask a manager."
         )
-    member = members.enrol(Actor.host(project, "invitation"), user, role)
-    project.members.filter(pk=member.pk).update(invitation=invitation)
     return True

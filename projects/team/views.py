@@ -18,7 +18,7 @@ from projects.access import Actor
 from projects.accounts import actions, invitations, keys, members
 from projects.errors import Conflict
 from projects.middleware import carried_out
-from projects.models import Project, Role, User
+from projects.models import Invitation, Project, Role, User
 from projects.options import Enrolment
 from projects.pages import project_page
 
@@ -40,7 +40,7 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
         title = f"Choose a password, {found.user.username}"
         return _enter(request, title, form, lambda user: invitations.accept(found, user))
     if found.project:
-        return _join(request, found.project, lambda user: invitations.accept(found, user))
+        return _join(request, found.project, found, lambda user: invitations.accept(found, user))
     if User.objects.filter(is_superuser=True).exists():
         raise Conflict(invitations.SPENT)
     first = SignUpForm(request.POST or None)
@@ -60,11 +60,15 @@ def join(request: HttpRequest, slug: str) -> HttpResponse:
             )
         invitations.join(project, user)
 
-    return _join(request, project, admit)
+    return _join(request, project, None, admit)
 
 
-def _join(request: HttpRequest, project: Project, admit: Callable[[User], None]) -> HttpResponse:
+def _join(
+    request: HttpRequest, project: Project, link: Invitation | None, admit: Callable[[User], None]
+) -> HttpResponse:
     members.require_open(project)
+    if request.user.is_authenticated:
+        invitations.gives_a_role(project, request.user, link)  # so that a refusal comes before the form
     form = None if request.user.is_authenticated else SignUpForm(request.POST or None)
     return _enter(request, f"Join {project.name}", form, admit, can_sign_in=True)
 

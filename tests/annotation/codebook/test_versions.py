@@ -5,6 +5,7 @@ import json
 from importlib import import_module
 
 import pytest
+from django.urls import reverse
 
 from annotation import answers
 from annotation.agreement.reports import AgreementReport
@@ -244,6 +245,39 @@ def test_exports_and_the_card_tell_which_wording_each_answer_was_given_under(
 
     join(project, "third").label({"sentiment": "pos"}, limit=1)
     assert Dispute.objects.get().item.position == 0
+
+
+def test_answers_from_an_earlier_meaning_are_listed_and_marked_beside_a_new_decision(
+    project, manager, annotator
+):
+    annotator.label({"sentiment": "pos"}, limit=1)
+    manager.browser().patch(API, {"instructions": "Swap the labels."}, format="json")
+    item, scheme = project.items.get(position=0), project.schemes.get()
+    case = manager.browser().get(reverse("review-item", args=[project.slug, item.pk, scheme.pk]))
+    assert "Earlier meaning" in text(case) and case.context["page"]["start"] is None
+
+    answers.decide(manager.actor, item, scheme, "neg")
+    row = exported(project, "item")[0]
+    assert (row["labels"], row["origin"]) == ({"sentiment": "neg"}, {"sentiment": "review"})
+    assert [(each["value"], each["earlier_meaning"]) for each in row["answers"]["sentiment"]] == [
+        ("pos", True)
+    ]
+    assert "1 annotator gave 1 answer" in dataset_card(project)
+    assert "Earlier meaning" in text(manager.browser().get(reverse("item", args=[project.slug, 0])))
+
+
+def test_a_decision_from_an_earlier_meaning_is_not_said_to_stand_over_new_answers(
+    project, manager, annotator
+):
+    item, scheme = project.items.get(position=0), project.schemes.get()
+    answers.decide(manager.actor, item, scheme, "neg")
+    manager.browser().patch(API, {"instructions": "Swap the labels."}, format="json")
+    address = reverse("review-item", args=[project.slug, item.pk, scheme.pk])
+    assert "Stands" in text(manager.browser().get(address))
+    manager.browser().post(reverse("item-ask", args=[project.slug, 0]))
+    annotator.label({"sentiment": "pos"}, limit=1)
+    assert exported(project, "item")[0]["labels"] == {"sentiment": "pos"}
+    assert "Stands" not in text(manager.browser().get(address))
 
 
 def test_a_label_that_nobody_picked_can_be_deleted_and_its_id_is_never_another_labels(judged, project):

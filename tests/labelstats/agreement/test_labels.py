@@ -115,6 +115,13 @@ def test_intervals_cover_with_missing_answers(shares, metric):
     assert coverage([by_person(study, metric, level=0.95)[0].alpha for study in studies], 0.6) >= 0.93
 
 
+def test_with_two_people_each_has_the_teams_alpha_where_their_labels_are_equally_common():
+    ratings = from_lines("x x y y", "x y x y").comparable()
+    team = krippendorff_alpha(ratings, "nominal").value
+    assert team == pytest.approx(0.125)  # 1 − (1/2) / (2·4·4 / (8·7))
+    assert [row.alpha.value for row in by_person(ratings, "nominal", level=0.95)] == pytest.approx([team] * 2)
+
+
 def test_the_breakdowns_point_at_the_odd_person_label_and_item():
     report = label_report(from_lines("x x y y z z y", "x x y y z z z", "x x z z y y x"))
     assert min(report.by_person, key=lambda row: row.alpha.value).person == 2

@@ -69,6 +69,7 @@ def test_a_removed_person_is_refused_until_invited_anew(project, manager, role):
         assert client.post(url).status_code in (403, 409)
     assert client.get(API).status_code == 404
     assert "only a new invitation" in text(client.post(another))
+    assert "only a new invitation" in text(client.get(another))
 
     client.post(invitations.to_project(manager.actor, role))
     assert client.get(API).status_code == 200
