@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint manual
 
 run: .venv/installed
 	POTATO_HOME="$${POTATO_HOME:-.demo}" $(BIN)/potato demo $(ARGS)
@@ -9,7 +9,10 @@ run: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
-lint: .venv/installed-dev
+manual: .venv/installed-dev
+	$(BIN)/zensical build --strict --clean
+
+lint: .venv/installed-dev manual
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache

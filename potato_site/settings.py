@@ -188,7 +188,11 @@ FORMAT_MODULE_PATH = "potato_site.formats"
 STATIC_URL = f"{SITE_PATH}/static/"
 _plotly = find_spec("plotly")
 assert _plotly and _plotly.origin
-STATICFILES_DIRS = [("plotly", Path(_plotly.origin).parent / "package_data")]
+MANUAL = PACKAGE / "docs" if (PACKAGE / "docs").exists() else PACKAGE.parent / "docs"  # a wheel, a checkout
+STATICFILES_DIRS = [
+    ("plotly", Path(_plotly.origin).parent / "package_data"),
+    ("manual/images", MANUAL / "images"),
+]
 WHITENOISE_USE_FINDERS = True  # served from the packages themselves, with no collecting step
 MEDIA_ROOT = POTATO_HOME / "files"
 FILE_UPLOAD_HANDLERS = ["projects.storage.LimitedUploads"]

@@ -18,7 +18,7 @@ import annotation.urls
 import certification.urls
 import judging.urls
 import projects.urls
-from potato_site import api_docs, monitoring
+from potato_site import api_docs, manual, monitoring
 from potato_site.from_potato import urls as from_potato
 from potato_site.project_file import views as project_file
 
@@ -45,6 +45,8 @@ site: list[Any] = [
     *projects.urls.root,
     *from_potato.root,
     path("new-from-file", project_file.from_file, name="project-from-file"),
+    path("manual/", manual.show, name="manual"),
+    path("manual/<path:name>/", manual.show, name="manual-page"),
     path("healthz", monitoring.healthy, name="healthz"),
     path("readyz", monitoring.ready, name="readyz"),
     path("metrics", monitoring.metrics, name="metrics"),

@@ -21,7 +21,7 @@ class Visit:
 
 def kind_of(url):
     parts = urlsplit(url)
-    return re.sub(r"\d+", "N", parts.path), tuple(sorted(name for name, _ in parse_qsl(parts.query)))
+    return re.sub(r"\d+|(?<=/manual/).+", "N", parts.path), tuple(sorted(name for name, _ in parse_qsl(parts.query)))
 
 
 def text_of(reply):

@@ -17,10 +17,11 @@ from projects.models import User
 client = Client(headers={"host": "localhost"})
 client.force_login(User.objects.create(username="coder1", is_superuser=True, is_staff=True))
 print(sys.modules["projects"].__file__, client.get("/admin/").text)
+print(client.get("/manual/glossary/").text, client.get("/static/manual/images/annotate.png")["Content-Type"])
 """
 
 
-def test_the_wheel_uses_our_admin_templates_in_place_of_djangos(tmp_path):
+def test_the_wheel_serves_the_manual_and_our_admin_templates_in_place_of_djangos(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
@@ -29,6 +30,7 @@ def test_the_wheel_uses_our_admin_templates_in_place_of_djangos(tmp_path):
     module, page = site.run("shell", "--no-imports", "-c", f"import sys{ADMIN_PAGE}").split(" ", 1)
     assert Path(module).resolve().is_relative_to(tmp_path.resolve())
     assert page.count("You manage no project yet") == 1 and "admin/css" not in page
+    assert '<h1 id="glossary">' in page and "image/png" in page
 
 
 @pytest.mark.parametrize(

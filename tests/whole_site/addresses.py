@@ -420,6 +420,8 @@ POST    /admin/projects/project/$project/settings/assignment/ manager {"order": 
 GET,POST /admin/projects/scheme/$scheme/labels/1/           manager   {"action": "retire"}
 GET,POST /admin/projects/user/$user/reset/                  operator
 
+GET     /manual/?q=blind                    anyone
+GET     /manual/glossary/                   anyone
 GET     /healthz                            anyone
 GET     /readyz                             anyone
 GET     /metrics                            nobody
