@@ -21,7 +21,8 @@ class Visit:
 
 def kind_of(url):
     parts = urlsplit(url)
-    return re.sub(r"\d+|(?<=/manual/).+", "N", parts.path), tuple(sorted(name for name, _ in parse_qsl(parts.query)))
+    path = re.sub(r"\d+|(?<=/manual/).+", "N", parts.path)
+    return path, tuple(sorted(name for name, _ in parse_qsl(parts.query)))
 
 
 def text_of(reply):

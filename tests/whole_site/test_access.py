@@ -184,7 +184,8 @@ def test_no_page_shows_an_internal_name(world):
     operator = caller(world, "operator")
     listed = [each for each in ADDRESSES if each.method == "GET" and not each.api]
     visits = crawl(operator.client.get, [each.url(operator.ids) for each in listed], visits_a_kind=1)
-    pages = [each for each in visits if "site-header" in each.text]
+    # The manual is where programs' names are explained.
+    pages = [each for each in visits if "site-header" in each.text and not each.url.startswith("/manual/")]
     assert len(pages) > 150
     assert_none(f"{each.url}: {found}" for each in pages if (found := internal_names(each.text)))
 
