@@ -47,11 +47,16 @@ def named(project: Project, ids: Sequence[str]) -> QuerySet[Item]:
 
 def changes(project: Project, items: QuerySet[Item]) -> list[str]:
     """What withdrawing these items would change, as sentences."""
-    items = items.filter(withdrawal=None)
+    # By position, since indexes hold that, and no item's row is read.
+    items = items.exclude(position__in=project.withdrawn().values("position"))
     if not (size := items.count()):
         return []
-    answers = Answer.objects.filter(item__in=items.values("pk"))
-    given, gold = answers.filter(current=True).count(), project.gold.filter(item__in=items).count()
+    on_these = Exists(items.filter(pk=OuterRef("item")))
+    if size <= MAX_ITEMS:
+        answers = Answer.objects.filter(item__in=items.values("pk"))
+    else:  # a whole import may have millions of items, and few answers
+        answers = Answer.objects.filter(on_these, scheme__in=project.schemes.all())
+    given, gold = answers.filter(current=True).count(), project.gold.filter(on_these).count()
     return [
         f"{count(size, 'item')} will leave the queue, the search and exports, and {project.size - size:,} will stay.",
         *[f"{count(given, 'answer')} will leave the labels and agreement."] * bool(given),

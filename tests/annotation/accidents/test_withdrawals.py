@@ -11,7 +11,7 @@ from projects import jobs
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
 from projects.importing import ItemSource, load_files
-from tests.cast import join, make_project
+from tests.cast import add_items, join, make_project
 from tests.fake_model import FakeModel, verdict
 from tests.judging.helpers import connect
 
@@ -63,6 +63,20 @@ def test_no_model_reads_a_withdrawn_item_and_its_run_still_ends(db):
         assert jobs.run_now(runs.start(version).job).status == "done"
     assert {call.item for call in model.calls if "text " in call.item} == {"text 58", "text 59"}
     assert runs.start(version) is None
+
+
+@pytest.mark.parametrize("few", [2, 1000])
+def test_the_preview_of_an_undoing_counts_only_what_is_left_of_its_import(
+    project, annotator, few, monkeypatch
+):
+    monkeypatch.setattr(withdrawals, "MAX_ITEMS", few)
+    add_items(project, [{"text": "later"}])
+    annotator.label(POS)
+    withdrawals.withdraw(host := Actor.host(project), ["0"])
+    assert withdrawals.preview_undo(host, project.batches.first())[:2] == [
+        "5 items will leave the queue, the search and exports, and 1 will stay.",
+        "5 answers will leave the labels and agreement.",
+    ]
 
 
 def test_an_undone_import_frees_its_ids_and_a_withdrawn_item_stays_out(db, tmp_path, monkeypatch):
