@@ -19,7 +19,6 @@ from certification.options import Engine, is_on
 from certification.streams.status import displaced_by_contract
 from certification.terms import cascade_of, options_of, promise_of, studies_of, terms_of
 from judging import labellers
-from judging.alignment import examples, rubrics
 from judging.models.alignment import Judge
 from projects import jobs
 from projects.access import Actor
@@ -225,6 +224,8 @@ def put_under_contract(
     confirmed: bool = False,
 ) -> Contract:
     """Make a contract on the judge's own labeller, so that its stored verdicts are not paid for again."""
+    from judging.alignment import examples, rubrics  # slow to load, and no command needs them
+
     queue.require_open(actor.project)
     # More examples, or a draft that arrived now, would be a new version, and the certificate would go stale.
     examples.stop_picking(judge)

@@ -16,7 +16,6 @@ from judging.models import Connection, RunWorker, Version
 from judging.models.alignment import VerdictRequest
 from judging.options import Runtime
 from judging.providers.base import CallError, Query, Remedy
-from judging.providers.client import Client
 from projects import jobs
 from projects.errors import Conflict
 from projects.models import Job, Project
@@ -45,7 +44,7 @@ def call_interval(connection: Connection, per_minute: int | None) -> float:
 def caller_for(project: Project, connection: Connection, pace: Concurrency, calls_an_item: int = 1) -> Caller:
     """A `Caller` that starts from what is known of the connection: its adjustments and its rate limit."""
     pace.close_until(connections.closed_until(jobs.current(), connection))
-    client = Client(connections.endpoint_of(connection))
+    client = connections.client_for(connection)
     return Caller(client, pace, Runtime.of(project).retries, connection.learnt, calls_an_item)
 
 

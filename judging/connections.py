@@ -30,6 +30,7 @@ from projects.models import Job, Project
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
+    from judging.providers.client import Client
 
 A_MOMENT = 60  # seconds
 IDLE_WAITS, ROUTINE_IDLE_WAITS = 10, 2  # in a row, with no item done in between
@@ -205,6 +206,12 @@ def _check_address(address: str) -> None:
         raise Invalid("The address must look like http://localhost:8000/v1 or https://example.org/v1.")
     if parts.username or parts.password or parts.fragment:
         raise Invalid("The address cannot hold a password or a query. Give the key on its own.")
+
+
+def client_for(connection: Connection) -> "Client":
+    from judging.providers.client import Client  # most commands call no model, and need no HTTP library
+
+    return Client(endpoint_of(connection))
 
 
 def endpoint_of(connection: Connection) -> Endpoint:

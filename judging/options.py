@@ -10,6 +10,7 @@ from projects.models import Project
 from projects.options import Section, setting
 
 DEFAULT_CONCURRENCY = 32
+DEFAULT_RETRIES = 2
 
 
 class Runtime(Section):
@@ -17,7 +18,7 @@ class Runtime(Section):
 
     concurrency: int | None = setting(None, ge=1, le=MAX_CONCURRENCY)
     batch_size: int = setting(256, ge=1, le=5000)
-    retries: int = setting(2, ge=0, le=10)
+    retries: int = setting(DEFAULT_RETRIES, ge=0, le=10)
     use_batches: bool = False  # large runs go through the provider's batch API, unless they are told not to
 
 

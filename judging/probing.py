@@ -13,8 +13,8 @@ from judging.asking.prompts import storable
 from judging.asking.replies import CUT_OFF
 from judging.kinds import asker_for
 from judging.models import Connection, Version
+from judging.options import DEFAULT_RETRIES
 from judging.providers.base import OMITTABLE, CallError, Query, Remedy, Reply
-from judging.providers.client import Client
 from projects.errors import Conflict
 from projects.jobs import Run, job
 from projects.models import Job, Project
@@ -58,8 +58,8 @@ def probe(run: Run, connection: int) -> dict[str, Any]:
 
 def _try(project: Project, connection: Connection) -> tuple[str, dict[str, list[str]]]:
     """Send the test queries. Returns the model's name and the adjustments that it needs, found afresh."""
-    with Client(connections.endpoint_of(connection)) as client:
-        caller = Caller(client, Concurrency(1))
+    with connections.client_for(connection) as client:
+        caller = Caller(client, Concurrency(1), DEFAULT_RETRIES)
         try:
             replies = [_ask(caller, query) for query in _queries(project, connection)]
         finally:

@@ -102,6 +102,7 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # and another tenth to those at exit
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our arrays are small, and its idle threads spin
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every installed package for them
     for stream in (sys.stdout, sys.stderr):  # a pipe on Windows would refuse most of the world's letters
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     potato(prog_name="potato")

@@ -10,6 +10,7 @@ from pathlib import Path
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
@@ -82,12 +83,16 @@ def first_unknown(loader: MigrationLoader, migrations: Iterable[Migration]) -> s
 
 
 def upgrade(loader: MigrationLoader) -> None:
-    if set(loader.applied_migrations) >= set(loader.graph.nodes):
+    if not (pending := set(loader.graph.nodes) - set(loader.applied_migrations)):
         return
     if not loader.applied_migrations:
-        _create(loader, _with_parents(loader, BASELINE))
+        _create(loader, baseline := _with_parents(loader, BASELINE))
+        pending -= baseline
     call_command("createcachetable", verbosity=0)
-    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    if pending:
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    else:  # `migrate` would build every model again, only to send this
+        emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)
 
 
 def start_over(loader: MigrationLoader, migrations: Collection[Migration]) -> None:

@@ -1,6 +1,7 @@
 """What is imported is required, and the heavy libraries load only when they are needed."""
 
 import ast
+import json
 import re
 import subprocess
 import sys
@@ -56,12 +57,27 @@ def test_a_command_loads_neither_arrays_nor_an_http_client_before_it_needs_them(
     assert {"numpy", "httpx2", "rich", "yaml", "markdown_it"} & set(loaded.split()) == set()
 
 
-def test_a_command_on_a_current_site_loads_neither_the_api_nor_any_migration(tmp_path):
-    site = Site(tmp_path, PYTHONPROFILEIMPORTTIME="1")
-    site.run("label", "status", "missing", code=1)
-    loaded = site.run("label", "status", "missing", code=1)
-    assert "certification.status" in loaded
-    assert not re.search(r"rest_framework\.serializers|drf_spectacular\.|projects\.migrating", loaded)
+def test_a_command_on_a_current_site_loads_only_what_it_uses(tmp_path):
+    site = Site(tmp_path)
+    (tmp_path / "items.csv").write_text("id,text,tone\n1,Fine.,good\n")
+    scheme = {"annotation_type": "radio", "name": "tone", "description": "Tone?", "labels": ["good", "bad"]}
+    keys = {"annotation_task_name": "one", "data_files": ["items.csv"], "annotation_schemes": [scheme]}
+    keys["item_properties"] = {"id_key": "id", "text_key": "text"}
+    keys["labeling_engine"] = {"enabled": True, "sources": [{"id": "old", "kind": "static", "field": "tone"}]}
+    (tmp_path / "one.yaml").write_text(json.dumps(keys))
+    site.run("export", "one.yaml")
+    never = {*HEAVY, "httpx2", "yaml", "rest_framework.serializers", "drf_spectacular", "projects.migrating"}
+    code = "import atexit, sys, potato_site.cli as c; atexit.register(lambda: print(*sys.modules)); c.main()"
+    site.program = [sys.executable, "-c", code]
+    for command, unused in {
+        "user add ada --project one --api-key": "numpy",
+        "import one items.csv": "numpy",
+        "export one": "numpy",
+        "label status one": "judging.alignment.store",
+    }.items():
+        loaded = set(site.run(*command.split()).split())
+        assert "projects.models" in loaded
+        assert (command, loaded & {*never, unused}) == (command, set())
 
 
 def test_every_library_that_is_imported_is_required():

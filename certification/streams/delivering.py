@@ -7,7 +7,6 @@ from annotation.export import walk
 from annotation.labels import Final
 from certification.streams import jobs, posting, status
 from certification.streams.models import Stream
-from judging import labellers
 from judging.models import Version
 from projects import raw_sql, web_slots
 from projects.errors import Conflict
@@ -59,6 +58,8 @@ def released_among(version: Version, items: Sequence[Item]) -> dict[int, str]:
 
 def join(version: Version, items: Sequence[Mapping[str, Any]], patience: float) -> list[str]:
     """Post items that a script wants verdicts on, wait a while for the stream to judge them, and return their ids."""
+    from judging import labellers  # it loads numpy, which an export does not need
+
     project = Project.objects.get(pk=version.labeller.project_id)
     stream = project.streams.filter(stop=None, scheme=version.scheme_id, labeller=version.labeller_id).first()
     if stream is None or stream.stale or labellers.last_chosen(version.labeller, version.scheme) != version:

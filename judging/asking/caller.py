@@ -10,11 +10,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from judging.providers.base import CallError, Json, Query, Remedy, Reply, Usage
-from judging.providers.client import Client
 from projects.digests import digest
+
+if TYPE_CHECKING:
+    from judging.providers.client import Client
 
 ANY_SHAPE = "*"  # the key of the adjustments that a query of a new shape starts with
 FEW_LOGPROBS = 5
@@ -85,7 +87,7 @@ class Fitting:
     `known` holds those that have worked, by shape. Safe to share between threads.
     """
 
-    def __init__(self, client: Client, known: Mapping[str, list[str]]) -> None:
+    def __init__(self, client: "Client", known: Mapping[str, list[str]]) -> None:
         self.client, self.known = client, dict(known)
         self._proven: set[str] = set()  # a later refusal of such a shape is not about its settings
         self._hopeless: dict[str, CallError] = {}
@@ -224,9 +226,9 @@ def short_hash(text: str) -> str:
 class Caller:
     def __init__(
         self,
-        client: Client,
+        client: "Client",
         pace: Concurrency,
-        retries: int = 2,
+        retries: int,
         learnt: Mapping[str, list[str]] | None = None,
         calls_an_item: int = 1,
     ) -> None:

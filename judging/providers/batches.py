@@ -5,13 +5,15 @@ from collections.abc import Container, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 import orjson
 
 from judging.providers.base import Json, Response
-from judging.providers.client import Client
+
+if TYPE_CHECKING:
+    from judging.providers.client import Client
 
 PAGE = 100
 MOST_PAGES = 100
@@ -50,7 +52,7 @@ class BatchApi(ABC):
 
     path: str
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: "Client") -> None:
         self.client = client
         self.root = str(client.url).removesuffix("/chat/completions").removesuffix("/messages")
 

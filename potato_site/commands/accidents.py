@@ -8,8 +8,7 @@ import click
 from django.utils import timezone
 
 from annotation.accidents import erasure, rejections, versions, withdrawals
-from potato_site.commands.common import progress_bars
-from potato_site.commands.data import resolve
+from potato_site.commands.common import progress_bars, resolve
 from projects import jobs
 from projects.access import Actor
 from projects.accounts import members

@@ -1,6 +1,7 @@
-"""Helpers for commands: JSON output, progress bars, and a table's human_NAME and machine_NAME columns."""
+"""Helpers for commands: the project, JSON output, progress bars, and columns named human_NAME and machine_NAME."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -13,12 +14,27 @@ from projects.schemes.labels import loosely, spelling_notes
 from projects.tables import Table, fold
 
 if TYPE_CHECKING:
-    from projects.models import Job
+    from projects.jobs.running import Watcher
+    from projects.models import Job, Project
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
 )
 Answers = dict[int, Any]  # by the row's line
+
+
+def resolve(slug_or_path: str, *, watch: "Watcher | None" = None) -> "Project":
+    """The project that a command's PROJECT names: by its slug, or by its file, which is loaded."""
+    from projects.models import Project
+
+    if project := Project.objects.filter(slug=os.fsencode(slug_or_path).decode(errors="replace")).first():
+        return project
+    if os.path.isfile(slug_or_path) or slug_or_path.lower().endswith((".yaml", ".yml")):  # noqa: PTH113
+        from potato_site.project_file.loading import load
+
+        return load(slug_or_path, watch=watch)
+    slugs = ", ".join(Project.objects.values_list("slug", flat=True)[:20]) or "none yet"
+    raise Invalid(f"{slug_or_path!r} is neither a project nor a project file. The projects: {slugs}.")
 
 
 def print_json(document: Any) -> None:

@@ -1,7 +1,6 @@
 """The commands that move a project's data: `import`, `export` and `export-judge`."""
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,27 +12,13 @@ from annotation import gate
 from annotation.export.formats import FORMATS, Export, Written, format_of
 from annotation.importing.jobs import start
 from annotation.importing.origins import COUNTINGS, ORIGINS, Choices, label_targets
-from potato_site.commands.common import json_option, print_json, progress_bar, progress_bars, warn
+from potato_site.commands.common import json_option, print_json, progress_bar, progress_bars, resolve, warn
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.importing.loading import HEAD_START, run_here
-from projects.jobs.running import Watcher
-from projects.models import Project
 from projects.storage import atomic_file, writing
 from projects.tables import Dialect
 from projects.words import count
-
-
-def resolve(slug_or_path: str, *, watch: Watcher | None = None) -> Project:
-    """The project that a command's PROJECT names: by its slug, or by its file, which is loaded."""
-    if project := Project.objects.filter(slug=os.fsencode(slug_or_path).decode(errors="replace")).first():
-        return project
-    if os.path.isfile(slug_or_path) or slug_or_path.lower().endswith((".yaml", ".yml")):  # noqa: PTH113
-        from potato_site.project_file.loading import load
-
-        return load(slug_or_path, watch=watch)
-    slugs = ", ".join(Project.objects.values_list("slug", flat=True)[:20]) or "none yet"
-    raise Invalid(f"{slug_or_path!r} is neither a project nor a project file. The projects: {slugs}.")
 
 
 @click.command("import")

@@ -20,8 +20,7 @@ from certification.options import Engine
 from certification.streams import status as streams
 from judging import spending
 from potato_site import database
-from potato_site.commands.common import json_option, print_json, progress_bar, progress_bars
-from potato_site.commands.data import resolve
+from potato_site.commands.common import json_option, print_json, progress_bar, progress_bars, resolve
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.models import Project

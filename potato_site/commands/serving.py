@@ -11,6 +11,7 @@ from django.urls import reverse
 
 from potato_site import server
 from potato_site.commands.common import progress_bars
+from potato_site.commands.site import ADDRESS_FILE, DEFAULT_HOST, DEFAULT_PORT, site_address
 from potato_site.demo import site
 from potato_site.project_file import loading
 from potato_site.project_file.blocks.project import ProjectKeys
@@ -18,9 +19,6 @@ from projects.accounts import invitations
 from projects.errors import Conflict
 from projects.models import Project, User
 from projects.options import Enrolment
-
-DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
-ADDRESS_FILE = settings.POTATO_HOME / "address"
 
 
 def serving_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -32,12 +30,6 @@ def serving_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ):
         command = option(command)
     return command
-
-
-def site_address() -> str:
-    """The scheme and host at which people reach the site: as the operator set it, or else where it was last served."""
-    last = ADDRESS_FILE.read_text() if ADDRESS_FILE.exists() else f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
-    return settings.SITE_URL or last
 
 
 def serve(host: str | None, port: int | None, processes: int | None, no_worker: bool, *notes: str) -> None:

@@ -5,17 +5,24 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
+from django.conf import settings
 from django.db import transaction
 
 from potato_site import backup
-from potato_site.commands.common import json_option, print_json
-from potato_site.commands.data import resolve
-from potato_site.commands.serving import site_address
-from potato_site.project_file.loading import check
+from potato_site.commands.common import json_option, print_json, resolve
 from projects.access import Actor
 from projects.accounts import invitations, keys, members
 from projects.models import Role
 from projects.words import count
+
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
+ADDRESS_FILE = settings.POTATO_HOME / "address"
+
+
+def site_address() -> str:
+    """The scheme and host at which people reach the site: as the operator set it, or else where it was last served."""
+    last = ADDRESS_FILE.read_text() if ADDRESS_FILE.exists() else f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+    return settings.SITE_URL or last
 
 
 @click.group("user")
@@ -74,6 +81,8 @@ def restore_command(file: Path) -> None:
 @json_option
 def validate_command(config: Path, strict: bool, as_json: bool) -> None:
     """Check a project file and its data files, and report every error. Nothing is stored."""
+    from potato_site.project_file.loading import check
+
     file = check(config, os.environ, data=True)
     ok = not (file.errors or (strict and file.warnings))
     if as_json:

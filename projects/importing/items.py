@@ -20,7 +20,7 @@ SHOWN_CONFLICTS = 20
 ROUNDED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 
-class ItemSource(BaseModel, frozen=True):
+class ItemSource(BaseModel, frozen=True, defer_build=True):
     """A file to import. A column that is left empty has the name that the project's layout gives it."""
 
     path: str
@@ -153,7 +153,7 @@ def content_id(fields: dict[str, Any]) -> str:
     return hashlib.blake2b(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS), digest_size=8).hexdigest()
 
 
-class Difference(BaseModel):
+class Difference(BaseModel, defer_build=True):
     """A row whose id the project already has, with other content."""
 
     file: str
@@ -162,7 +162,7 @@ class Difference(BaseModel):
     columns: list[str]
 
 
-class ImportReport(BaseModel):
+class ImportReport(BaseModel, defer_build=True):
     added: int = 0
     already_present: int = 0
     repeated: int = 0  # within the import itself

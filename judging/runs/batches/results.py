@@ -25,7 +25,6 @@ from judging.options import Runtime
 from judging.prices import price_of
 from judging.providers.base import MAX_MESSAGE, CallError, Query, Remedy, Reply, Response
 from judging.providers.batches import BATCH_APIS, NOT_IN_TIME, BatchApi, BatchState, Unsure
-from judging.providers.client import Client
 from judging.runs import repeats
 from judging.runs.batches.sending import Asked, address_of, queries_of, spare_replies, wording_of
 from judging.runs.limits import FAILURES_AT_FIRST, resume_held
@@ -49,7 +48,7 @@ def follow(batch: ProviderBatch) -> str:
     try:
         if connection is None or address_of(connection) != batch.asked["server"]:
             raise CallError(Remedy.STOP, MOVED, status=404)
-        with Client(connections.endpoint_of(connection)) as client:
+        with connections.client_for(connection) as client:
             return _follow(batch, BATCH_APIS[connection.provider](client))
     except (CallError, Conflict) as error:
         if age > (MISSING_FOR if getattr(error, "status", None) == 404 else KEPT_FOR):

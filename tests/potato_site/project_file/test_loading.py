@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from annotation.options import Assignment, Suggestions
-from potato_site.commands.data import resolve
+from potato_site.commands.common import resolve
 from potato_site.project_file.blocks.data import DataFiles
 from potato_site.project_file.loading import as_yaml, load
 from projects.accounts import keys
