@@ -239,6 +239,8 @@ def stalled_run_notice(actor: Actor) -> list[Notice]:
         return []
     runs = actor.project.model_runs
     going = runs.filter(job__status__in=[Job.Status.RUNNING, Job.Status.PAUSED]).exclude(job__message="")
+    if not going.exists():  # as on most pages, which are spared building the long query below
+        return []
     same_work = runs.filter(
         version__labeller=OuterRef("version__labeller"), version__scheme=OuterRef("version__scheme")
     )

@@ -10,6 +10,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def django_db_setup(django_test_environment, django_db_blocker, django_db_modify_db_settings):
+    """The database is made as a new site's is, which is ten seconds quicker than running every migration."""
+    from django.db import connection
+
+    from potato_site import database
+
+    name = connection.settings_dict["NAME"]
+    with django_db_blocker.unblock():
+        test_name = connection.creation._create_test_db(verbosity=0, autoclobber=True)
+        connection.close()
+        connection.settings_dict["NAME"] = test_name
+        database.prepare()
+    yield
+    with django_db_blocker.unblock():
+        connection.creation.destroy_test_db(name, verbosity=0)
+
+
 @pytest.fixture(autouse=True)
 def _hooks_run_at_once(request, monkeypatch):
     """A test's own transaction never commits, so what waits for a commit would never run."""
