@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation import labelling, models, progress, queue, reports
+from annotation import ahead, labelling, models, progress, queue, reports
 from annotation.answers import Submission
 from annotation.crowd import checks
 from annotation.queue import MAX_COMMENT
@@ -33,8 +33,7 @@ class ShownItemSerializer(serializers.Serializer):
     )
 
 
-class TaskSerializer(serializers.Serializer):
-    request = serializers.IntegerField()
+class AheadSerializer(serializers.Serializer):
     item = ShownItemSerializer()
     swapped = serializers.BooleanField(
         allow_null=True,
@@ -42,12 +41,16 @@ class TaskSerializer(serializers.Serializer):
     )
     schemes = serializers.ListField(child=serializers.CharField(), help_text="The names of those to answer.")
     codebook = serializers.DictField(help_text="The present codebook version of each.")
-    suggestions = serializers.DictField(help_text="By scheme. Empty when the item is blind.")
-    awaiting_suggestions = serializers.BooleanField()
-    hint_available = serializers.BooleanField()
     earlier_values = serializers.DictField(
         help_text="Your answers from another request to schemes that are here only because others depend on them."
     )
+
+
+class TaskSerializer(AheadSerializer):
+    request = serializers.IntegerField()
+    suggestions = serializers.DictField(help_text="By scheme. Empty when the item is blind.")
+    awaiting_suggestions = serializers.BooleanField()
+    hint_available = serializers.BooleanField()
     values = serializers.DictField(help_text="What you saved earlier.")
     notes = serializers.DictField()
     version = serializers.CharField(
@@ -57,6 +60,11 @@ class TaskSerializer(serializers.Serializer):
     qualifying = serializers.DictField(
         allow_null=True,
         help_text="In a qualifying round, this question's `number`, its `length`, and how many are `needed`.",
+    )
+    ahead = AheadSerializer(
+        required=False,
+        allow_null=True,
+        help_text="If you asked: the item that will most likely follow, to show while your answer is on its way.",
     )
 
 
@@ -73,7 +81,11 @@ class AboutRequestSerializer(serializers.Serializer):
     request = serializers.IntegerField(min_value=1, max_value=MAX_ID)
 
 
-class SubmissionSerializer(AboutRequestSerializer):
+class WantsAheadSerializer(serializers.Serializer):
+    ahead = serializers.BooleanField(required=False, help_text="Also send the item after the next.")
+
+
+class SubmissionSerializer(WantsAheadSerializer, AboutRequestSerializer):
     values = serializers.JSONField(help_text="Each scheme's name, with its value.")
     notes = serializers.DictField(
         child=serializers.CharField(max_length=MAX_COMMENT, allow_blank=True), required=False
@@ -98,7 +110,7 @@ class SubmissionSerializer(AboutRequestSerializer):
     )
 
 
-class SkipSerializer(AboutRequestSerializer):
+class SkipSerializer(WantsAheadSerializer, AboutRequestSerializer):
     reason = serializers.CharField(max_length=MAX_COMMENT, allow_blank=True, default="")
 
 
@@ -123,10 +135,14 @@ class LabellingView(ProjectView):
 
 
 class Next(LabellingView):
-    @extend_schema(request=None, responses={200: TaskSerializer, 204: None})
+    @extend_schema(request=WantsAheadSerializer, responses={200: TaskSerializer, 204: None})
     def post(self, request: Request, slug: str) -> Response:
         """The item to label now: the same one until you answer or skip it. 204 when there is no work now."""
-        task = labelling.next_task(self.actor)
+        asked_for = request.content_type.startswith("application/json") and self.checked(WantsAheadSerializer)
+        wanted = bool(asked_for and asked_for.get("ahead"))
+        task = labelling.next_task(self.actor, promises=wanted)
+        if wanted:
+            ahead.add_to(self.actor, task)
         return Response(task) if task else Response(status=204)
 
 
@@ -137,7 +153,11 @@ class Answers(LabellingView):
     def post(self, request: Request, slug: str) -> Response:
         """Save your answers and get the next item. Safe to send twice."""
         sent = self.submission.run_validation(request.data)
-        return Response(labelling.submit(self.actor, Submission(**sent)))
+        wanted = sent.pop("ahead", False)
+        reply = labelling.submit(self.actor, Submission(**sent), promises=wanted)
+        if wanted:
+            ahead.add_to(self.actor, reply["next"])
+        return Response(reply)
 
 
 class Skips(LabellingView):
@@ -145,7 +165,11 @@ class Skips(LabellingView):
     def post(self, request: Request, slug: str) -> Response:
         """Pass an item to somebody else and get the next."""
         sent = self.checked(SkipSerializer)
-        return Response({"next": labelling.skip(self.actor, sent["request"], sent["reason"])})
+        wanted = sent.get("ahead", False)
+        task = labelling.skip(self.actor, sent["request"], sent["reason"], promises=wanted)
+        if wanted:
+            ahead.add_to(self.actor, task)
+        return Response({"next": task})
 
 
 class Flags(LabellingView):

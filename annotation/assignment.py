@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.utils import timezone
 
 from annotation import routing, turns
 from annotation.models import IN_A_ROUND, MemberState, PendingItem, Purpose, Request
@@ -25,6 +26,10 @@ UNLIMITED = 10**9
 STEP = 2**SHUFFLE_BITS  # in least-annotated order, each label moves an item behind all that have fewer
 RANKS = {"fixed": "position", "random": "shuffle", "least_annotated": "shuffle"}
 HOLD_NO_PLACE = (Purpose.GOLD, *IN_A_ROUND)  # while they are on a screen
+# Conditions on a pending item.
+ANY = "TRUE"
+PROMISED = "item_id = %(promised)s"
+UNPROMISED = f"places > {turns.promises('pending.item_id')}"
 _COLUMNS = ("item_id", "project_id", "position", "rank", "places")
 
 
@@ -152,29 +157,36 @@ def _step(project: Project) -> int:
 
 
 def take(
-    project: Project, state: MemberState, schemes: Sequence[Scheme], routes: Sequence[str]
+    project: Project, state: MemberState, schemes: Sequence[Scheme], routes: Sequence[str], among: str = ANY
 ) -> Place | None:
-    """Use up a place on the first item of these routes that has a question left for this person."""
+    """Use up a place on the first item of these routes that meets `among` and has a question left for this person."""
     if behind(project):
         refill.ensure_queued(project)
-    place = _take(project, state, schemes, routes)
+    place = _take(project, state, schemes, routes, among)
     for _ in range(CHUNKS_IN_A_REQUEST):  # so that people seldom wait for a worker
-        if place is None and behind(project):
+        if place is None and among != PROMISED and behind(project):
             fill_chunk(project)
-            place = _take(project, state, schemes, routes)
+            place = _take(project, state, schemes, routes, among)
     return place
 
 
 def _take(
-    project: Project, state: MemberState, schemes: Sequence[Scheme], routes: Sequence[str]
+    project: Project, state: MemberState, schemes: Sequence[Scheme], routes: Sequence[str], among: str
 ) -> Place | None:
     filled = _filled(project)
     basis = filled.basis if len(routes) == 1 else f"{filled.basis}:{digest(routes)[:16]}"
     if state.cursor_basis != basis:
         state.cursor, state.cursor_basis = routing.LOWEST_RANK, basis
-    where = {"project": project.pk, "cursor": state.cursor, "upto": filled.upto, "member": state.pk}
+    where: dict[str, Any] = {
+        "project": project.pk,
+        "cursor": state.cursor,
+        "upto": filled.upto,
+        "member": state.pk,
+    }
+    if among != ANY:
+        where |= {"promised": state.promised_item, "now": raw_sql.db_time(timezone.now())}
     if len(routes) == 1:
-        return _take_on_route(project, state, schemes, where | {"route": routes[0]})
+        return _take_on_route(project, state, schemes, where | {"route": routes[0]}, among)
     # One step of the index for each route, since a condition on several at once would sort all of their items.
     named = {f"route{number}": route for number, route in enumerate(routes)}
     ranks = raw_sql.fetch(
@@ -182,26 +194,26 @@ def _take(
     )
     ahead = sorted((rank, route) for rank, route in zip(ranks[0], routes, strict=True) if rank is not None)
     for _, route in ahead:
-        if place := _take_on_route(project, state, schemes, where | {"route": route}):
+        if place := _take_on_route(project, state, schemes, where | {"route": route}, among):
             state.cursor = ahead[0][0]
             return place
     return None
 
 
-def _first_of(route: str) -> str:
+def _first_of(route: str, among: str = ANY) -> str:
     """SQL, from its FROM on, for a person's first pending item on the route that this parameter names."""
     return f"""FROM annotation_pendingitem pending
     WHERE project_id = %(project)s AND route = %({route})s AND rank >= %(cursor)s AND position < %(upto)s
-    AND {turns.has_turn("pending", any_meaning=True)} ORDER BY pending.rank LIMIT 1"""
+    AND {among} AND {turns.has_turn("pending", any_meaning=True)} ORDER BY pending.rank LIMIT 1"""
 
 
 def _take_on_route(
-    project: Project, state: MemberState, schemes: Sequence[Scheme], where: dict[str, Any]
+    project: Project, state: MemberState, schemes: Sequence[Scheme], where: dict[str, Any], among: str
 ) -> Place | None:
-    theirs = _first_of("route")
-    # The cursor stops at the first pending item even if it is locked, since whoever locked it may leave a place.
-    first = f"""SELECT item_id, places, schemes, (SELECT rank {theirs}),
-    EXISTS (SELECT 1 FROM annotation_request WHERE item_id = pending.item_id AND member_id = %(member)s) {theirs}"""
+    # The cursor stops at the first pending item even if it is locked or promised, since a place on it may be left.
+    first = f"""SELECT item_id, places, schemes, (SELECT rank {_first_of("route")}),
+    EXISTS (SELECT 1 FROM annotation_request WHERE item_id = pending.item_id AND member_id = %(member)s)
+    {_first_of("route", among)}"""
     found = raw_sql.fetch(first + raw_sql.locking(skip=True), where, often=True) or raw_sql.fetch(
         first + raw_sql.locking(), where
     )

@@ -204,13 +204,15 @@ def note_late_offers(actor: Actor, request: Request) -> None:
         _note_offers(actor, request, _suggested(actor, request))
 
 
+def gives_feedback(project: Project) -> bool:
+    return bool(suggestions.sources(project)) and Suggestions.of(project).display == "after_label"
+
+
 def after_answer(actor: Actor, request: Request) -> Offers:
     """With `after_label`, the suggestions to show once the person has saved. Needs the `MemberState` lock."""
     project = actor.project
     ordinary = request.purpose in (Purpose.ASSIGNED, Purpose.GOLD) and not _asked_blind(project, request)
-    if not ordinary or not suggestions.sources(project):
-        return {}
-    if Suggestions.of(project).display != "after_label" or Seal.objects.filter(item=request.item_id).exists():
+    if not (ordinary and gives_feedback(project)) or Seal.objects.filter(item=request.item_id).exists():
         return {}
     offers = _suggested(actor, request)
     if offers:  # hearing nothing back tells the person that the model agrees

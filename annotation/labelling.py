@@ -18,16 +18,16 @@ Task = dict[str, Any]
 
 
 @transaction.atomic
-def next_task(actor: Actor) -> Task | None:
-    return _next(actor, turns.lock_state(actor.person))
+def next_task(actor: Actor, *, promises: bool = False) -> Task | None:
+    return _next(actor, turns.lock_state(actor.person), promises)
 
 
 @transaction.atomic
-def submit(actor: Actor, sent: answers.Submission) -> dict[str, Any]:
+def submit(actor: Actor, sent: answers.Submission, *, promises: bool = False) -> dict[str, Any]:
     state = turns.lock_state(actor.person)
     if checks.is_check(sent.request):
         checks.mark(actor, sent.request, sent.values)
-        return {"next": _next_or_none(actor, state)}
+        return {"next": _next_or_none(actor, state, promises)}
     saved = answers.save(actor, state, sent)
     request, values = saved.request, saved.values
     if request.purpose == Purpose.GOLD:
@@ -43,18 +43,21 @@ def submit(actor: Actor, sent: answers.Submission) -> dict[str, Any]:
         "ignored": saved.ignored,
         "version": answers.version_of(values, saved.notes),
     }
-    return {"next": _next_or_none(actor, state), **{key: value for key, value in extras.items() if value}}
+    return {
+        "next": _next_or_none(actor, state, promises),
+        **{key: value for key, value in extras.items() if value},
+    }
 
 
 @transaction.atomic
-def skip(actor: Actor, request_id: int, reason: str) -> Task | None:
+def skip(actor: Actor, request_id: int, reason: str, *, promises: bool = False) -> Task | None:
     state = turns.lock_state(actor.person)
     queue.require_open(actor.project)
     if checks.is_check(request_id):
         checks.mark(actor, request_id, None, skipped=True)
     else:
         queue.skip(actor, request_id, reason)
-    return _next_or_none(actor, state)
+    return _next_or_none(actor, state, promises)
 
 
 @transaction.atomic
@@ -63,26 +66,38 @@ def revisit(actor: Actor, request_id: int) -> Task:
     return _task(actor, state, queue.page_of(actor, queue.own_request(actor, request_id)))
 
 
-def _next(actor: Actor, state: MemberState) -> Task | None:
+def _next(actor: Actor, state: MemberState, promises: bool) -> Task | None:
     def from_queue() -> Task | None:
-        page = queue.next_page(actor, state)
+        page = queue.next_page(actor, state, promises=promises)
         return _task(actor, state, page) if page else None
 
     return checks.next_task(actor, state, from_queue)
 
 
-def _next_or_none(actor: Actor, state: MemberState) -> Task | None:
+def _next_or_none(actor: Actor, state: MemberState, promises: bool) -> Task | None:
     """The next task, or None if more work is refused, as after a failed qualifying round. The save must stand."""
     try:
-        return _next(actor, state)
+        return _next(actor, state, promises)
     except Conflict:
         turns.save_state(state)
         return None
 
 
 def _task(actor: Actor, state: MemberState, page: list[Request]) -> Task:
-    request, asked = page[0], turns.on_page(actor.schemes, page)
+    request = page[0]
     offers, awaiting = gate.on_page(actor, request)
+    return form_of(actor, page) | {
+        "suggestions": _plain(offers),
+        "awaiting_suggestions": awaiting,
+        "hint_available": gate.may_hint(actor, request),
+        "answered": state.answered,
+        "qualifying": qualifying.place_in_round(actor.person) if request.purpose == Purpose.GOLD else None,
+    }
+
+
+def form_of(actor: Actor, page: list[Request]) -> Task:
+    """A task's item, its questions and the person's own answers. It holds nothing that must pass the gate."""
+    request, asked = page[0], turns.on_page(actor.schemes, page)
     values, notes = answers.saved(asked, _own_answers(request, asked))
     earlier = {}
     if request.status != Request.Status.DONE:
@@ -93,15 +108,10 @@ def _task(actor: Actor, state: MemberState, page: list[Request]) -> Task:
         "swapped": pairs.is_swapped(actor, request.item),
         "schemes": [scheme.name for scheme in asked],
         "codebook": {scheme.name: scheme.codebook_version for scheme in asked},
-        "suggestions": _plain(offers),
-        "awaiting_suggestions": awaiting,
-        "hint_available": gate.may_hint(actor, request),
         "earlier_values": earlier,
         "values": values,
         "notes": notes,
         "version": answers.version_of(values, notes) if request.status == Request.Status.DONE else None,
-        "answered": state.answered,
-        "qualifying": qualifying.place_in_round(actor.person) if request.purpose == Purpose.GOLD else None,
     }
 
 

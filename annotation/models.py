@@ -99,6 +99,9 @@ class MemberState(models.Model):
     cursor_basis = models.CharField(max_length=100, blank=True)
     # A bulk reveal has shown them the answers to every item below this position.
     seen_items = models.PositiveIntegerField(default=0)
+    # The id of the item that their page has been sent ahead. Nothing is held: see `annotation.ahead`.
+    promised_item = models.BigIntegerField(null=True, db_index=True)
+    promised_until = models.DateTimeField(null=True)
 
     def has_seen_all(self, stop: int) -> bool:
         """Whether a bulk reveal has shown them every item before this position. For one item, see `turns.seen`."""

@@ -13,6 +13,7 @@ from django.http import Http404
 from django.utils import timezone
 
 from annotation import assignment, gate, ledger, qualifying, round_tasks, routing, signals, turns
+from annotation.assignment import ANY, PROMISED, UNPROMISED
 from annotation.models import IN_A_ROUND, Flag, MemberState, NonAnswer, Purpose, Request
 from annotation.options import Assignment
 from annotation.round_models import Round
@@ -33,19 +34,26 @@ _FREE = "status = 'open' AND free_at <= %(now)s"
 _COPIED = ("project_id", "item_id", "purpose", "priority", "blind", "inclusion_probability", "machine")
 
 
-def next_page(actor: Actor, state: MemberState) -> list[Request]:
+def next_page(actor: Actor, state: MemberState, *, promises: bool = False) -> list[Request]:
     """The requests on this person's screen, or new ones. All are for one item, and the first identifies the page.
 
     Needs the lock on their state, and saves it.
     """
     require_open(actor.project)
-    page = _held(actor, state) or _claim(actor, state)
-    while page and _load_item(page):
-        page = _claim(actor, state)
+    page = _held(actor, state)
+    if not page or _load_item(page):
+        page = claim(actor, state, promises=promises)
     state.request_id, state.started = page[0].pk if page else None, True
     turns.save_state(state, was_active=actor.person.active)
     if not page:
         signals.queue_empty.send(Request, project=actor.project)
+    return page
+
+
+def claim(actor: Actor, state: MemberState, *, promises: bool) -> list[Request]:
+    """New requests for this person. With `promises`, it heeds the items that were sent ahead, as `ahead.py` says."""
+    while (page := _claim(actor, state, promises)) and _load_item(page):
+        pass
     return page
 
 
@@ -82,7 +90,7 @@ def _held(actor: Actor, state: MemberState) -> list[Request]:
     return page
 
 
-def _claim(actor: Actor, state: MemberState) -> list[Request]:
+def _claim(actor: Actor, state: MemberState, promises: bool) -> list[Request]:
     project, options = actor.project, Assignment.of(actor.project)
     if (round_ := round_tasks.round_of(project, actor.person)) and (page := _from_round(actor, round_)):
         return page
@@ -91,16 +99,24 @@ def _claim(actor: Actor, state: MemberState) -> list[Request]:
         return []
     if item_id := qualifying.pick(actor, state):
         return [_open(actor, Purpose.GOLD, item_id, None)]
-    if page := _from_ledger(actor, state):
-        return page
-    routes = routing.open_to(project, actor.person)
     # A round's people wait for the codebook that it leads to.
     ordinary = options.order != "engine" and not round_
-    if ordinary and (place := assignment.take(project, state, actor.schemes, routes)):
-        if routing.gives_away(actor, place.item_id):
-            gate.note_known(actor, {place.item_id}, "subset")
-        return [_open(actor, Purpose.ASSIGNED, *place)]
+    choices = [UNPROMISED, ANY] if promises else [ANY]
+    if promises and state.promised_item:
+        choices.insert(0, PROMISED)
+    for among in choices:
+        if page := _from_ledger(actor, state, among) or (ordinary and _assigned(actor, state, among)):
+            return page
     return []
+
+
+def _assigned(actor: Actor, state: MemberState, among: str) -> list[Request]:
+    routes = routing.open_to(actor.project, actor.person)
+    if not (place := assignment.take(actor.project, state, actor.schemes, routes, among)):
+        return []
+    if routing.gives_away(actor, place.item_id):
+        gate.note_known(actor, {place.item_id}, "subset")
+    return [_open(actor, Purpose.ASSIGNED, *place)]
 
 
 def _from_round(actor: Actor, round_: Round) -> list[Request]:
@@ -113,13 +129,19 @@ def _from_round(actor: Actor, round_: Round) -> list[Request]:
     return [task.request]
 
 
-def _from_ledger(actor: Actor, state: MemberState) -> list[Request]:
+def _from_ledger(actor: Actor, state: MemberState, among: str) -> list[Request]:
     who = turns.seen_params(state) | {"project": actor.project.pk, "now": raw_sql.db_time(timezone.now())}
     allowed, routes = routing.allows(actor.project, actor.person, "this.item_id")
-    first = f"""project_id = %(project)s AND {_FREE} AND purpose NOT IN ('gold', 'round', 'pilot')
-    AND {allowed} AND {turns.has_turn("this")}
+    first = f"""{_FREE} AND purpose NOT IN ('gold', 'round', 'pilot') AND {allowed} AND {turns.has_turn("this")}
     AND NOT (blind AND {turns.seen("this.item_id")}) ORDER BY priority, id LIMIT 1{raw_sql.locking(skip=True)}"""
-    while request := raw_sql.first(Request, first, who | routes):
+    scope = PROMISED if among == PROMISED else "project_id = %(project)s"
+    params = who | routes | {"promised": state.promised_item}
+    while request := raw_sql.first(Request, f"{scope} AND {first}", params):
+        if among == UNPROMISED:  # only for one as urgent, so that no sample waits for a promise
+            other = (
+                f"{scope} AND priority = %(priority)s AND {turns.promises('this.item_id')} = 0 AND {first}"
+            )
+            request = raw_sql.first(Request, other, params | {"priority": request.priority}) or request
         had = turns.taken(actor.project.pk, request.item_id, state.pk) if len(actor.schemes) > 1 else set()
         share, rest = _split_schemes(actor, request, had)
         if _hold(actor, request, who):

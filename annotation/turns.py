@@ -107,6 +107,12 @@ def seen(item: str) -> str:
     OR EXISTS (SELECT 1 FROM projects_item WHERE id = {item} AND position < %(seen_items)s))"""
 
 
+def promises(item: str) -> str:
+    """SQL for the number of the person's colleagues to whom the item is promised. It needs the parameter `now`."""
+    return f"""(SELECT COUNT(*) FROM annotation_memberstate
+    WHERE promised_item = {item} AND member_id <> %(member)s AND promised_until > %(now)s)"""
+
+
 def seen_params(state: MemberState) -> dict[str, int]:
     return {"member": state.pk, "seen_items": state.seen_items}
 

@@ -105,6 +105,13 @@ def _task(actor: Actor, state: MemberState, number: int, item: KnownItem) -> Tas
     }
 
 
+def suppose_passed(actor: Actor) -> None:
+    """Mark the check on screen as passed, in a rehearsal that is rolled back."""
+    participant = participants.saved(actor)
+    participant.checks.append(True)
+    participant.save(update_fields=["checks"])
+
+
 def mark(actor: Actor, request_id: int, values: object, *, skipped: bool = False) -> None:
     """Mark the first answer to a check. A skip fails it. Needs the `MemberState` lock."""
     queue.require_open(actor.project)

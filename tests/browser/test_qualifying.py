@@ -31,5 +31,5 @@ def test_the_round_explains_itself_and_its_result(visit):
     page.reload()
     expect(page.locator("#no-work")).to_contain_text("You did not pass")
     qualifying.waive(manager.actor, careless.member)
-    shows(page, 1)
+    shows(page, 2)  # item 1 has been sent ahead to coder1
     assert "did not pass" not in page.content()

@@ -53,6 +53,7 @@ const actions = {
   },
 };
 const WITHOUT_TASK = ["back", "help", "instructions"];
+const NEED_THE_SERVER = ["back", "skip", "flag"]; // and so does saving, which first checks the form
 const bindings = [
   ...Object.entries({ Enter: "save", "Ctrl+Enter": "save", ArrowLeft: "back", ArrowRight: "forward", "?": "help" }),
   ...Object.entries(LETTERS).flatMap(([name, letter]) => [[keys[name], name], [`Alt+${letter}`, name]]),
@@ -61,11 +62,13 @@ const bindings = [
 function act(name) {
   if (screen.choice?.discards && session.unread) return; // a doubled Enter must not throw away what was typed
   if (screen.choice) ({ save: screen.choice.keep, accept: screen.choice.take })[name]?.();
-  else if (!session.busy && (screen.task || WITHOUT_TASK.includes(name))) actions[name]();
+  else if (!session.open || !(screen.task || WITHOUT_TASK.includes(name))) return;
+  else if (NEED_THE_SERVER.includes(name)) session.whenConfirmed(actions[name]);
+  else actions[name]();
 }
 
 listen({
-  form: () => (session.busy ? null : screen.form),
+  form: () => (session.open ? screen.form : null),
   labelKeys,
   shortcuts: new Map(bindings.map(([key, name]) => [key, () => act(name)])),
   instantKeys: new Set(page.instant ? [...labelKeys, keys.accept, `Alt+${LETTERS.accept}`] : []),
@@ -79,7 +82,7 @@ document.addEventListener("click", ({ target, detail }) => {
   const action = target.closest("[data-action]")?.dataset.action;
   if (detail > 1 && action !== "back" && action !== "forward") return; // the second half of a double click
   if (action) act(action);
-  else if (pointerUsed && !session.busy && target.type === "radio" && byId("save-on-click")?.checked) setTimeout(save);
+  else if (pointerUsed && session.open && target.type === "radio" && byId("save-on-click")?.checked) setTimeout(save);
 });
 
 for (const slot of document.querySelectorAll("[data-key-of]")) slot.replaceWith(keyHint(keys[slot.dataset.keyOf]));

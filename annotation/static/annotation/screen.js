@@ -10,6 +10,10 @@ const UNSAVED_CHANGE = "You changed it, and did not save the change.";
 
 export const isAnswered = (task) => Object.keys(task.values ?? {}).length > 0;
 
+/** The part of a task that the form is built from, which is all that is known of the item ahead. */
+const formOf = ({ item, swapped, schemes, codebook, earlier_values }) => JSON.stringify([item, swapped, schemes, codebook, earlier_values]);
+const draftAhead = ({ item, schemes }) => `draft:ahead:${JSON.stringify([item.id, schemes])}`;
+
 export class TaskScreen {
   task = null;
   base = null; // the saved answer that the form started from: { version, values, notes }
@@ -40,13 +44,13 @@ export class TaskScreen {
     this.form.mount(byId("item"), byId("questions"));
     this.form.fill({ values: task.earlier_values });
     this.form.fill(task);
-    const draft = this.shelf.get(`draft:${task.request}`);
+    const draft = this.shelf.get(this.draftName) ?? this.shelf.get(draftAhead(task));
     this.showSuggestions();
     if (draft) this.form.fill(draft);
     Object.assign(this, { accepted: draft?.accepted ?? [], touched: Boolean(draft) });
     this.startFrom(draft?.base ?? task);
     this.stopwatch.restart(draft?.seconds);
-    if (draft) this.markUnsaved();
+    if (draft) this.keepDraft();
 
     this.count(task.answered);
     byId("hint").hidden = !task.hint_available;
@@ -54,6 +58,31 @@ export class TaskScreen {
     scrollTo({ top: Math.min(scrollY, byId("toolbar").offsetTop) });
     // With nothing but boxes to fill in, the first is ready for typing.
     if (questions.every(({ labels }) => !labels.length)) byId("questions").querySelector("input, textarea")?.focus();
+  }
+
+  /** Show the item ahead. It has no request and no suggestion until `confirm`. */
+  showAhead(ahead) {
+    const { attended } = this.outbox; // the answer that is on its way
+    this.show({ ...ahead, request: null, suggestions: {}, values: {}, notes: {}, answered: this.answered });
+    this.outbox.attended = attended;
+    this.outbox.changed();
+  }
+
+  /** Complete the item ahead with the server's task, leaving what has been entered. False if it is another item. */
+  confirm(task) {
+    if (!task || formOf(task) !== formOf(this.task)) return false;
+    this.task = task;
+    this.outbox.attended = new Set([entryId("answers", task.request)]);
+    this.showSuggestions();
+    this.showRound(task.qualifying);
+    this.count(task.answered);
+    byId("hint").hidden = !task.hint_available;
+    if (this.touched) this.keepDraft();
+    return true;
+  }
+
+  get draftName() {
+    return this.task.request === null ? draftAhead(this.task) : `draft:${this.task.request}`;
   }
 
   /** Whether the task's questions have been added or edited since this page was loaded. */
@@ -101,7 +130,8 @@ export class TaskScreen {
   keepDraft() {
     this.touched = true;
     const { accepted, base, stopwatch } = this;
-    this.shelf.set(`draft:${this.task.request}`, { ...this.form.entered(), accepted, base, seconds: stopwatch.seconds });
+    this.shelf.remove(draftAhead(this.task));
+    this.shelf.set(this.draftName, { ...this.form.entered(), accepted, base, seconds: stopwatch.seconds });
     this.markUnsaved();
   }
 
@@ -119,7 +149,7 @@ export class TaskScreen {
   entry(path, body) {
     const { request, item, swapped } = this.task;
     const read = path === "answers" && { codebook: this.codebook, swapped }; // an answer belongs to the wording and order on screen
-    return { id: entryId(path, request), path, body: { request, ...body, ...read }, item: item.id, ...this.source };
+    return { id: entryId(path, request), path, body: { request, ...body, ...read, ...(path !== "flags" && { ahead: true }) }, item: item.id, ...this.source };
   }
 
   /** The body for the API, or null when the form has a problem. */

@@ -17,6 +17,7 @@ export class Session {
   trail = []; // answered requests, newest first
   place = -1; // in the trail; -1 is the present item
   arrivedAt = -Infinity; // when a save or a skip last changed the screen
+  early = null; // while the item ahead is shown and the last answer is on its way: { waiting }, an action asked for meanwhile
 
   constructor({ api, screen, outbox }) {
     Object.assign(this, { api, screen, outbox });
@@ -26,18 +27,32 @@ export class Session {
     return performance.now() - this.arrivedAt < UNREAD_MS;
   }
 
+  /** Whether the form takes input. */
+  get open() {
+    return !this.busy || (this.early !== null && !this.early.waiting);
+  }
+
+  /** Do it now, or on the item ahead, once the server has confirmed that item. */
+  whenConfirmed(action) {
+    if (!this.early) return action();
+    this.early.waiting = action;
+    this.screen.form.freeze(true);
+  }
+
   /** One thing at a time: input that comes meanwhile is dropped, never saved up for an item not yet seen. */
   async exclusively(work) {
     if (this.busy) return;
     this.setBusy(true);
+    let then;
     try {
-      await work();
+      then = await work();
     } catch (error) {
       tell("bad", h("span", { dir: "auto" }, error.message), button("Reload", () => location.reload(), "small quiet"));
       if (error.status === undefined) throw error;
     } finally {
       this.setBusy(false);
     }
+    await then?.waiting?.();
   }
 
   setBusy(busy) {
@@ -76,7 +91,7 @@ export class Session {
 
   /** The present item, or null. Being refused work is no fault: `explainNoWork` gives the cause. */
   next() {
-    return this.api.post("next").catch((error) => (error.status === 409 ? null : Promise.reject(error)));
+    return this.api.post("next", { ahead: true }).catch((error) => (error.status === 409 ? null : Promise.reject(error)));
   }
 
   async explainNoWork() {
@@ -128,24 +143,39 @@ export class Session {
   }
 
   save() {
-    const answer = !this.busy && this.screen.answer();
+    const answer = this.open && this.screen.answer();
     if (!answer) return;
     if (this.unread && !this.screen.touched) return tell("info", "This item has only just appeared, so it was not saved. Save again once you have read it.");
-    return this.exclusively(async () => {
+    if (this.early) return this.whenConfirmed(() => this.saveUnlessSuggested());
+    return this.exclusively(() => {
       tell();
-      await this.submit(answer);
+      return this.submit(answer);
     });
+  }
+
+  /** The server now counts a suggestion as seen, so an answer that was given before it came is not sent unasked. */
+  saveUnlessSuggested() {
+    if (!Object.keys(this.screen.task.suggestions).length) return this.save();
+    tell("info", "A model’s answer to this item has just arrived. Save again once you have read it.");
   }
 
   async submit(answer) {
     this.screen.keepDraft();
-    let reply;
+    const { task } = this.screen;
+    let reply, settled;
+    const sending = this.deliver(this.screen.entry("answers", answer), "answer");
+    sending.catch(() => {}).then(() => (settled = true));
+    await pause(DOUBLE_PRESS_MS);
+    const early = !settled && task.ahead && !answer.revise && this.showAhead(task.ahead);
     try {
-      [reply] = await Promise.all([this.deliver(this.screen.entry("answers", answer), "answer"), pause(DOUBLE_PRESS_MS)]);
+      reply = await sending.finally(() => (this.early = null));
     } catch (error) {
+      if (early) await this.comeBack(task, answer);
       if (![404, 409].includes(error.status)) throw Object.assign(error, { message: `Not saved. ${error.message}` });
       return this.settleConflict(answer, error);
     }
+    if (early && !reply.feedback) return this.confirm(reply.next, early);
+    if (early) await this.comeBack(task, answer);
     if (reply.feedback && (await this.takesModels(answer, reply.feedback))) {
       const theirs = labelsOf(reply.feedback);
       this.screen.accepted = Object.keys(theirs);
@@ -153,6 +183,38 @@ export class Session {
       return this.revise({ ...answer, version: reply.version }, { ...answer, values }, { accepted: this.screen.accepted });
     }
     await this.moveOn(reply);
+  }
+
+  showAhead(ahead) {
+    if (this.screen.isBehind(ahead)) return null;
+    this.screen.showAhead(ahead);
+    this.arrivedAt = performance.now();
+    return (this.early = {});
+  }
+
+  /** Resolves to `early` if the item ahead is the one that the server gave. */
+  async confirm(next, early) {
+    if (this.screen.confirm(next)) {
+      this.screen.form.freeze(false);
+      if (next.awaiting_suggestions) this.awaitSuggestions(next);
+      return early;
+    }
+    if (this.screen.touched || !this.unread) tell("info", "Your last answer is saved. The item that came after it is no longer yours to label.");
+    this.show(next);
+    await this.settle();
+  }
+
+  /** From the item ahead, back to the one whose answer needs the person. */
+  comeBack(task, answer) {
+    this.screen.show(task);
+    this.screen.form.replace(answer);
+    return this.settle();
+  }
+
+  /** The item has changed unasked. A key that comes now was meant for the last one, so stay busy for a moment. */
+  settle() {
+    this.arrivedAt = performance.now();
+    return pause(UNREAD_MS);
   }
 
   /** Put `wanted` in the form, and save it in place of `saved`. */
@@ -167,18 +229,19 @@ export class Session {
 
   /** Send by way of the outbox, so that a reload or a closed tab loses nothing, and wait for the reply. */
   async deliver(fresh, noun) {
-    const { outbox, screen } = this;
+    const { outbox } = this;
+    const { form } = this.screen;
     outbox.attended.add(fresh.id);
     const entry = outbox.put(fresh);
     const meanwhile = `Your ${noun} is not saved yet${outbox.keeps(entry.id) ? ", but it is kept in this browser." : ". Keep this page open."}`;
-    screen.form.freeze(true); // an edit made while it is on its way would be lost
+    form.freeze(true); // an edit made while it is on its way would be lost
     try {
       return await persist(() => outbox.send(entry), meanwhile);
     } catch (error) {
       if (error.retryable) outbox.hold(entry, "You stopped sending it.");
       throw error;
     } finally {
-      screen.form.freeze(false);
+      form.freeze(false);
     }
   }
 

@@ -1,0 +1,89 @@
+"""The next item is on screen while the last answer is on its way."""
+
+import pytest
+from playwright.sync_api import expect
+
+from annotation.models import Answer, Exposure
+from annotation.options import Assignment, PreAnnotation, Suggestions
+from tests.browser.label_page import finished, press, saved, shows, start_labelling
+from tests.cast import join
+
+pytestmark = pytest.mark.browser
+
+
+def hold_answers(page):
+    """Returns a function that lets the oldest answer through."""
+    held = []
+    page.route("**/answers", lambda route: held.append(route))
+    page.reload()  # Chromium applies a new route to an open page only after a moment
+    shows(page, 0)
+
+    def release():
+        while not held:
+            page.wait_for_timeout(10)
+        held.pop(0).continue_()
+
+    return release
+
+
+def shows_ahead(page, item_id):
+    expect(page.locator("#workspace[aria-busy=true]")).to_have_attribute("data-item", str(item_id))
+
+
+def test_the_item_ahead_takes_an_answer_and_gives_way_to_a_refusal_or_a_colleague(visit):
+    person, page = start_labelling(visit, items=5, sections=[Assignment(labels_per_item=1)])
+    release = hold_answers(page)
+    press(page, "1")
+    shows_ahead(page, 1)
+    press(page, "2", "1")  # the second press is for an item that is not on screen yet
+    assert not saved()
+    expect(page.locator("#answered")).to_have_text("0")
+    release()
+    shows_ahead(page, 2)
+    release()
+    shows(page, 2)
+    assert saved() == [("0", "sentiment", "pos"), ("1", "sentiment", "neg")]
+
+    person.answer(person.next(), {"sentiment": "pos"})  # in another tab
+    press(page, "2")
+    shows_ahead(page, 3)
+    release()
+    expect(page.locator("#resolution")).to_contain_text("You have already answered this item")
+    expect(page.locator("#workspace")).to_have_attribute("data-item", "2")
+    page.get_by_role("button", name="Keep the saved answer").click(delay=550)
+    shows(page, 3)
+
+    press(page, "1")
+    shows_ahead(page, 4)
+    press(page, "2")
+    assert join(person.member.project, "coder2").next()["item"]["id"] == "4"
+    release()
+    finished(page)
+    expect(page.locator("#banner")).to_contain_text("no longer yours")
+    assert [(item, value) for item, _, value in saved()][2:] == [("2", "pos"), ("3", "pos")]
+
+
+def test_a_suggestion_comes_only_with_the_reply_and_what_was_entered_outlives_a_reload(visit):
+    rows = [{"text": f"text {n}", "predictions": "pos"} for n in range(3)]
+    sections = [PreAnnotation(enabled=True), Suggestions(display="before_label")]
+    _, page = start_labelling(visit, items=rows, sections=sections)
+    release, negative = hold_answers(page), page.get_by_role("radio", name="Neg")
+    press(page, "1")
+    shows_ahead(page, 1)
+    expect(page.locator(".suggestion")).to_have_count(0)
+    assert Exposure.objects.count() == 1
+    press(page, "2")
+    release()
+    expect(page.locator("#banner")).to_contain_text("has just arrived")
+    expect(page.locator(".suggestion")).to_be_visible()
+    expect(negative).to_be_checked()
+    assert (Exposure.objects.count(), Answer.objects.count()) == (2, 1)
+
+    press(page, "Enter")
+    shows_ahead(page, 2)
+    page.locator("#questions").get_by_text("Neg").click()
+    page.unroute_all(behavior="ignoreErrors")
+    page.reload()
+    shows(page, 2)
+    expect(negative).to_be_checked()
+    assert [value for *_, value in saved()] == ["pos", "neg"]
