@@ -85,5 +85,5 @@ def test_the_tutorials_name_buttons_and_headings_as_the_pages_do():
     ]
     source = "\n".join(map(read, files))
     tutorials = "\n".join(map(read, ROOT.glob("docs/tutorials/*.md")))
-    named = set(re.findall(r"\*\*(.+?)\*\*", tutorials))
+    named = {name for path in re.findall(r"\*\*(.+?)\*\*", tutorials) for name in path.split(" › ")}
     assert named and [name for name in sorted(named) if name not in source] == []
