@@ -30,7 +30,7 @@ from annotation.options import Assignment, Suggestions
 from annotation.suggestions import Offers, Suggestion
 from projects import raw_sql
 from projects.access import Actor
-from projects.errors import NeedsConfirmation
+from projects.errors import NeedsConfirmation, Unasked
 from projects.models import Item, Project, Scheme
 from projects.options import Layout
 from projects.reports import StoredReport
@@ -75,7 +75,8 @@ def withheld(actor: Actor, items: Sequence[Item]) -> set[int]:
 def reveal(actor: Actor, items: Iterable[Item], channel: str, *, machine: bool = True) -> set[int]:
     """Return the ids of the items whose answers the reader may see, and record those exposures.
 
-    Pass `machine=False` where only colleagues' answers are shown.
+    Pass `machine=False` where only colleagues' answers are shown. Raises `Unasked` for a page that only follows
+    changes, if there is any new exposure.
     """
     items = list(items)
     if actor.member:
@@ -231,6 +232,8 @@ def _record(actor: Actor, item_ids: set[int], channel: str, *, machine: bool = T
     if actor.member:  # a person's first exposure is the one that counts
         earlier = Exposure.objects.filter(item__in=item_ids, member=actor.member, machine=machine)
         item_ids = item_ids - set(earlier.values_list("item", flat=True))
+    if item_ids and actor.unasked:
+        raise Unasked
     same = (
         actor.project.pk,
         actor.member and actor.member.pk,
@@ -277,6 +280,8 @@ def open_totals(actor: Actor, scheme: Scheme, report: StoredReport[Any], *, shar
     read = dict(readings.values_list("report", "last_answer"))
     groups = _differences(latest, {0, *read.values()}, shared)
     if exposed := {item for group in groups for item in _few_unseen(state, scheme, group)}:
+        if actor.unasked:  # the page keeps the figures that it has, until enough labels mask each other
+            raise Unasked
         if state.started and _may_come_up(exposed) and _is_recent(scheme, exposed):
             return False
         if len(reveal(actor, exposed, "totals", machine=False)) < len(exposed):

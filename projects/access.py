@@ -26,6 +26,7 @@ class Actor:
     role: str
     via: str = ""
     key_maker_id: int | None = None  # the member who made the project key
+    unasked: bool = False  # an open page is following changes, so the gate may reveal nothing new
 
     @classmethod
     def of(cls, member: Member) -> "Actor":

@@ -23,3 +23,7 @@ class NeedsConfirmation(Conflict):
     """The action cannot be undone, and the message says what it would cost. Repeat it with `confirm`."""
 
     code = "needs_confirmation"
+
+
+class Unasked(Exception):
+    """A page that follows changes would now reveal an answer, which only its reader may choose to see."""

@@ -1,8 +1,9 @@
 """What the pages of a project share: the access check, notices, form checks and pagination."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
+from http import HTTPStatus
 from typing import Any, TypeVar, cast
 
 from django import forms
@@ -16,7 +17,7 @@ from django.views.decorators.cache import never_cache
 
 from projects.access import Actor, require_prerequisites
 from projects.accounts.members import actor_for
-from projects.errors import Invalid
+from projects.errors import Invalid, Unasked
 from projects.models import Role, User, Worker
 from projects.tabs import pages_for
 
@@ -53,8 +54,13 @@ def project_page(role: str = Role.MANAGER, *, before_steps: bool = False) -> Cal
             actor = actor_for(cast(User, request.user), slug, role)
             if not before_steps:
                 require_prerequisites(actor)
+            if request.method == "GET" and request.headers.get("X-Following") == "unasked":
+                actor = replace(actor, unasked=True)
             request.actor = actor  # type: ignore[attr-defined]
-            return view(request, actor, **parts)
+            try:
+                return view(request, actor, **parts)
+            except Unasked:
+                return HttpResponse(status=HTTPStatus.NO_CONTENT)
 
         page.role = role  # type: ignore[attr-defined]
         return page

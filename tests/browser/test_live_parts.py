@@ -33,3 +33,49 @@ def test_a_part_refreshes_into_a_chart_that_follows_the_theme(visit, monkeypatch
     expect(page.locator("details")).to_have_attribute("open", "")
     page.emulate_media(color_scheme="dark")
     expect(bar).to_have_css("fill", "rgb(115, 214, 160)")
+
+
+FOLLOWED = """{% extends "base.html" %}{% load ui %}{% block content %}
+<p data-refresh="0.05">Count {{ count }}</p>
+{% for name in names %}<section class="card"><h2>{{ name }}</h2>
+  <details><summary>More on {{ name }}</summary></details>
+  <div class="table-scroll" id="{{ name }}"><p class="nowrap">{{ count }}{% lorem 60 w %}</p></div>
+  <form><input name="note" aria-label="Note on {{ name }}"><input type="hidden" name="seen" value="{{ count }}"></form>
+</section>{% endfor %}{% chart figure "Errors" %}{% endblock %}"""
+followed = {"count": 1, "names": ["first", "second"], "status": 200}
+
+
+def followed_page(request):
+    figure = charts.figure([charts.bars("Errors", [f"bar {followed['count']}"], [1], colour=charts.GOOD)])
+    page = engines["django"].from_string(FOLLOWED).render({**followed, "figure": figure, "request": request})
+    return HttpResponse(page, status=followed["status"])
+
+
+urlpatterns.append(path("followed", followed_page, name="contracts"))
+
+
+def test_a_followed_page_changes_around_what_the_person_is_doing(visit, monkeypatch):
+    page = visit(None, "/followed")
+    page.get_by_text("More on first").click()
+    page.evaluate("document.getElementById('first').scrollLeft = 40")
+    note = page.get_by_label("Note on second")
+    note.fill("half a thought")
+    monkeypatch.setitem(followed, "names", ["new", "first", "second"])
+    monkeypatch.setitem(followed, "count", 2)
+
+    expect(page.locator("h2")).to_have_text(["new", "first", "second"])
+    expect(page.locator("plotly-chart .xtick")).to_have_text("bar 2")
+    expect(page.locator("details[open]")).to_have_text("More on first")
+    expect(page.locator("#first")).to_have_js_property("scrollLeft", 40)
+    expect(note).to_have_value("half a thought")
+    expect(note).to_be_focused()
+    # A form in use goes on naming the values that the person saw, so a clash with another's edit is still caught.
+    assert page.eval_on_selector_all("[name=seen]", "(all) => all.map((each) => each.value)") == [
+        "2",
+        "2",
+        "1",
+    ]
+
+    monkeypatch.setitem(followed, "status", 204)
+    expect(page.locator("#held-back")).to_be_visible()
+    expect(page.get_by_text("Count 2")).to_be_visible()

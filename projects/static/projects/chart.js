@@ -42,6 +42,15 @@ class PlotlyChart extends HTMLElement {
     this.dataset.drawn = "";
   };
 
+  /** For morph.js, which must leave what plotly.js drew alone. */
+  becomeLike(fresh) {
+    const [own, theirs] = [this, fresh].map((chart) => chart.querySelector("script"));
+    for (const name of ["class", "aria-label"]) this.setAttribute(name, fresh.getAttribute(name));
+    if (own.textContent === theirs.textContent) return;
+    own.textContent = theirs.textContent;
+    this.draw();
+  }
+
   connectedCallback() {
     document.addEventListener("themechange", this.draw);
     this.draw();

@@ -1,47 +1,81 @@
-// <div id="…" data-refresh="SECONDS"> replaces itself with its namesake in a fresh copy of the page (or of
-// data-refresh-url) for as long as that one has data-refresh too. With data-then-reload, the page then reloads.
-// It also reloads when the part's data-edition changes.
+// Keeps an open page current, by fetching it again and changing only what differs.
+//
+// data-follow marks a page's whole content (potato_site/following.py). It is read less often while nothing changes.
+// <div id="…" data-refresh="SECONDS"> is a part that waits for something, and sets a quicker pace while it has the
+// attribute. On a page that is not followed, only that part changes, from data-refresh-url if it has one, and with
+// data-then-reload the page reloads when the wait is over.
+//
+// Nobody asked for these readings, so the server sends nothing that would be a new reveal through the gate. The
+// exception is a part with data-asked, which stands in for what the person opened the page to see.
+import { morph } from "./morph.js";
+import { paintAll } from "./tones.js";
 
-const lastSeen = new Map();
+const [SOONEST, LATEST, SLOWING] = [3, 20, 1.3]; // seconds between two readings of a followed page
+const REST = 20; // times as long as the last reading took, so that a page takes a twentieth of a thread at most
+const WOULD_REVEAL = 204;
 
+const pause = (seconds) => new Promise((resume) => setTimeout(resume, seconds * 1000));
+
+async function untilVisible() {
+  while (document.hidden) await new Promise((resume) => document.addEventListener("visibilitychange", resume, { once: true }));
+}
+
+/** The part's namesake in a fresh copy. Null if the page is no longer there, and undefined if it is held back. */
 async function freshCopy(part) {
-  const reply = await fetch(part.dataset.refreshUrl ?? location.href, { headers: { Accept: "text/html" } });
-  if (reply.status >= 500) throw new Error(reply.statusText);
+  const asked = part.matches("[data-asked]") || part.querySelector("[data-asked][data-refresh]");
+  const headers = { Accept: "text/html", "X-Following": asked ? "asked" : "unasked" };
+  const reply = await fetch(part.dataset.refreshUrl ?? location.href, { headers });
+  if (reply.status >= 500 || reply.status === 429) throw new Error(reply.statusText);
+  if (reply.status === WOULD_REVEAL) return undefined;
+  if ("follow" in part.dataset && (!reply.ok || reply.redirected)) return null;
   return new DOMParser().parseFromString(await reply.text(), "text/html").getElementById(part.id);
 }
 
-function inUse(part) {
-  const selection = getSelection();
-  const selecting = !selection.isCollapsed && part.contains(selection.anchorNode);
-  return selecting || part.querySelector(":is(input, textarea, select):focus, dialog[open]");
+function say(id, shown) {
+  document.getElementById(id)?.toggleAttribute("hidden", !shown);
 }
 
-function swap(part, fresh) {
-  const controls = (root) => [...root.querySelectorAll("a, button, summary")];
-  const focused = controls(part).indexOf(document.activeElement);
-  const folds = part.querySelectorAll("details");
-  fresh.querySelectorAll("details").forEach((fold, index) => (fold.open = folds[index]?.open ?? fold.open));
-  part.replaceWith(fresh);
-  controls(fresh)[focused]?.focus({ preventScroll: true });
-}
+const lastSeen = new WeakMap();
 
-async function refresh(part) {
-  if (document.hidden || inUse(part)) return part;
-  const fresh = await freshCopy(part);
-  if (!fresh || (!fresh.dataset.refresh && "thenReload" in part.dataset)) return location.reload();
-  if (fresh.dataset.edition !== part.dataset.edition) return location.reload();
+/** Returns whether anything changed. What is left alone while it is in use catches up at a later reading. */
+function update(part, fresh) {
   const text = fresh.outerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, ""); // differs every time
-  if (lastSeen.get(part.id) === text) return part;
-  lastSeen.set(part.id, text);
-  swap(part, fresh);
-  return fresh;
+  const changed = lastSeen.get(part) !== text;
+  lastSeen.set(part, text);
+  morph(part, fresh);
+  paintAll(part);
+  return changed;
 }
 
 async function keepFresh(part) {
-  while (part?.isConnected && part.dataset.refresh) {
-    await new Promise((resume) => setTimeout(resume, part.dataset.refresh * 1000));
-    part = await refresh(part).catch(() => part); // the server may be restarting
+  while (part.isConnected && part.dataset.refresh) {
+    await pause(part.dataset.refresh);
+    await untilVisible();
+    const fresh = await freshCopy(part).catch(() => false); // the server may be restarting
+    say("held-back", fresh === undefined);
+    if (fresh === null || (fresh && !fresh.dataset.refresh && "thenReload" in part.dataset)) return location.reload();
+    if (fresh) update(part, fresh);
   }
 }
 
-document.querySelectorAll("[data-refresh]").forEach(keepFresh);
+async function follow(content) {
+  let [quiet, took, held] = [SOONEST, 0, false];
+  for (;;) {
+    const waits = [...content.querySelectorAll("[data-refresh]")].map((part) => Number(part.dataset.refresh));
+    await pause(waits.length && !held ? Math.min(...waits) : Math.max(quiet, REST * took));
+    await untilVisible();
+    const began = performance.now();
+    const fresh = await freshCopy(content).catch(() => false);
+    took = Math.min((performance.now() - began) / 1000, SOONEST);
+    held = fresh === undefined;
+    say("held-back", held);
+    say("out-of-date", fresh === null);
+    if (fresh === null) return;
+    quiet = fresh && update(content, fresh) ? SOONEST : Math.min(quiet * SLOWING, LATEST);
+  }
+}
+
+const content = document.querySelector("[data-follow]");
+// A search that goes on through the corpus shows another address's rows, which following would undo.
+if (content && !content.querySelector("[data-refresh-url]")) follow(content);
+else document.querySelectorAll("[data-refresh]").forEach(keepFresh);

@@ -1,12 +1,12 @@
 // Behaviour that any page gets by adding an attribute.
 import { isTyping, keyNames } from "./keys.js";
-import { paint } from "./tones.js";
+import { paintAll } from "./tones.js";
 import "./chart.js";
 import "./forms.js";
 import "./refresh.js";
 import "./steps.js";
 
-document.querySelectorAll("[data-color]").forEach((element) => paint(element, element.dataset));
+paintAll(document);
 
 // On a narrow screen the tabs scroll sideways, and the current one may be out of sight.
 for (const tab of document.querySelectorAll(":is(.tabs, .pills, .settings-menu) [aria-current]")) {

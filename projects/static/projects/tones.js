@@ -4,3 +4,7 @@ export function paint(element, { id, color }) {
   if (color && CSS.supports("color", color)) element.style.setProperty("--tone", color);
   return element;
 }
+
+export function paintAll(root) {
+  root.querySelectorAll("[data-color]").forEach((element) => paint(element, element.dataset));
+}
