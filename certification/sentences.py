@@ -16,6 +16,7 @@ MOST_NAMED = 3
 NOT_STARTED = "The engine has not started on this contract."
 STARTS = "It starts by itself once the project has items, the engine is on and a worker is running."
 SIMULATED = "The evidence comes from simulated annotators, so this is a demonstration and not human work."
+TAKEN_OUT = "withdrawn or replaced by a corrected version"
 DISPLACED = "This keeps no labels: a contract that certifies decides which of them the scheme keeps."
 
 
@@ -100,7 +101,9 @@ class Sentences:
         parts = self.figure.parts
         notes = [SIMULATED] * any(part.simulated for part in parts)
         if withdrawn := self.figure.population.withdrawn:
-            notes.append(f"This leaves out {count(withdrawn, 'item that was', 'items that were')} withdrawn.")
+            notes.append(
+                f"This leaves out {count(withdrawn, 'item that was', 'items that were')} {TAKEN_OUT}."
+            )
         return notes + [part.population.about(note) for part in parts for note in self._notes(part)]
 
     def replaced(self, part: Part) -> int:
@@ -121,18 +124,18 @@ class Sentences:
             yield audit_sentence(part.audit.result, part.audit.due)
         if part.withdrawn > part.population.withdrawn:
             yield (
-                f"This still counts {count(part.withdrawn_since, 'item that was', 'items that were')} withdrawn "
+                f"This still counts {count(part.withdrawn_since, 'item that was', 'items that were')} {TAKEN_OUT} "
                 "after its sample was drawn."
             )
         if part.labels_withdrawn and part.phase == Phase.FINISHED:
             yield (
-                f"{count(part.labels_withdrawn, 'accepted label was', 'accepted labels were')} withdrawn after "
+                f"{count(part.labels_withdrawn, 'accepted item was', 'accepted items were')} {TAKEN_OUT} after "
                 "the look was frozen."
                 + " The promise holds even if all of those were right."
                 * self.kind.certifies
             )
         if part.looks_withdrawn:
-            yield f"These were all withdrawn after {count(part.looks_withdrawn, 'look')} at them."
+            yield f"These were all withdrawn or replaced after {count(part.looks_withdrawn, 'look')} at them."
         if part.spent:
             yield (
                 f"{'Looks' if len(part.spent) > 1 else 'Look'} {with_and(map(str, part.spent))} rested on work that "

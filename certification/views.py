@@ -14,6 +14,7 @@ from annotation.export import formats
 from annotation.models import Request
 from annotation.options import Assignment
 from certification import contracts, ledger_rows, status, terms
+from certification.badges import badge
 from certification.bundle import archive
 from certification.cohorts.budget import PURPOSES
 from certification.documents import issuing, rendering
@@ -29,7 +30,6 @@ from judging.alignment.views import judge_page
 from judging.models.alignment import Judge
 from projects import pages
 from projects.access import Actor
-from projects.digests import digest
 from projects.models import Project, Role
 from projects.pages import checked, confirmed, project_page
 from projects.raw_sql import as_id
@@ -42,14 +42,15 @@ class SampleForm(forms.Form):
 
 
 def _with_badge(found: ContractStatus, kind: str) -> dict[str, Any]:
-    """A status with the word and colour of its badge."""
-    word, tone = rendering.badge(kind, found["status"])
+    """A status with its badge and its answer."""
+    word, tone, answer = badge(kind, found["status"])
     waiting = found["status"] == Status.INSUFFICIENT and not (found["sample"] or found["labels_needed"])
     done = all(cohort["status"] == Status.MET for cohort in found["cohorts"]) and found["cohorts"]
     return {
         **found,
         "word": "Too few labels" if waiting and done else "Waiting" if waiting else word,
         "tone": tone,
+        "answer": answer,
     }
 
 
@@ -72,6 +73,7 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
     unasked = project.schemes.filter(contracts=None, streams=None)
     context = {
         "cards": found,
+        "finished": sum(card["status"] == Status.MET for card in found),
         "kinds": KINDS.values(),
         "enabled": Engine.of(project).enabled,
         "unasked": unasked if Assignment.of(project).order == "engine" else (),
@@ -114,22 +116,20 @@ def detail(request: HttpRequest, actor: Actor, contract_id: int) -> HttpResponse
     sources = status.sources(project, contract.scheme)
     now = _with_badge(status.of_contract(contract, state, figure), contract.kind)
     audited = part and part.audit and part.audit.result
-    edition = [now["status"], now["certificate_id"], diagnostics.get("basis"), len(figure.parts), audited]
+    tables = kind.tables(result)
     context = {
         "contract": contract,
         "kind": kind,
         "now": now,
         "promise": now["promise"],
-        "cohorts": [
-            (each, said.of_part(each), rendering.badge(kind.name, each.status)) for each in figure.parts
-        ],
+        "cohorts": [(each, said.of_part(each), badge(kind.name, each.status)) for each in figure.parts],
         "part": part,
         "audit": part and part.audit and audited and audit_sentence(audited, part.audit.due),
-        "tables": kind.tables(result) + diagnostics.get("tables", []),
+        # Where labels are the result, the tables are only how the test went.
+        "tables": ([] if kind.accepts else tables) + diagnostics.get("tables", []),
+        "test_tables": tables if kind.accepts else [],
         "charts": kind.charts(figure.terms, diagnostics.get("forecast", {}) | result)
         + diagnostics.get("charts", []),
-        # The page loads again when this changes, since charts cannot be swapped in.
-        "edition": digest(edition)[:16],
         "looks": [
             ledger_rows.look_row(look) for look in taken.exclude(alpha=None, outcome=Look.Outcome.ABANDONED)
         ]

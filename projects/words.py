@@ -24,6 +24,5 @@ def free_name(wanted: str, taken: Iterable[str]) -> str:
 
 def project_items(items: int, withdrawn: int = 0) -> str:
     """A figure's population, with the `withdrawn` items that it still counts."""
-    return f"the project's {count(items, 'item')}" + f" and the {withdrawn:,} withdrawn since" * bool(
-        withdrawn
-    )
+    since = f" and the {withdrawn:,} withdrawn or replaced since" * bool(withdrawn)
+    return f"the project's {count(items, 'item')}" + since

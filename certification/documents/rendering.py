@@ -10,12 +10,13 @@ from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 
 from annotation.export.card import escaped
+from certification.badges import badge
 from certification.documents.issuing import cohorts_in, sentences_of
 from certification.figures import Part
 from certification.kinds import KINDS, title_of
 from certification.kinds.base import Issued, labelled_by
 from certification.models import Phase, Status
-from certification.sentences import SIMULATED, Sentences, audit_sentence
+from certification.sentences import SIMULATED, TAKEN_OUT, Sentences, audit_sentence
 from certification.words import count, number, percent, table, with_and
 from judging.kinds import kind_named
 from judging.templatetags.judges import cost
@@ -28,6 +29,7 @@ ABOUT_PEOPLE = (
     "It rests on those people having seen no answer outside this site.",
 )
 FITTED_TRUTH = "The Dawid-Skene truth is fitted to the sample itself, so the stated level is approximate."
+EVIDENCE = "The evidence: looks, samples, labellers and what people read"
 Block = dict[str, Any]
 Document = Mapping[str, Any]
 FORMATS = {"md": "text/markdown", "html": "text/html", "json": "application/json"}
@@ -41,10 +43,9 @@ DELIVERED = {
     "auto:pending_recert": "Machine labels withheld until a new look",
     "auto:revoked": "Machine labels revoked",
     "none:not_asked": "Not asked, given their other labels",
-    "none:withdrawn": "Withdrawn",
+    "none:withdrawn": "Withdrawn or replaced",
     "none:pending": "No label yet",
 }
-TONES: dict[str, str] = {Status.MET: "good", Status.VIOLATED: "bad", Status.INSUFFICIENT: "info"}
 ONLY_IN_FILES = ("Version id", "Version ids", "Prompt hash")  # columns for checking a bundle against
 OUTCOMES = {"margin": "Spent on the look before it"}
 STAGES = {"calibrate": "Pilot", "certify": "Look", "audit": "Audit"}
@@ -76,7 +77,7 @@ def methods_paragraph(said: Sentences, issued: Sequence[Issued | None], certific
             if part.overruled
         ),
         _rejected_in_words(looks[-1][1].get("rejections", ()) if looks else ()),
-        f"Another {count(figure.population.withdrawn, 'item was', 'items were')} withdrawn from the corpus."
+        f"Another {count(figure.population.withdrawn, 'item was', 'items were')} {TAKEN_OUT}."
         * bool(figure.population.withdrawn),
         SIMULATED * any(part.simulated for part, _ in looks),
         f"(Certificate {certificate_id}.)",
@@ -118,6 +119,19 @@ def render(whole: Document, form: str) -> str:
 
 
 def blocks(whole: Document) -> list[Block]:
+    """The blocks of a file, which has nothing folded away."""
+    body = (each for block in _body(whole) for each in block.get("blocks", [block]))
+    return [_scope(whole), *body, {"h2": "Record"}, {"facts": _record(whole)}]
+
+
+def page_blocks(whole: Document) -> list[Block]:
+    """The blocks of the page, where the answers come first, and their evidence and the hashes are folded."""
+    record = {"fold": "Record: labels, calls and hashes", "blocks": [{"facts": _record(whole)}]}
+    found = [*_body(whole), _scope(whole)] if whole["certificate_id"] else [_scope(whole), *_body(whole)]
+    return list(map(_without_ids, [*found, record]))
+
+
+def _scope(whole: Document) -> Block:
     gone = sum(each["items"] for each in whole.get("withdrawals", ()))
     cited, items = whole["certificate_id"], count(whole["items"] - gone, "item")
     in_force = any(cohort["phase"] == Phase.FINISHED for _, _, cohort in cohorts_in(whole))
@@ -125,15 +139,21 @@ def blocks(whole: Document) -> list[Block]:
     covers = f"Certificate {cited}, for {items}. {use}" if cited else f"Nothing is certified yet of {items}."
     if whole.get("streams") and not cited:
         covers = f"The standing certificate of a stream, in a project of {items}."
-    found = [{"text": f"{covers} Made by {whole['software']}."}]
+    return {"text": f"{covers} Made by {whole['software']}."}
+
+
+def _body(whole: Document) -> list[Block]:
+    found: list[Block] = []
     for claim in whole.get("streams", ()):
         found += _stream(claim)
     for name, scheme in sorted(whole["schemes"].items()):
-        if scheme["contracts"]:
-            found += [{"h2": f"Scheme: {name}"}, *_tables(delivered_table(scheme["delivered"]))]
-        for contract_name, contract in sorted(scheme["contracts"].items()):
-            found += _contract(contract_name, sentences_of(scheme, contract), contract, cited)
-    return [*found, *_losses(whole), {"h2": "Record"}, {"facts": _record(whole)}]
+        if not scheme["contracts"]:
+            continue
+        found.append({"h2": f"Scheme: {name}"})
+        for title, contract in sorted(scheme["contracts"].items()):
+            found += _contract(title, sentences_of(scheme, contract), contract, whole["certificate_id"])
+        found += [{"h3": "Where the labels come from"}, *_tables(delivered_table(scheme["delivered"]))]
+    return [*found, *_losses(whole)]
 
 
 def _stream(claim: Document) -> list[Block]:
@@ -147,8 +167,10 @@ def _stream(claim: Document) -> list[Block]:
             f"{count(claim['provisional'], 'provisional label')}, nor of any one day, class or group. "
             "Its confidence is its own, apart from that of any contract or other stream."
         },
-        *_stream_reveals(claim["host_reveals"]),
-        *_codebook_history(claim["codebook"]),
+        {
+            "fold": "Who saw verdicts, and what people read",
+            "blocks": [*_stream_reveals(claim["host_reveals"]), *_codebook_history(claim["codebook"])],
+        },
     ]
 
 
@@ -178,27 +200,22 @@ def _losses(whole: Document) -> list[Block]:
     tables = [
         *table("Rejected work", "No figure above uses these answers, unless that was undone.", rejections),
         *table(
-            "Withdrawn items", "A sample or a stream that had drawn one of them still counts it.", withdrawals
+            "Withdrawn or replaced items",
+            "A sample or a stream that had drawn one of them still counts it.",
+            withdrawals,
         ),
     ]
     return [{"h2": "What managers took out"}, *_tables(tables)] if tables else []
 
 
-def page_blocks(whole: Document) -> list[Block]:
-    return [{"table": _without_ids(each["table"])} if "table" in each else each for each in blocks(whole)]
-
-
-def _without_ids(shown: Block) -> Block:
+def _without_ids(block: Block) -> Block:
+    if "blocks" in block:
+        return block | {"blocks": list(map(_without_ids, block["blocks"]))}
+    if not (shown := block.get("table")):
+        return block
     kept = [column not in ONLY_IN_FILES for column in shown["columns"]]
     columns, *rows = (list(compress(cells, kept)) for cells in (shown["columns"], *shown["rows"]))
-    return shown | {"columns": columns, "rows": rows}
-
-
-def badge(kind: str, status: str) -> tuple[str, str]:
-    """A status as a word and a tone. A kind that promises nothing never gets a certificate's badge."""
-    if status == Status.MET and not KINDS[kind].certifies:
-        return "Uncertified" if KINDS[kind].accepts else "Forecast", "warn"
-    return Status(status).label, TONES.get(status, "warn")
+    return {"table": shown | {"columns": columns, "rows": rows}}
 
 
 def delivered_table(counts: Mapping[str, int]) -> list[Block]:
@@ -219,27 +236,30 @@ def _tables(tables: list[Block]) -> list[Block]:
 
 def _contract(name: str, said: Sentences, contract: Document, cited: str) -> Iterator[Block]:
     figure, kind = said.figure, said.kind
-    word, tone = badge(kind.name, said.status)
+    shown = badge(kind.name, said.status)
     yield {"h3": f"Contract: {title_of(name, kind.name)}"}
-    yield {"text": said.headline, "lead": f"{word}.", "tone": tone}
+    yield {"text": said.headline, "lead": f"{shown.word}.", "tone": shown.tone}
     yield from ({"text": note, "lead": "Note.", "tone": "warn"} for note in said.notes)
     issued = [cohort["certificate"] for cohort in contract["cohorts"]]
     if not any(issued):
         yield {"text": f"Nothing is certified. The contract asks: {contract['promise']}"}
         return
     yield from _tables(kind.tables(kind.whole(figure)) if kind.pools else [])
-    for part, cohort in zip(figure.parts, contract["cohorts"], strict=True):
-        if cohort["certificate"]:
-            yield from _cohort(said, part, cohort)
-    for history in {
-        str(each["codebook"]): each["codebook"] for each in contract["cohorts"] if each["certificate"]
-    }.values():
-        yield from _codebook_history(history)
+    yield {"fold": EVIDENCE, "blocks": list(_evidence(said, contract["cohorts"]))}
     yield {"h4": "What this does not promise"}
     yield {"points": not_promised(said, list(filter(None, issued)))}
     if said.status == Status.MET and not figure.displaced:
         yield {"h4": "For a methods section"}
         yield {"quote": methods_paragraph(said, issued, cited)}
+
+
+def _evidence(said: Sentences, cohorts: Sequence[Document]) -> Iterator[Block]:
+    for part, cohort in zip(said.figure.parts, cohorts, strict=True):
+        if cohort["certificate"]:
+            yield from _cohort(said, part, cohort)
+    histories = {str(each["codebook"]): each["codebook"] for each in cohorts if each["certificate"]}
+    for history in histories.values():
+        yield from _codebook_history(history)
 
 
 def _cohort(said: Sentences, part: Part, cohort: Document) -> Iterator[Block]:

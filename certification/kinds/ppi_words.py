@@ -72,7 +72,9 @@ def overall(figure: Figure, result: Result) -> str:
     sentences, most = [_sentence(str(figure.population), figure.terms, result)], figure.terms["max_width"]
     if lost := sum(part.withdrawn_since for part in figure.finished):
         gone = count(lost, "item was", "items were")
-        sentences.append(f"{gone} withdrawn after the draw, so each interval allows for any answer there.")
+        sentences.append(
+            f"{gone} withdrawn or replaced after the draw, so each interval allows for any answer there."
+        )
     if most and (result["widest"] or 0) > most:
         sentences.append(f"The widest is {result['widest']:.3g} wide, and you asked for {most:g}.")
     if thin := _thin_groups(result):

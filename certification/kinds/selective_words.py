@@ -65,10 +65,10 @@ def _corrected(results: list[Result]) -> str:
     if not corrected:
         return ""
     changed, passed = sum(each["changed"] for each, _ in own), sum(each["accepted"] for each in results)
-    which = "All" if corrected == passed else f"{corrected:,}"
+    which = "all" if corrected == passed else f"{corrected:,} of the"
     return (
-        f" {which} of the {passed:,} labels that passed {'is' if corrected == 1 else 'are'} corrected from "
-        f"people's labels, and {changed:,} {'differs' if changed == 1 else 'differ'} from the model's own."
+        f" A corrector, fitted to people's labels, went over {which} {count(passed, 'label')} that passed. "
+        f"It changed {f'{changed:,}' if changed else 'none'} of the model's answers."
     )
 
 

@@ -13,6 +13,7 @@ import click
 from annotation import gate, routing
 from annotation.export.writers import write_jsonl
 from certification import contracts, exporting, status
+from certification.badges import status_word
 from certification.documents import rendering
 from certification.engine.foreground import ForegroundEngine
 from certification.engine.jobs import pass_now
@@ -223,7 +224,8 @@ def verify(bundle: Path, expected: str | None, items: tuple[Path, ...], as_json:
         texts = "are those of the items' file" if items else "were not checked; --items does that"
         click.echo(f"{which} verifies: each claim follows from its rows. The texts {texts}.")
         for each in checked.recomputed:
-            click.echo(f"  {each['schema']}, {each['status']}: {each['statement']}")
+            word = status_word(each["kind"], each["status"])
+            click.echo(f"  {each['schema']}, {word}: {each['statement']}")
     sys.exit(1 if checked.problems else 0)
 
 
@@ -274,7 +276,8 @@ def _print_status(found: Mapping[str, Any]) -> None:
                 f"  {source} ({each['version']}): {counts}; {each['calls']:,} calls, ${each['cost_usd']:,.2f}"
             )
         for contract, each in scheme["contracts"].items():
-            click.echo(f"  {contract}: {click.style(each['status'], bold=True)}. {each['headline']}")
+            word = status_word(each["kind"], each["status"])
+            click.echo(f"  {contract}: {click.style(word, bold=True)}. {each['headline']}")
             more = [f"About {each['labels_needed']:,} more labels in all."] if each["labels_needed"] else []
             for line in (*more, *each["notes"], f"Next: {each['next_step']}"):
                 click.echo(f"    {line}")

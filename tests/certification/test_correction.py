@@ -64,7 +64,9 @@ def test_corrected_labels_are_delivered_audited_and_named_everywhere(leaning, tm
     assert found["status"] == "met"
     assert len(kept) == found["accepted"] > 90
     assert sum(value != leaning.rows[name]["truth"] for name, value in kept.items()) <= 0.2 * len(kept)
-    assert "corrected from people's labels" in found["statement"] and "stricter" not in str(found["notes"])
+    assert "A corrector, fitted to people's labels" in found["statement"] and "stricter" not in str(
+        found["notes"]
+    )
 
     rows = bundled(leaning, tmp_path)
     assert {row["id"]: row["label"] for row in rows if row["corrected"]} == kept
@@ -210,7 +212,12 @@ def test_no_answer_is_corrected_to_a_retired_label():
 
 
 @pytest.mark.parametrize(
-    ("of_large", "said"), [(30, " 30 of the 100 labels that passed are corrected"), (0, "")]
+    ("of_large", "said"),
+    [
+        (30, "30 of the 100 labels that passed. It changed 3 of the model's answers."),
+        (5, "5 of the 100 labels that passed. It changed none of the model's answers."),
+        (0, ""),
+    ],
 )
 def test_a_cascade_calls_only_its_corrected_tiers_labels_corrected(of_large, said):
     result = {
@@ -218,4 +225,4 @@ def test_a_cascade_calls_only_its_corrected_tiers_labels_corrected(of_large, sai
         "accepted_by_source": {"small": 100 - of_large, "large": of_large},
         "corrector": {"sources": ["large"], "changed": of_large // 10},
     }
-    assert selective_words._corrected([result]).partition(" from people")[0] == said
+    assert selective_words._corrected([result]).partition("went over ")[2] == said

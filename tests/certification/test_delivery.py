@@ -254,7 +254,7 @@ def test_a_page_that_is_met_goes_on_following_its_contract(met):
         met.project.contracts.get().get_absolute_url(),
     )
     before = browser.get(address)
-    assert 'data-status="met" data-refresh="2"' in before.text
+    assert 'data-status="met"' in before.text and "data-follow" in before.text
     assert "no more labels" in notices.why_no_work(met.people[0].actor)
     edit_scheme(met.scheme, description="Another question?")
-    assert browser.get(address).context["edition"] != before.context["edition"]
+    assert 'data-status="met"' not in browser.get(address, headers={"X-Following": "unasked"}).text

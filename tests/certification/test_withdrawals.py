@@ -116,7 +116,9 @@ def test_undoing_an_import_and_making_it_again_does_not_restart_the_count(met, t
     assert met.status()["status"] != "met"
     met.add(reviews(120, error=0))
     assert met.finish()["status"] == "met"
-    assert "Items 1 to 120: These were all withdrawn after 1 look at them." in met.status()["notes"]
+    assert (
+        "Items 1 to 120: These were all withdrawn or replaced after 1 look at them." in met.status()["notes"]
+    )
     assert list(Look.objects.values_list("number", flat=True)) == [1, 2] and verifies(met, tmp_path)
 
 
@@ -148,7 +150,7 @@ def test_a_question_names_the_withdrawn_items_that_it_still_counts(tmp_path):
     lab = Lab.of(outlets(reviews(100)))
     lab.contract("groups", by="outlet", label="pos", items=30)
     lab.finish()
-    assert "the project's 99 items and the 1 withdrawn since" in withdraw(lab, ["r0"])["headline"]
+    assert "the project's 99 items and the 1 withdrawn or replaced since" in withdraw(lab, ["r0"])["headline"]
     assert verifies(lab, tmp_path)
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 
 from annotation.models import Answer, ExcludedAnswer
 from certification.bundle.writing import count_key
+from certification.kinds import KINDS
 from certification.models import Certificate
 from certification.status import UNREAD
 from tests.histories.corpus import MEANINGS
@@ -91,7 +92,10 @@ def every_figure_is_about_the_whole_project(seen):
         if standing["status"] == "met":
             since = standing["population"].get("since", 0)
             named = f"the project's {covered(standing) - since:,} items"
-            assert named + f" and the {since:,} withdrawn since" * bool(since) in standing["headline"]
+            assert (
+                named + f" and the {since:,} withdrawn or replaced since" * bool(since)
+                in standing["headline"]
+            )
             assert {each["phase"] for each in standing["cohorts"]} <= {"finished", "deferred", "infeasible"}
 
 
@@ -235,6 +239,11 @@ def a_change_that_touches_no_promise_withdraws_nothing(seen):
 # Every surface says the same
 
 
+def is_ready(standing):
+    """An estimate is never called met, which could be read as good news."""
+    return standing["status"] == "met" and KINDS[standing["kind"]].pools
+
+
 @costly_check
 def the_pages_agree_with_the_api(seen):
     cards = seen.page("contracts").split('<section class="card">')
@@ -245,7 +254,7 @@ def the_pages_agree_with_the_api(seen):
         for html in (card, page):
             badge = re.search(r'class="badge \w*">([^<]+)', html)[1]
             assert (
-                badge == BADGES[standing["status"]]
+                badge == ("Ready" if is_ready(standing) else BADGES[standing["status"]])
                 if standing["status"] in BADGES
                 else badge not in BADGES.values()
             )
@@ -257,7 +266,8 @@ def the_pages_agree_with_the_api(seen):
 @costly_check
 def the_command_agrees_with_the_api(seen):
     for name, standing in seen.contracts.items():
-        assert f"{name}: {standing['status']}. {standing['headline']}\n" in seen.command, (
+        word = "ready" if is_ready(standing) else standing["status"]
+        assert f"{name}: {word}. {standing['headline']}\n" in seen.command, (
             standing["headline"],
             seen.command,
         )
