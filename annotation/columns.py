@@ -1,15 +1,19 @@
 """The columns that a project's items have, for settings that name one."""
 
 from collections.abc import Iterable
+from random import Random
 from typing import Any
 
 from django import forms
 
 from projects.errors import Invalid
 from projects.models import Project
+from projects.options import Layout
+from projects.tables import as_text
 from projects.words import listed
 
 SAMPLED = 50
+SPREAD, LONGEST_VALUE = 200, 100
 
 
 class MissingColumn(Invalid):
@@ -25,6 +29,30 @@ def sampled_columns(project: Project) -> list[str]:
         .order_by("position")
     )
     return list(dict.fromkeys(key for fields in sample.values_list("fields", flat=True) for key in fields))
+
+
+def sampled_items(project: Project) -> list[dict[str, Any]]:
+    """The fields of some items from all over the corpus, since a file may be sorted by any column."""
+    positions = Random(0).sample(range(project.item_count), min(SPREAD, project.item_count))
+    sample = project.corpus().filter(position__in=positions)
+    return list(sample.order_by("position").values_list("fields", flat=True))
+
+
+def sampled_values(project: Project, most: int) -> dict[str, list[str]]:
+    """The sorted values of each hidden column that has a few short ones, as a column of labels or of groups has.
+
+    Values that seldom repeat are left out, so that none tells what a certain item holds.
+    """
+    rows, shown = sampled_items(project), Layout.of(project).open_keys
+    found: dict[str, set[str]] = {}
+    for name, cell in (each for row in rows for each in row.items()):
+        if name not in shown and cell not in (None, ""):
+            found.setdefault(name, set()).add(as_text(cell).strip())
+    return {
+        name: sorted(values)
+        for name, values in found.items()
+        if 1 < len(values) <= min(most, len(rows) // 2) and max(map(len, values)) <= LONGEST_VALUE
+    }
 
 
 def require_columns(project: Project, columns: Iterable[str]) -> None:

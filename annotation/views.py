@@ -11,6 +11,7 @@ from django.views.decorators.cache import never_cache
 from annotation import display, gate, pairs, progress, reports
 from projects import charts
 from projects.access import Actor
+from projects.aims.guide import Guide
 from projects.models import Item, Role, User
 from projects.options import Layout
 from projects.pages import OVERVIEW_NOTICES, project_page
@@ -94,13 +95,15 @@ def _one_key_is_enough(questions: list[dict[str, Any]]) -> bool:
 
 @project_page()
 def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
-    figures = reports.progress(actor)
-    news = [notice for source in OVERVIEW_NOTICES for notice in source(actor)]
-    if figures and not figures["labels"]:
-        steps = reports.next_steps(actor)
-        now = next(each for each in steps if not each.done)
-        return render(request, "annotation/overview/start.html", {"news": news, "steps": steps, "now": now})
-    context = {"news": news, "progress": figures, **(_overview_context(figures) if figures else {})}
+    guide, figures = Guide(actor), reports.progress(actor)
+    notices = (notice for source in OVERVIEW_NOTICES for notice in source(actor))
+    context = {
+        "guide": guide,
+        "news": [notice for notice in notices if not notice.text.endswith(guide.advice.text)],
+        "progress": figures,
+        "begun": not figures or figures["labels"],
+        **(_overview_context(figures) if figures else {}),
+    }
     return render(request, "annotation/overview/progress.html", context)
 
 

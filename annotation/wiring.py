@@ -16,6 +16,7 @@ from annotation.ready_made import PreAnnotations
 from annotation.review import disputes
 from annotation.signals import answered, excluded, restored, skipped
 from projects.access import PREREQUISITES
+from projects.aims.guide import AIMS
 from projects.edits import CONSEQUENCES
 from projects.lifecycle import STARTING_SETTINGS
 from projects.models import Project, Role
@@ -76,6 +77,7 @@ def connect() -> None:
     offer(*crowd_panels.PANELS)
     STARTING_SETTINGS.append(Assignment(labels_per_item=1))
 
+    AIMS.add({"team": "annotation.aims.TEAM"})
     TAB_PAGES.append(TabPage(Tab.OVERVIEW, "Overview", "overview", 10))
     TAB_PAGES.append(TabPage(Tab.LABEL, "Label", "annotate", 10, Role.ANNOTATOR))
     TAB_PAGES.append(TabPage(Tab.LABEL, "Review", "review", 20, Role.REVIEWER))

@@ -13,6 +13,7 @@ from certification.solo import jobs as solo
 from certification.streams import jobs as streams
 from certification.streams import models as _stream_models  # noqa: F401 (Django must know them at the start)
 from judging.signals import AT_STAKE, CERTIFIERS, STREAMS, run_finished, version_chosen
+from projects.aims.guide import AIMS
 from projects.edits import CONSEQUENCES
 from projects.names import lazy
 from projects.pages import NOTICES, OVERVIEW_NOTICES
@@ -70,6 +71,15 @@ def connect() -> None:
     exclusion.AT_STAKE.append(lazy("certification.streams.losses.at_stake"))
     AT_STAKE.append(lazy("certification.notices.resting_on"))
 
+    AIMS.add(
+        {
+            "corpus": "certification.aims.corpus.CORPUS",
+            "research": "certification.aims.questions.RESEARCH",
+            "compare": "certification.aims.questions.COMPARE",
+            "traffic": "certification.streams.aim.WATCH",
+            "solo": "certification.solo.aim.ALONE",
+        }
+    )
     TAB_PAGES.append(TabPage(Tab.LABEL, "Solo", "solo", 30))
     TAB_PAGES.append(TabPage(Tab.SEE_RESULTS, "Contracts", "contracts", 10))
     TAB_PAGES.append(TabPage(Tab.SEE_RESULTS, "Monitor", "monitor", 30))

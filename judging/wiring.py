@@ -7,6 +7,7 @@ from annotation.signals import answered, excluded, exposed
 from judging import inline, late_verdicts
 from judging.alignment import jobs as judges
 from judging.signals import EMBEDDERS, announce_run, run_finished, version_chosen
+from projects.aims.guide import AIMS
 from projects.edits import CONSEQUENCES
 from projects.names import lazy
 from projects.pages import NOTICES
@@ -36,6 +37,7 @@ def connect() -> None:
     EMBEDDERS.append(lazy("judging.embeddings.for_version"))
     schemes.HOLDERS["a model’s answers or examples"] = lazy("judging.labellers.values_in_use")
 
+    AIMS.add({"judge": "judging.alignment.aim.ALIGN"})
     TAB_PAGES.append(TabPage(Tab.USE_A_MODEL, "Models", "models", 10))
     TAB_PAGES.append(TabPage(Tab.USE_A_MODEL, "Judge", "judge", 20))
     NOTICES.append(lazy("judging.actions.stalled_run_notice"))

@@ -176,11 +176,13 @@ class ProjectAdmin(ManagedAdmin):
     readonly_fields = ["address"]
     logs_changes = False
     menu_order = 0
-    add_form_template = "admin/managed/new_project.html"
+
+    def add_view(self, request: HttpRequest, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        return redirect("new-project")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         asked = self._meaning_field(request, obj)
-        return ["name", "instructions", *asked, *(["address", "archived"] if obj else [])]
+        return ["name", "instructions", *asked, "address", "archived"]
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form = type("ProjectForm", (ProjectForm,), dict(self._meaning_field(request, obj)))
@@ -213,15 +215,7 @@ class ProjectAdmin(ManagedAdmin):
         return format_html("<code>{}</code> names it in links, commands and the API.", project.slug)
 
     def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
-        if change:
-            lifecycle.change(self.actor(request, obj), **form.cleaned_data)
-        else:
-            created = lifecycle.create(cast(User, request.user), **form.cleaned_data).project
-            obj.pk, obj.slug = created.pk, created.slug
-
-    def response_add(self, request: HttpRequest, obj: Project, post_url_continue: Any = None) -> HttpResponse:
-        messages.success(request, "The project is created. Now add the items to label.")
-        return redirect("import", obj.slug)
+        lifecycle.change(self.actor(request, obj), **form.cleaned_data)
 
     def response_post_save_change(self, request: HttpRequest, obj: Project) -> Any:
         return redirect("settings", obj.slug)

@@ -4,6 +4,7 @@ from django.urls import include, path
 
 from projects import views
 from projects.accounts import login
+from projects.aims import views as aims
 from projects.api import views as api_views
 from projects.pages import first_tab
 from projects.team import api as team_api
@@ -11,6 +12,10 @@ from projects.team import views as team
 
 pages = [
     path("", first_tab, name="project"),
+    # The aim and its steps
+    path("overview/aim", aims.change_aim, name="aim"),
+    path("overview/next", aims.after_labelling, name="aim-after-labelling"),
+    path("overview/steps/<slug:name>", aims.step, name="aim-step"),
     # Settings
     path("settings", views.settings_page, name="settings"),
     # Team
@@ -45,6 +50,7 @@ api = [
 root = [
     path("api/v1/projects", api_views.Projects.as_view(), name="api-projects"),
     path("api/v1/projects/<str:slug>", api_views.OneProject.as_view(), name="api-project"),
+    path("new", aims.new_project, name="new-project"),
     path("invite/<str:token>", team.invitation, name="invitation"),
     path("join/<str:slug>", team.join, name="join"),
     path("accounts/password/set/", login.set_password),

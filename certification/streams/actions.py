@@ -31,10 +31,12 @@ def start(
     error: float = 0.1,
     confidence: float = 0.9,
     columns: Sequence[str] = (),
+    with_present: bool = False,
 ) -> Stream:
     """Start a stream of the items that come from now on. Annotators then get only the items that are sampled.
 
-    `daily_items` is the expected traffic, by default 20 times the budget.
+    `daily_items` is the expected traffic, by default 20 times the budget. `with_present` has it begin with the
+    items that the project holds.
     """
     project = actor.project
     project.lock()
@@ -43,7 +45,10 @@ def start(
         raise Conflict("This project already has a stream. End that one first.")
     asked = _scheme(actor, scheme)
     judge = _labeller(project, labeller, asked)
-    expected, mark = daily_items or 20 * daily_budget, [project.item_count, 0, 1.0]
+    if with_present and not can_cover_present(project):
+        raise Conflict("Work on the project's items has begun, so a stream can cover only later ones.")
+    first = 0 if with_present else project.item_count
+    expected, mark = daily_items or 20 * daily_budget, [first, 0, 1.0]
     stream = project.streams.create(
         scheme=asked,
         meaning=asked.meaning,
@@ -55,7 +60,7 @@ def start(
         planned_chance=daily_budget / expected,
         daily_budget=daily_budget,
         columns=_columns(project, columns),
-        start=project.item_count,
+        start=first,
         pace={"expected": expected, "seen": 0, "spent": 0},
         end=mark,
         released=mark,
@@ -64,7 +69,14 @@ def start(
     actor.log(
         "stream.started", f'Started {stream}, judged by "{judge.name}". People get only what is asked for.'
     )
+    if with_present:
+        jobs.queue_pass(project)
     return stream
+
+
+def can_cover_present(project: Project) -> bool:
+    """Whether nobody has been asked about the project's items, so that they are as good as newly arrived."""
+    return not (project.streams.exists() or project.requests.exists() or project.withdrawn_count)
 
 
 def _columns(project: Project, columns: Sequence[str]) -> list[str]:

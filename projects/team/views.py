@@ -44,7 +44,9 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
     if User.objects.filter(is_superuser=True).exists():
         raise Conflict(invitations.SPENT)
     first = SignUpForm(request.POST or None)
-    return _enter(request, "Create the first account", first, lambda user: invitations.accept(found, user))
+    then = "home" if Project.objects.exists() else "new-project"
+    title = "Create the first account"
+    return _enter(request, title, first, lambda user: invitations.accept(found, user), then=then)
 
 
 @never_cache
@@ -74,7 +76,13 @@ def _join(
 
 
 def _enter(
-    request: HttpRequest, title: str, form: Any, admit: Callable[[User], None], *, can_sign_in: bool = False
+    request: HttpRequest,
+    title: str,
+    form: Any,
+    admit: Callable[[User], None],
+    *,
+    can_sign_in: bool = False,
+    then: str = "home",
 ) -> HttpResponse:
     """Save the form's account, or take the signed-in one, and let it in; all or nothing."""
     if request.method == "POST":
@@ -86,7 +94,7 @@ def _enter(
                 admit(user)
             if form:
                 login(request, user)
-            return redirect("home")
+            return redirect(then)
     return render(request, "projects/enter.html", {"title": title, "form": form, "can_sign_in": can_sign_in})
 
 

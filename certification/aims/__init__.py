@@ -1,0 +1,1 @@
+"""The aims that end in a contract’s result."""

@@ -1,0 +1,128 @@
+"""The aim of working alone: label beside a model until it agrees with you, and then hand the rest over."""
+
+from django import forms
+
+from annotation.aims import FILE, QUESTION, label_button
+from annotation.options import Suggestions
+from certification.aims.corpus import contract_result, fewest_labels, sample_step
+from certification.models import Contract
+from certification.solo import handoff, rubric, study
+from certification.solo.options import MAX_DESCRIPTION
+from judging.aims import CONNECTION, JudgeStartForm, in_dollars
+from projects.aims.forms import Quote, start_step
+from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
+from projects.models import Project
+from projects.templatetags.ui import percent
+from projects.words import count
+
+
+class AloneForm(JudgeStartForm):
+    about = (
+        "You label items, and see the model’s answer when it differs from yours. Once it agrees with you often "
+        "enough, it labels the rest, and you check a random sample."
+    )
+    folded = ("target",)
+
+    description = forms.CharField(
+        label="Describe the task",
+        required=False,
+        max_length=MAX_DESCRIPTION,
+        widget=forms.Textarea({"rows": 4, "dir": "auto"}),
+        help_text="As you would to a new colleague. The model writes its own instructions from this. It may be empty.",
+    )
+    target = forms.FloatField(
+        label="How often it must agree with you, in percent", min_value=1, max_value=99.9, initial=90
+    )
+
+    def quote(self) -> Quote:
+        size, first = self.project.size, Suggestions.of(self.project).minimum_blind_sample
+        least = first + fewest_labels(1 - self.value("target") / 100)
+        note = (
+            f"All are yours: at least {first:,} beside the model, and then a test that often takes a few hundred. "
+            "How many depends on the model, which nobody knows yet. If it never agrees enough, you label every item."
+        )
+        work = f"to label {count(size, 'item')}, most of them after you hand over. Each new rubric adds some"
+        labels = f"{least:,} to {size:,}" if least < size else f"Up to {size:,}"
+        return Quote(labels, note, *in_dollars(self.model_cost(self.value("description") or "", size), work))
+
+    def save(self) -> None:
+        given = self.cleaned_data
+        rubric.begin(
+            self.actor,
+            self.asked,
+            self.connection,
+            description=given["description"],
+            display="after_label",  # so that every label is blind, and counts towards the handoff
+            target=round(given["target"] / 100, 12),
+        )
+
+
+def _beside_todo(guide: Guide) -> Advice | None:
+    found = study.study_of(guide.project)
+    if found.handed_over or (offer := handoff.offer_for(found)).made:
+        return None
+    fewest, solo = Suggestions.of(guide.project).minimum_blind_sample, guide.url("solo")
+    if found.judge.trouble:
+        choose = Button("Choose another model", guide.url("solo-rubric"))
+        return Advice(
+            found.judge.trouble, [choose, label_button(guide)], heading="The model is not answering"
+        )
+    if offer.blind < fewest:
+        return Advice(
+            f"Label {fewest:,} items, to compare your answers with the model’s. So far, {offer.blind:,} are compared.",
+            [label_button(guide), Button("See the details", solo)],
+            "The Label page tells you when the next step is due.",
+            (offer.blind, fewest),
+        )
+    return Advice(
+        f"The model has agreed with you on {offer.agreed:,} of {count(offer.blind, 'item')}. {offer.obstacle}",
+        [
+            label_button(guide),
+            Button("Read the disagreements", guide.url("solo-disagreements")),
+            Button("Improve its instructions", guide.url("solo-rubric")),
+            Button("See the details", solo),
+        ],
+        "Label more, or teach it from where you differ.",
+    )
+
+
+def _hand_over_todo(guide: Guide) -> Advice | None:
+    found = study.study_of(guide.project)
+    if found.handed_over:
+        return None
+    return Advice(
+        f"The model has reached your target of {percent(found.options.target)}, so it can label the rest.",
+        [
+            Button("Hand over", guide.url("solo-hand-over"), posts=True),
+            Button("See the details", guide.url("solo")),
+        ],
+        "That is no proof yet. You then label a fresh random sample, and its labels are kept only where they pass.",
+    )
+
+
+def _handoff(project: Project) -> Contract | None:
+    return next(iter(study.study_of(project).contracts), None)
+
+
+ALONE = ProjectAim(
+    title="Work alone",
+    about="Label beside a model until it agrees with you, and then let it label the rest.",
+    order=70,
+    file="Add the texts that you and the model will label.",
+    steps=[
+        FILE,
+        QUESTION,
+        CONNECTION,
+        start_step(
+            "Describe the task to the model, and see what the work will take.",
+            lambda guide: study.find(guide.project),
+            lambda guide: {"solo": AloneForm},
+        ),
+        AimStep("beside", "Label beside the model", _beside_todo),
+        AimStep("hand-over", "Hand over", _hand_over_todo),
+        sample_step(_handoff, "Check a sample"),
+    ],
+    result=contract_result(_handoff),
+    evident=lambda project: bool(study.find(project)),
+    fits=lambda question: not question.free_text,
+)

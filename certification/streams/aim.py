@@ -1,0 +1,143 @@
+"""The aim of watching live traffic: a stream that begins with the items of a file, and its first corrected rate."""
+
+from django import forms
+from django.urls import reverse
+
+from annotation.aims import FILE, QUESTION, invite_button, label_button
+from annotation.models import Purpose, Request
+from certification.streams import actions, rates, status, totals
+from judging.aims import LABELLER, LabellerStartForm, in_dollars
+from projects.aims.forms import Quote, start_step
+from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
+from projects.words import count
+
+
+class WatchForm(LabellerStartForm):
+    about = (
+        "The model judges each item as it arrives, and people label a few at random each day. You get the rate that "
+        "people would find, and an alarm when it moves."
+    )
+    folded = ("error",)
+
+    daily_items = forms.IntegerField(
+        label="Items that you expect a day",
+        min_value=1,
+        max_value=actions.MOST_ITEMS,
+        help_text="A rough figure will do.",
+    )
+    daily_budget = forms.IntegerField(
+        label="Labels a day from people", min_value=1, max_value=actions.MOST_BUDGET, initial=50
+    )
+    error = forms.FloatField(
+        label="Most wrong labels, in percent",
+        min_value=0.1,
+        max_value=99,
+        initial=10,
+        help_text="Of the model’s labels that are released for export.",
+    )
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.fields["daily_items"].initial = self.project.size
+        self.with_present = actions.can_cover_present(self.project)
+
+    def quote(self) -> Quote:
+        items = self.value("daily_items")
+        first = (
+            f"Your file’s {count(self.project.size, 'item')} are the first day’s traffic."
+            if self.with_present
+            else "The items that the project has already are left out, since work on them has begun."
+        )
+        cost = self.model_cost(items)
+        dollars, note = in_dollars(cost, "a day")
+        return Quote(
+            f"About {min(self.value('daily_budget'), items):,} a day",
+            f"For as long as items arrive. {first}",
+            dollars + " a day" * bool(cost.cost_usd),
+            note,
+        )
+
+    def save(self) -> None:
+        given = self.cleaned_data
+        actions.start(
+            self.actor,
+            scheme=self.asked.name,
+            labeller=self.labeller.name,
+            daily_budget=given["daily_budget"],
+            daily_items=given["daily_items"],
+            error=round(given["error"] / 100, 12),
+            with_present=self.with_present,
+        )
+
+
+def _how_to_send(guide: Guide) -> str:
+    address = reverse("api-stream-items", args=[guide.project.slug])
+    return f"To add traffic, import a file, or have your application post its items to `{address}`."
+
+
+def _ways_to_send(guide: Guide) -> list[Button]:
+    manual = reverse("manual-page", args=["streams"])
+    return [Button("Import more traffic", guide.url("import")), Button("Read how to post items", manual)]
+
+
+def _sample_todo(guide: Guide) -> Advice | None:
+    """Only the first day's labels are a step. Later ones are routine, and the result asks for them."""
+    stream, monitor = status.require(guide.project), Button("Open the monitor", guide.url("monitor"))
+    if trouble := status.trouble_of(stream):
+        return Advice(trouble, [monitor], heading="This needs your attention")
+    if stream.labelled >= stream.daily_budget or stream.stop is not None:
+        return None
+    if stream.arrived == stream.start:
+        text = "The stream is running, and no item has arrived yet."
+        return Advice(text, _ways_to_send(guide), _how_to_send(guide), heading="Next: send traffic")
+    if left := min(_waiting(guide), stream.daily_budget - stream.labelled):
+        return Advice(
+            f"A random sample of the traffic needs {count(left, 'more label')}. You can give them yourself.",
+            [label_button(guide), invite_button(guide), monitor],
+            "The model’s answers stay hidden, so that yours can correct its rate.",
+            (stream.labelled, stream.labelled + left),
+        )
+    if stream.drawn < stream.arrived:
+        text = f"It has {count(stream.arrived - stream.drawn, 'item')} to judge. This page goes on by itself."
+        return Advice(text, [monitor], heading="The model is at work")
+    return None
+
+
+def _waiting(guide: Guide) -> int:
+    return guide.project.requests.filter(status=Request.Status.OPEN, purpose=Purpose.STREAM).count()
+
+
+def _result(guide: Guide) -> Advice:
+    stream = status.require(guide.project)
+    days = rates.days_between(None, rates.today() if stream.stop is None else stream.day, None)
+    label = next(iter(totals.names_of(stream).values()))
+    found = rates.Window(guide.actor, stream, label, *days, stream.confidence).whole()
+    buttons = [
+        Button("Open the monitor", guide.url("monitor")),
+        *[label_button(guide)] * bool(_waiting(guide)),
+    ]
+    if stream.stop is not None:
+        return Advice(found["sentence"], buttons, "The stream has ended.")
+    return Advice(found["sentence"], buttons + _ways_to_send(guide), _how_to_send(guide))
+
+
+WATCH = ProjectAim(
+    title="Watch live traffic",
+    about="A model judges your product’s outputs as they come, people check a few a day, and you see the true rate.",
+    order=60,
+    file="Add a day of traffic, such as your product’s replies. Your application can send the rest later.",
+    steps=[
+        FILE,
+        QUESTION,
+        LABELLER,
+        start_step(
+            "Say how many labels people can give a day, and see what a day will cost.",
+            lambda guide: status.latest(guide.project),
+            lambda guide: {"stream": WatchForm},
+        ),
+        AimStep("label", "Label a sample", _sample_todo),
+    ],
+    result=_result,
+    evident=lambda project: project.streams.exists(),
+    fits=lambda question: question.one_label,
+)

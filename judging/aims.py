@@ -1,0 +1,339 @@
+"""The step of an aim that chooses its model, and the dollars that a start will cost."""
+
+from typing import Any
+
+from django import forms
+from django.urls import reverse
+
+from annotation.aims import MODEL_WORDS
+from annotation.columns import sampled_items
+from annotation.ready_made import CellReader
+from judging import actions, connections, labellers, probing
+from judging.kinds import kind_named
+from judging.models import Connection, Labeller, Version
+from judging.providers import PROVIDERS
+from judging.runs.selection import CostEstimate, estimate, estimate_anew
+from judging.templatetags.judges import dollars
+from projects.aims.forms import QuotedForm, StepForm
+from projects.aims.guide import Advice, AimStep, Button, Guide
+from projects.models import Project, Scheme
+from projects.options import Layout
+from projects.tables import BadRow, as_number
+from projects.words import count, free_name
+
+ASK_THE_OPERATOR = (
+    "Only the site’s operator, who made its first account, can connect a model. Ask them to open this page."
+)
+CONFIDENCE_WORDS = ("conf", "prob", "score")
+
+
+def _failed(connection: Connection | None) -> bool:
+    return bool(connection and connection.tested_at and not connection.test_passed)
+
+
+def working_connections(project: Project) -> list[Connection]:
+    """The language models that have not failed their last test, the newest first."""
+    return [each for each in connections.language_models(project).order_by("-id") if not _failed(each)]
+
+
+def working_labellers(guide: Guide) -> list[Labeller]:
+    """The labellers of the aim's questions whose connection has not failed its last test, the newest first."""
+    every = guide.project.labellers.select_related("connection").order_by("-id")
+    return [
+        each for each in every if not _failed(each.connection) and labellers.schemes_of(each, guide.schemes)
+    ]
+
+
+def _add_labeller(form: StepForm, name: str, kind: str, **parts: Any) -> None:
+    taken = form.project.labellers.values_list("name", flat=True)
+    actions.save_labeller(form.actor, None, free_name(name[:90], taken), kind, **parts)
+
+
+def _answer_columns(guide: Guide) -> list[str]:
+    """The hidden columns that mostly hold answers to the aim's question, those named like a model's first."""
+    layout, rows = Layout.of(guide.project), sampled_items(guide.project)
+    readers = [CellReader(scheme.question, layout) for scheme in guide.schemes]
+
+    def holds_answers(column: str) -> bool:
+        filled = [row for row in rows if row.get(column) not in (None, "")]
+        read = (sum(each.read(row[column], row).value is not None for row in filled) for each in readers)
+        return 2 * max(read) > len(filled)
+
+    names = dict.fromkeys(name for row in rows for name in row if name not in layout.open_keys)
+    return sorted(filter(holds_answers, names), key=lambda name: not _is_a_models(name))
+
+
+def _is_a_models(column: str) -> bool:
+    return any(word in f"{column.lower()}_" for word in MODEL_WORDS)
+
+
+def _is_share(cell: Any) -> bool:
+    try:
+        return 0 <= as_number(cell) <= 1
+    except BadRow:
+        return False
+
+
+class PredictionsForm(StepForm):
+    title = "Answers that are in my file"
+    about = "If a model has already answered, and its answers are a column of your file, no model is called."
+
+    field = forms.ChoiceField(label="Column with the model’s answers")
+    confidence_field = forms.ChoiceField(
+        label="Column with its confidence",
+        required=False,
+        help_text="A number from 0 to 1 for how sure the model was. It helps, and you can do without it.",
+    )
+
+    def prepare(self) -> None:
+        columns, rows = _answer_columns(self.guide), sampled_items(self.project)
+        self.offer("field", [(name, name) for name in columns], columns[0])
+        shown = Layout.of(self.project).open_keys
+        shares = [name for name, cell in rows[0].items() if name not in shown and _is_share(cell)]
+        likely = [name for name in shares if any(word in name.lower() for word in CONFIDENCE_WORDS)]
+        self.offer("confidence_field", [("", "None"), *zip(shares, shares, strict=True)], "".join(likely[:1]))
+
+    def save(self) -> None:
+        _add_labeller(self, self.cleaned_data["field"], "static", settings=self.cleaned_data)
+
+
+class KnownModelForm(StepForm):
+    title = "A model that is connected"
+    about = (
+        "The model gets your question, its answers and one item at a time. No item is sent until you start."
+    )
+
+    connection = forms.ChoiceField(label="Model")
+
+    def prepare(self) -> None:
+        self.offer("connection", [(each.pk, str(each)) for each in working_connections(self.project)])
+
+    def save(self) -> None:
+        connection = connections.language_models(self.project).get(pk=self.cleaned_data["connection"])
+        _add_labeller(self, connection.name, "llm", connection=connection)
+
+
+class ConnectForm(StepForm):
+    title = "Connect a model"
+    about = "Name a language model that this server can call. None of your items is sent until you start."
+    button = "Connect"
+    folded = ("input_price", "output_price")
+
+    provider = forms.ChoiceField(
+        label="Provider",
+        choices=[(name, each.title) for name, each in PROVIDERS.items() if each.chats and each.answers_live],
+    )
+    model = forms.CharField(label="Model", max_length=200, help_text="As the provider names it.")
+    base_url = forms.CharField(
+        label="Address",
+        max_length=500,
+        required=False,
+        help_text="Leave it empty for the provider’s usual one. Your own server has one like http://localhost:8001/v1.",
+    )
+    api_key = forms.CharField(
+        label="Key",
+        max_length=4000,
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="The provider’s API key. Your own server may need none.",
+    )
+    test = forms.BooleanField(
+        label="Test the connection now",
+        required=False,
+        initial=True,
+        help_text="The test is one call of a few words, which the provider bills like any other.",
+    )
+    input_price = forms.FloatField(
+        label="Dollars for a million tokens sent",
+        min_value=0,
+        required=False,
+        help_text="Without these two, the provider’s list price is used, where it is known.",
+    )
+    output_price = forms.FloatField(
+        label="Dollars for a million tokens received", min_value=0, required=False
+    )
+
+    def prepare(self) -> None:
+        self.mending = _failed_connection(self.project)
+        if self.mending:
+            self.initial = {name: getattr(self.mending, name, None) for name in self.fields} | {"test": True}
+
+    def connect(self) -> Connection:
+        given = dict(self.cleaned_data)
+        test, key = given.pop("test"), given.pop("api_key") or None
+        taken = connections.usable_by(self.project).values_list("name", flat=True)
+        name = self.mending.name if self.mending else free_name(given["model"][:90], taken)
+        untested = {"tested_at": None, "test_report": ""}
+        connection = connections.save_connection(self.project, name, api_key=key, **given, **untested)
+        self.actor.log("connection.saved", f"Saved the connection “{name}”.")
+        if test:
+            probing.start(self.project, connection)
+        return connection
+
+    def save(self) -> None:
+        self.connect()
+
+
+class ConnectLabellerForm(ConnectForm):
+    def save(self) -> None:
+        connection = self.connect()
+        if not connection.labellers.exists():
+            _add_labeller(self, connection.name, "llm", connection=connection)
+
+
+def _failed_connection(project: Project) -> Connection | None:
+    own = connections.language_models(project).filter(project=project)
+    return own.filter(test_passed=False).exclude(tested_at=None).order_by("-id").first()
+
+
+def _may_connect(guide: Guide) -> bool:
+    user = guide.actor.member and guide.actor.member.user
+    return bool(user and user.is_superuser)
+
+
+def _labeller_forms(guide: Guide) -> dict[str, type[StepForm]]:
+    columns = _answer_columns(guide)
+    ways: dict[str, type[StepForm]] = {"known": KnownModelForm} if working_connections(guide.project) else {}
+    if _may_connect(guide):
+        ways = {"new": ConnectLabellerForm} | ways if _failed_connection(guide.project) else ways
+        ways["new"] = ConnectLabellerForm
+    if columns and _is_a_models(columns[0]) and not _failed_connection(guide.project):
+        return {"file": PredictionsForm, **ways}
+    return ways | ({"file": PredictionsForm} if columns else {})
+
+
+def _connection_forms(guide: Guide) -> dict[str, type[StepForm]]:
+    return {"new": ConnectForm} if _may_connect(guide) else {}
+
+
+def _model_todo(guide: Guide, step: AimStep, text: str, ready: bool) -> Advice | None:
+    if ready:
+        testing = probing.under_way(guide.project)
+        untested = testing and Connection.objects.filter(pk__in=testing, tested_at=None).exists()
+        return (
+            Advice("The model is being asked one short question.", heading="Testing the connection")
+            if untested
+            else None
+        )
+    if not (step.forms and step.forms(guide)):
+        return Advice(text, detail=ASK_THE_OPERATOR)
+    url = guide.url("aim-step", "model")
+    if failed := _failed_connection(guide.project):
+        said = f"The test of {failed.model} failed. {failed.test_report}"
+        return Advice(
+            said, [Button("Correct the connection", url)], "Check its address, its name and its key."
+        )
+    return Advice(text, [Button(step.title, url)])
+
+
+def _labeller_todo(guide: Guide) -> Advice | None:
+    text = "Connect a language model, or use a model’s answers that are already in your file."
+    return _model_todo(guide, LABELLER, text, bool(working_labellers(guide)))
+
+
+def _connection_todo(guide: Guide) -> Advice | None:
+    text = "Connect the language model that will follow your instructions."
+    return _model_todo(guide, CONNECTION, text, bool(working_connections(guide.project)))
+
+
+LABELLER = AimStep("model", "Choose the model", _labeller_todo, True, _labeller_forms, repeatable=True)
+CONNECTION = AimStep("model", "Connect a model", _connection_todo, True, _connection_forms, repeatable=True)
+
+
+def in_dollars(cost: CostEstimate, work: str) -> tuple[str, str]:
+    """A `Quote`'s dollars and their note. `work` says what the calls are for."""
+    if not cost.calls:
+        return "$0", "The model’s answers are there already, so it is not called."
+    calls = f"About {count(cost.calls, 'call')} {work}."
+    if cost.cost_usd is None:
+        tokens = f"That is about {cost.input_tokens:,} tokens sent and {cost.output_tokens:,} received."
+        return (
+            "Not known",
+            f"{calls} {tokens} No price is known for this model. You can set one on its connection.",
+        )
+    if not cost.cost_usd:
+        return "$0", f"{calls} Its price is nothing, as for a model on your own server."
+    over = (
+        f" The project’s limit leaves {dollars(cost.left_usd)}, so it would pause there." * cost.over_budget
+    )
+    return f"About {dollars(cost.cost_usd)}", f"{calls} {' '.join(cost.notes)}{over}"
+
+
+class ModelStartForm(QuotedForm):
+    """A start that uses a model, which is a choice only where the project has several."""
+
+    model = forms.ChoiceField(label="Model")
+
+    def offer_models(self, found: list[Any]) -> None:
+        self.models = {str(each.pk): each for each in found}
+        self.offer("model", [(pk, str(each)) for pk, each in self.models.items()], str(found[0].pk))
+        if len(found) == 1:
+            self.fields["model"].widget = forms.HiddenInput()
+
+    @property
+    def connection(self) -> Connection | None:
+        raise NotImplementedError
+
+    def links(self) -> list[Button]:
+        found = [Button("Edit the question", reverse("admin:projects_scheme_change", args=[self.asked.pk]))]
+        if _may_connect(self.guide):
+            found.append(Button("Use another model", self.guide.url("aim-step", "model")))
+            if self.connection:
+                edit = reverse("admin:judging_connection_change", args=[self.connection.pk])
+                found.append(Button("Edit the connection or its price", edit))
+        return found
+
+
+class LabellerStartForm(ModelStartForm):
+    def prepare(self) -> None:
+        super().prepare()
+        self.offer_models(working_labellers(self.guide))
+
+    @property
+    def labeller(self) -> Labeller:
+        return self.models[self.value("model")]
+
+    @property
+    def connection(self) -> Connection | None:
+        return self.labeller.connection
+
+    def model_cost(self, items: int | None = None) -> CostEstimate:
+        """The cost of the items that the labeller has yet to answer, or of this many new ones."""
+        if not labellers.schemes_of(self.labeller, [self.asked]):
+            return CostEstimate(0, 0)  # saving refuses it, and says why
+        version = labellers.current_version(self.labeller, self.asked)
+        if items is not None and kind_named(version.kind).calls_model:
+            return estimate_anew(version, items)
+        return estimate(version)
+
+
+class JudgeStartForm(ModelStartForm):
+    def prepare(self) -> None:
+        super().prepare()
+        self.offer_models(working_connections(self.project))
+
+    @property
+    def connection(self) -> Connection:
+        return self.models[self.value("model")]
+
+    def model_cost(self, rubric: str, items: int) -> CostEstimate:
+        return estimate_anew(_unsaved_judge(self.project, self.asked, self.connection, rubric), items)
+
+
+def _unsaved_judge(project: Project, scheme: Scheme, connection: Connection, rubric: str) -> Version:
+    """The version that a new judge would have, for an estimate that stores nothing."""
+    kind, labeller = kind_named("judge"), Labeller(project=project, kind="judge")
+    settings = kind.Settings()
+    return Version(
+        labeller=labeller,
+        scheme=scheme,
+        kind="judge",
+        rubric=rubric,
+        examples=[],
+        settings=settings.model_dump(mode="json"),
+        pins=kind.pins(labeller, scheme, settings, connection),
+        connection=connection,
+        provider=connection.provider,
+        model=connection.model,
+        method=str(kind.method(scheme, settings, connection)),
+    )

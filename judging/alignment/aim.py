@@ -1,0 +1,133 @@
+"""The aim of aligning a judge: a rubric, a random sample that people label, one run, and the verdict."""
+
+from django import forms
+
+from annotation.aims import FILE, QUESTION, invite_button, label_button
+from judging.aims import CONNECTION, JudgeStartForm, in_dollars
+from judging.alignment import judges, reference, running
+from judging.alignment.scoring import NO_VERDICT
+from judging.alignment.store import JudgeScores
+from judging.labellers import MAX_RUBRIC
+from judging.models.alignment import DEFAULT_REFERENCE, FEWEST_FOR_A_VERDICT, Judge
+from projects import panels
+from projects.aims.forms import Quote, start_step
+from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
+from projects.errors import Conflict
+from projects.templatetags.ui import estimate
+from projects.words import count
+
+KAPPA = "Kappa measures agreement: 0 is no better than chance, and 1 is perfect."
+
+
+class AlignForm(JudgeStartForm):
+    about = (
+        "A judge is a model that follows your rubric. People label a random sample without seeing its answers. "
+        "The judge then labels the same items, and you learn whether it agrees with them."
+    )
+    folded = ("size",)
+
+    rubric = forms.CharField(
+        label="Rubric",
+        required=False,
+        max_length=MAX_RUBRIC,
+        widget=forms.Textarea({"rows": 5, "dir": "auto"}),
+        help_text="Tell the judge how to decide. It gets your question and its answers anyway, so this may be empty.",
+    )
+    size = forms.IntegerField(
+        label="Items in the sample",
+        min_value=FEWEST_FOR_A_VERDICT,
+        max_value=judges.MAX_REFERENCE,
+        initial=DEFAULT_REFERENCE,
+        help_text="With under 100, a revised rubric has too few unread items left for a verdict.",
+    )
+
+    def quote(self) -> Quote:
+        size = min(self.value("size"), self.project.size)
+        cost = self.model_cost(self.value("rubric") or "", size)
+        note = "One for each item of the sample. A close verdict may call for a second sample."
+        return Quote(
+            f"{size:,}", note, *in_dollars(cost, "for one run. Each revised rubric costs that again")
+        )
+
+    def save(self) -> None:
+        if self.project.size < FEWEST_FOR_A_VERDICT:
+            raise Conflict(
+                f"A verdict takes {FEWEST_FOR_A_VERDICT} items, and the project has {self.project.size}. Import more."
+            )
+        given = self.cleaned_data
+        judges.create(self.actor, self.asked, self.connection, given["rubric"], reference_size=given["size"])
+        panels.change(self.actor, "assignment", {"order": "engine"})
+
+
+def _judge(guide: Guide) -> Judge:
+    return judges.judges_of(guide.project).order_by("id")[0]
+
+
+def _sample_todo(guide: Guide) -> Advice | None:
+    judge = _judge(guide)
+    trust = JudgeScores(judge).latest().trust(judges.current(judge))
+    if not trust.number:
+        draw = Button("Draw a random sample", judge.url("judge-sample"), posts=True)
+        buttons = [draw] if reference.can_draw(judge) else [Button("Open the judge", judge.url("judge"))]
+        return Advice(trust.statement, buttons)
+    if not trust.waiting:
+        return None
+    return Advice(
+        f"People have {count(trust.waiting, 'more item')} to label, of a random sample of {trust.size:,}.",
+        [label_button(guide), invite_button(guide)],
+        "The judge’s answers stay hidden, so that yours can measure it.",
+        (max(trust.size - trust.waiting, 0), trust.size),
+    )
+
+
+def _run_todo(guide: Guide) -> Advice | None:
+    judge = _judge(guide)
+    version = judges.current(judge)
+    run, scores = running.last_run(version), JudgeScores(judge).latest()
+    if not scores.trust(version).not_run:
+        return None
+    if run and not run.job.ended:
+        follow = Button("Follow the run", run.get_absolute_url())
+        return Advice(run.job.message or "This page follows it.", [follow], heading="The judge is labelling")
+    dollars, note = in_dollars(running.RunPlan(version, running.sample(scores)).estimate(), "are needed")
+    return Advice(
+        "The sample is labelled. Now have the judge label the same items.",
+        [Button("Run the judge", judge.url("judge-run"), posts=True)],
+        f"Cost: {dollars.lower()}. {note}",
+    )
+
+
+def _result(guide: Guide) -> Advice:
+    judge = _judge(guide)
+    trust = JudgeScores(judge).latest().trust(judges.current(judge))
+    scored = trust.score and trust.verdict != NO_VERDICT
+    detail = f"Its {trust.measure} is {estimate(trust.score)}. {KAPPA * ('kappa' in trust.measure)}"
+    buttons = [
+        Button("Read where it disagrees", judge.url("judge-items")),
+        Button("Revise the rubric", judge.url("judge-rubric")),
+        Button("See the whole report", judge.url("judge")),
+    ]
+    return Advice(trust.statement, buttons, detail if scored else "")
+
+
+ALIGN = ProjectAim(
+    title="Align a judge",
+    about="Have a model grade texts by your rubric, learn whether it agrees with people, and improve it.",
+    order=20,
+    file=f"Add at least {FEWEST_FOR_A_VERDICT} texts for the judge to grade, such as a chatbot’s replies.",
+    steps=[
+        FILE,
+        QUESTION,
+        CONNECTION,
+        start_step(
+            "Give the judge its rubric, and see what it takes to measure it.",
+            lambda guide: judges.judges_of(guide.project).exists(),
+            lambda guide: {"judge": AlignForm},
+        ),
+        AimStep("label", "Label a sample", _sample_todo),
+        AimStep("run", "Run the judge", _run_todo),
+    ],
+    result=_result,
+    evident=lambda project: judges.judges_of(project).exists(),
+    fits=lambda question: not question.free_text,
+)

@@ -1,0 +1,1 @@
+"""A project’s aim, and the steps that lead from a file to its result."""

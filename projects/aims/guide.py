@@ -1,0 +1,137 @@
+"""Aims and their steps. Only the choice of aim is stored: each step reads from the project whether it is done."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from django.urls import reverse
+
+from projects.access import Actor
+from projects.models import Project, Scheme
+from projects.names import Names
+from projects.options import Section
+from projects.schemes import Question
+
+if TYPE_CHECKING:
+    from projects.aims.forms import StepForm
+
+AIMS = Names("aim")  # each app's wiring adds its own
+
+
+class ChosenAim(Section):
+    section = "aim"
+
+    name: str = ""
+
+
+class Button(NamedTuple):
+    words: str
+    url: str
+    posts: bool = False
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What Overview says about the next step, or about the result. The first button is the thing to do."""
+
+    text: str
+    buttons: Sequence[Button] = ()
+    detail: str = ""
+    progress: tuple[int, int] | None = None  # how many are done, of how many
+    heading: str = ""  # in place of the step's title, while it waits for something else
+
+
+@dataclass(frozen=True)
+class AimStep:
+    """`todo` gives None once the step is done. Labelling cannot begin before the steps that are `setup`.
+
+    A step with `forms` has a page, which offers each of them by name. The first is the default.
+    """
+
+    name: str
+    title: str
+    todo: Callable[["Guide"], Advice | None]
+    setup: bool = False
+    forms: Callable[["Guide"], dict[str, "type[StepForm]"]] | None = None
+    repeatable: bool = False  # its page still opens once it is done
+
+
+@dataclass(frozen=True)
+class ProjectAim:
+    """`fits` says which questions it can use. `evident` recognises it in a project that has chosen no aim."""
+
+    title: str
+    about: str
+    order: int
+    file: str  # what the file should hold
+    steps: Sequence[AimStep]
+    result: Callable[["Guide"], Advice]
+    evident: Callable[[Project], bool]
+    fits: Callable[[Question], bool] = lambda question: True
+
+
+def all_aims() -> dict[str, ProjectAim]:
+    return dict(sorted(((name, AIMS.find(name)) for name in AIMS.paths), key=lambda each: each[1].order))
+
+
+def choose(actor: Actor, name: str) -> None:
+    """Set the aim. That changes what Overview leads to, and stops nothing that was started."""
+    aim = AIMS.find(name)
+    if ChosenAim(name=name).save(actor.project):
+        actor.log("settings.changed", f"Set the aim to “{aim.title}”.")
+
+
+def has_aim(project: Project) -> bool:
+    return ChosenAim.of(project).name in AIMS.paths
+
+
+@dataclass
+class Guide:
+    """Where a project stands on the way to its aim, as one manager sees it."""
+
+    actor: Actor
+
+    @property
+    def project(self) -> Project:
+        return self.actor.project
+
+    @property
+    def chosen(self) -> bool:
+        return has_aim(self.project)
+
+    @cached_property
+    def name(self) -> str:
+        """The chosen aim, or else the last in order that the project's contents show."""
+        if self.chosen:
+            return ChosenAim.of(self.project).name
+        return next(name for name, aim in reversed(all_aims().items()) if aim.evident(self.project))
+
+    @cached_property
+    def aim(self) -> ProjectAim:
+        return AIMS.find(self.name)
+
+    @property
+    def schemes(self) -> list[Scheme]:
+        """The schemes that the aim can use."""
+        return [scheme for scheme in self.actor.schemes if self.aim.fits(scheme.question)]
+
+    def url(self, page: str, *parts: object) -> str:
+        return reverse(page, args=[self.project.slug, *parts])
+
+    def first_undone(self, steps: Sequence[AimStep]) -> tuple[AimStep, Advice] | None:
+        """Steps are read in order, so each may take for granted that those before it are done."""
+        return next(((step, advice) for step in steps if (advice := step.todo(self))), None)
+
+    @cached_property
+    def next(self) -> tuple[AimStep, Advice] | None:
+        return self.first_undone(self.aim.steps)
+
+    @cached_property
+    def advice(self) -> Advice:
+        return self.next[1] if self.next else self.aim.result(self)
+
+    @property
+    def place(self) -> int:
+        """The number of steps that are done."""
+        return self.aim.steps.index(self.next[0]) if self.next else len(self.aim.steps)

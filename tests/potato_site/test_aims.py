@@ -1,0 +1,246 @@
+"""Each aim, walked as a newcomer would: by the first button on Overview, with the defaults of each form."""
+
+import re
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from annotation.models import Exposure
+from annotation.review import cases
+from certification.options import LabelBudget
+from projects import jobs
+from projects.aims.guide import ChosenAim, Guide
+from projects.models import Project, User
+from tests.cast import Person, add_items, join, make_project
+from tests.fake_model import Fail, FakeModel, verdict
+from tests.forms import send, submit, text
+
+pytestmark = pytest.mark.django_db
+OVERVIEW = "/p/study/overview"
+
+
+def truth(number):
+    return "good" if number % 5 < 2 + 2 * (number % 2) else "bad"
+
+
+def rows(items):
+    return [
+        {"id": n, "text": f"reply {n}", "version": "AB"[n % 2], "predicted": truth(n), "confidence": 0.9}
+        for n in range(items)
+    ]
+
+
+def by_truth(task):
+    return {"answer": truth(int(task["item"]["id"]))}
+
+
+@pytest.fixture
+def model():
+    with FakeModel(lambda call: verdict(truth(int(re.sub(r"\D", "", call.item[:12]) or 0)))) as server:
+        yield server
+
+
+class Newcomer:
+    def __init__(self, manager, aim):
+        User.objects.filter(pk=manager.user.pk).update(is_superuser=True)
+        self.client = manager.browser()
+        assert submit(self.client, "/new", aim=aim, name="Study").url == OVERVIEW
+        self.person = Person(Project.objects.get(slug="study").members.get())
+
+    @property
+    def project(self):
+        return self.person.actor.project
+
+    def guide(self):
+        jobs.drain()
+        return self.client.get(OVERVIEW).context["guide"]
+
+    def next_is(self, name):
+        """The first button of the next step, once every link of that step is known to open."""
+        step, advice = self.guide().next
+        assert step.name == name, advice
+        for button in advice.buttons:
+            assert button.posts or self.client.get(button.url, follow=True).status_code == 200
+        return advice.buttons[0].url
+
+    def take(self, name, query="", **values):
+        reply = submit(self.client, self.next_is(name) + query, values)
+        assert reply.status_code == 302 or "secret" in reply.context, reply.context["form"].errors
+        return reply
+
+    def add_file_and_question(self, items):
+        lines = [",".join(rows(1)[0]), *(",".join(map(str, row.values())) for row in rows(items))]
+        file = SimpleUploadedFile("replies.csv", "\n".join(lines).encode())
+        submit(self.client, self.client.post(self.next_is("file"), {"file": file}).url)
+        self.take("question", description="Is the reply good?")
+
+    def connect(self, model, **values):
+        self.take(
+            "model", "?way=new", provider="openai_compatible", model="fake", base_url=model.url, **values
+        )
+
+    def cost(self):
+        return self.client.get(self.next_is("start")).context["form"].quote()
+
+    def label_while(self, name):
+        for _ in range(12):
+            if not (guide := self.guide()).next or guide.next[0].name != name:
+                return
+            assert self.next_is(name) == "/p/study/annotate"
+            assert "Next step" not in text(self.client.get(f"{OVERVIEW}/next"))
+            self.person.label(by_truth, limit=guide.advice.progress[1] - guide.advice.progress[0])
+        raise AssertionError(guide.advice)
+
+    def result(self):
+        guide = self.guide()
+        assert guide.next is None, guide.advice
+        assert "The result is in" in text(self.client.get(f"{OVERVIEW}/next"))
+        assert text(self.client.get(OVERVIEW)).count(guide.advice.text) == 1
+        for button in guide.advice.buttons:
+            assert self.client.get(button.url, follow=True).status_code == 200
+        chosen = guide.name
+        ChosenAim().save(self.project)
+        assert Guide(self.person.actor).name == chosen  # a project with no aim gets the same Overview
+        return guide.advice.text
+
+
+def test_a_team(manager):
+    new = Newcomer(manager, "team")
+    new.add_file_and_question(12)
+    assert new.cost().labels == "About 14"
+    url = new.next_is("start")
+    recounted = submit(new.client, url, sharing="two", recount="1")
+    assert recounted.context["form"].quote().labels == "24" and not new.project.invitations.exists()
+    assert "/invite/" in send(new.client, url, recounted).context["secret"]
+    new.person.label(by_truth)
+    assert new.guide().advice.progress == (12, 24)
+    join(new.project, "coder").label(
+        lambda task: by_truth(task) if task["item"]["id"] != "0" else {"answer": "bad"}
+    )
+    assert new.next_is("review") == "/p/study/review"
+    cases.decide(new.person.actor, new.project.items.first(), new.project.schemes.get(), "good", "", None)
+    assert re.search(r"labelled the project’s 12 items. .* 91.7% of the time .* n = 12", new.result())
+
+
+def test_a_corpus_with_predictions_in_the_file(manager):
+    new = Newcomer(manager, "corpus")
+    new.add_file_and_question(150)
+    new.take("model")
+    assert new.project.labellers.get().settings["confidence_field"] == "confidence"
+    assert (new.cost().labels, new.cost().dollars) == ("50 to 150", "$0")
+    new.take("start")
+    assert LabelBudget.of(new.project).labels == 400
+    assert not Exposure.objects.exists()
+    new.label_while("label")
+    assert "at most 10%" in new.result()
+
+
+def test_a_research_question_spends_nothing_before_its_start(manager, model):
+    new = Newcomer(manager, "research")
+    new.add_file_and_question(40)
+    new.connect(model, test=None, input_price=1000, output_price=1000)
+    assert re.fullmatch(r"About \$\d+\.\d\d", new.cost().dollars)
+    url = new.next_is("start")
+    assert "the cost has changed" in text(submit(new.client, url, items=20))
+    page = new.client.get(url)
+    add_items(new.project, rows(44)[40:])
+    page = send(new.client, url, page)
+    assert "the cost has changed" in text(page)
+    jobs.drain()
+    assert not model.calls and not new.project.contracts.exists()
+    second_tab = new.client.get(url)
+    send(new.client, url, page)
+    send(new.client, url, second_tab)
+    assert new.project.contracts.count() == 1
+    new.label_while("label")
+    assert "good" in new.result()
+
+
+@pytest.mark.parametrize(
+    ("way", "values"), [("groups", {"by": "version"}), ("regression", {"predictors": "version"})]
+)
+def test_other_research_questions(manager, way, values):
+    new = Newcomer(manager, "research")
+    new.add_file_and_question(40)
+    new.take("model")
+    assert "predicted" not in str(
+        new.client.get(f"{new.next_is('start')}?way={way}").context["form"].columns()
+    )
+    new.take("start", f"?way={way}", **values)
+    assert new.project.contracts.get().kind == way
+    new.next_is("label")
+
+
+def test_comparing_versions(manager):
+    new = Newcomer(manager, "compare")
+    new.add_file_and_question(60)
+    new.take("model")
+    new.take("start", label="good")
+    new.label_while("label")
+    assert re.search("“B” is better than “A”", new.result())
+
+
+def test_a_judge(manager, model):
+    new = Newcomer(manager, "judge")
+    new.add_file_and_question(50)
+    new.connect(model)
+    assert (new.cost().labels, new.cost().dollars, len(model.calls)) == ("50", "Not known", 1)
+    new.take("start")
+    new.label_while("label")
+    new.client.post(new.next_is("run"))
+    assert "agrees well with people" in new.result()
+
+
+def test_traffic_begins_with_the_file(manager):
+    new = Newcomer(manager, "traffic")
+    new.add_file_and_question(40)
+    new.take("model")
+    assert new.cost().labels == "About 40 a day"
+    new.take("start")
+    new.label_while("label")
+    assert re.search("People would give “bad” to .* of the 40 items", new.result())
+
+
+def test_working_alone(manager, model):
+    new = Newcomer(manager, "solo")
+    new.add_file_and_question(100)
+    new.connect(model)
+    new.take("start")
+    new.label_while("beside")
+    assert "Hand over" in text(new.client.get(f"{OVERVIEW}/next"))
+    new.client.post(new.next_is("hand-over"))
+    new.label_while("label")
+    assert "at most 10%" in new.result()
+
+
+def test_a_failed_test_leads_back_to_the_connection(manager, model):
+    new = Newcomer(manager, "corpus")
+    new.add_file_and_question(12)
+    with FakeModel(lambda call: Fail(401, "wrong key")) as refusing:
+        new.connect(refusing)
+        assert "The test of fake failed" in new.guide().advice.text
+    new.take("model", base_url=model.url)
+    new.next_is("start")
+    assert (new.project.connections.count(), new.project.labellers.count()) == (1, 1)
+
+
+def test_steps_follow_the_project_and_only_the_operator_connects():
+    project = make_project(items=0, schemes=[], sections=[ChosenAim(name="judge")])
+    manager = join(project, "organiser", "manager")
+    client, steps = manager.browser(), "/p/reviews/overview/steps"
+    assert client.get(f"{steps}/start").url == "/p/reviews/overview"
+    add_items(project, 3)
+    assert "Write the question" in text(client.get("/p/reviews/settings"))
+    assert "Write the question" not in text(join(project, "coder").browser().get("/p/reviews/settings"))
+    client.post(
+        "/api/v1/projects/reviews/schemes",
+        {"name": "fine", "type": "radio", "labels": [{"name": "y"}, {"name": "n"}]},
+        format="json",
+    )
+    assert "Only the site’s operator" in text(client.get("/p/reviews/overview"))
+    client.post(f"{steps}/model?way=new", {"provider": "openai", "model": "any"})
+    assert not project.connections.exists()
+    client.delete("/api/v1/projects/reviews/schemes/fine")
+    assert Guide(manager.actor).next[0].name == "question"
+    submit(client, "/p/reviews/overview/aim", aim="team")
+    assert Guide(manager.actor).name == "team"
