@@ -52,10 +52,12 @@ def invite(page, role, people):
 
 def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
     manager = sign_up(visit, invitations.to_first_account(), "organiser")  # the link that the server prints
-    click(manager, "New project")
-    manager.get_by_label("Name").fill("Names")
+    manager.get_by_label("Label with a team").check()
+    manager.get_by_label("Name of the project").fill("Names")
+    axe(manager)
     click(manager, "Create the project")
 
+    click(manager, "Import a file")
     manager.get_by_label("File").set_input_files(
         {"name": "texts.csv", "mimeType": "text/csv", "buffer": CSV.encode()}
     )
@@ -63,9 +65,10 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
     manager.locator("[name=text_column]").select_option("sentence")
     manager.locator("[name=id_column]").select_option("key")
     manager.get_by_role("button", name="Import").click()
-    click(manager, "Go to the project")
+    click(manager, "Go to the next step")
 
-    click(manager, "Add a scheme")
+    click(manager, "Write the question")
+    click(manager, "Ask for another kind of answer")
     click(manager, "Span")
     manager.get_by_label("Name", exact=True).fill("names")
     manager.get_by_label("Question").fill("Mark people and places.")
@@ -78,14 +81,14 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
     expect(manager.get_by_text("Lina left Oslo")).to_be_visible()
 
     tab(manager, "Overview")
-    click(manager, "Change the assignment")
-    manager.get_by_label("Labels for each item").fill("2")
-    click(manager, "Save")
-    tab(manager, "Overview")
-    click(manager, "Invite by link")
-    for_annotators = invite(manager, "annotator", 2)
-    click(manager, "Back to the list")
-    click(manager, "Add invitation")
+    click(manager, "See the cost")
+    manager.get_by_label("People for each item").select_option("two")
+    click(manager, "Update the cost")
+    axe(manager)
+    click(manager, "Start, and get the link")
+    for_annotators = manager.locator("#secret").inner_text()
+    click(manager, "Go to the next step")
+    click(manager, "Invite people to help")
     for_reviewer = invite(manager, "reviewer", 1)
 
     for name, paris in (("coder1", "p"), ("coder2", "l")):

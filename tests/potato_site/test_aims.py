@@ -52,7 +52,7 @@ class Newcomer:
         return self.person.actor.project
 
     def guide(self):
-        jobs.drain()
+        jobs.drain(self.project)
         return self.client.get(OVERVIEW).context["guide"]
 
     def next_is(self, name):
@@ -71,7 +71,10 @@ class Newcomer:
     def add_file_and_question(self, items):
         lines = [",".join(rows(1)[0]), *(",".join(map(str, row.values())) for row in rows(items))]
         file = SimpleUploadedFile("replies.csv", "\n".join(lines).encode())
-        submit(self.client, self.client.post(self.next_is("file"), {"file": file}).url)
+        preview = submit(self.client, self.next_is("file"), file=file).url
+        self.client.get(preview)
+        jobs.drain(self.project)
+        submit(self.client, preview, text_column="1")
         self.take("question", description="Is the reply good?")
 
     def connect(self, model, **values):
@@ -146,7 +149,7 @@ def test_a_research_question_spends_nothing_before_its_start(manager, model):
     add_items(new.project, rows(44)[40:])
     page = send(new.client, url, page)
     assert "the cost has changed" in text(page)
-    jobs.drain()
+    jobs.drain(new.project)
     assert not model.calls and not new.project.contracts.exists()
     second_tab = new.client.get(url)
     send(new.client, url, page)
@@ -238,7 +241,7 @@ def test_steps_follow_the_project_and_only_the_operator_connects():
         format="json",
     )
     assert "Only the site’s operator" in text(client.get("/p/reviews/overview"))
-    client.post(f"{steps}/model?way=new", {"provider": "openai", "model": "any"})
+    client.post(f"{steps}/model?way=new", {"provider": "vllm", "model": "any"}, format="multipart")
     assert not project.connections.exists()
     client.delete("/api/v1/projects/reviews/schemes/fine")
     assert Guide(manager.actor).next[0].name == "question"

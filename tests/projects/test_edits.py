@@ -129,7 +129,7 @@ def test_every_settings_form_says_what_it_saw(project, first):
 @pytest.mark.parametrize(
     ("url", "values", "made"),
     [
-        ("/admin/projects/project/add/", {"name": "New"}, lambda _: Project.objects.filter(name="New")),
+        ("/new", {"name": "New", "aim": "team"}, lambda _: Project.objects.filter(name="New")),
         ("/p/reviews/settings/keys", {"name": "script"}, lambda project: project.keys),
         ("/admin/projects/apikey/add/?project={}", {"name": "script"}, lambda project: project.keys),
         ("/admin/projects/invitation/add/?project={}", {}, lambda project: project.invitations),
@@ -150,12 +150,12 @@ def test_a_form_sent_twice_creates_once(project, first, url, values, made):
 def test_a_repeat_does_nothing_while_the_first_is_under_way(first, monkeypatch):
     monkeypatch.setattr(middleware, "_key", lambda request: "form")
     cache.add("form", middleware.UNDER_WAY)
-    again = submit(first, "/admin/projects/project/add/", name="New")
+    again = submit(first, "/new", name="New", aim="team")
     assert "still being carried out" in text(first.get(again.url))
     assert not Project.objects.filter(name="New").exists()
 
 
 def test_a_refused_form_can_be_sent_again(first):
-    page = first.get("/admin/projects/project/add/")
+    page = first.get("/new")
     for _ in range(2):
-        assert "Nothing was saved" in text(send(first, "/admin/projects/project/add/", page, name=""))
+        assert "Nothing was saved" in text(send(first, "/new", page, name=""))

@@ -243,6 +243,9 @@ GET     settings                            annotator
 GET,POST settings/keys                      annotator {"name": "mine", "role": "annotator"}
 POST    settings/keys/$own_key/revoke       annotator
 GET     overview                            manager
+GET,POST overview/aim                       manager
+GET     overview/next                       manager
+GET,POST overview/steps/model               manager
 GET     preview                             manager
 GET,POST step                               annotator
 GET     settings/workers                    manager
@@ -403,6 +406,7 @@ GET     /solo/disagreements                 signed-in
 GET     /solo/review                        signed-in
 GET     /solo/annotate                      signed-in
 GET     /solo/edge-cases                    signed-in
+GET,POST /new                               founder
 GET,POST /new-from-file                     founder
 GET     /admin/                             founder
 GET     /admin/projects/                    founder

@@ -16,23 +16,23 @@ pytestmark = pytest.mark.django_db
 PAGE, API = "/p/reviews/overview", "/api/v1/projects/reviews/progress"
 
 
-def test_the_checklist_leads_to_the_first_label():
+def test_a_project_with_no_aim_is_led_to_its_first_label():
     project = make_project(items=0, schemes=[])
     manager = join(project, "organiser", "manager")
     client = manager.browser()
 
     def step():
-        now = client.get(PAGE).context["now"]
-        assert all(client.get(url).status_code == 200 for words, url in now.links)
-        return now.title
+        now, advice = client.get(PAGE).context["guide"].next
+        assert all(client.get(each.url).status_code == 200 for each in advice.buttons)
+        return now.name
 
-    assert step() == "Add items"
+    assert step() == "file"
     add_items(project, 2)
-    assert step() == "Define a scheme"
+    assert step() == "question"
     schemes.add(manager.actor, name="words", type="text")
-    assert step() == "Invite people"
+    assert step() == "start"
     coder1 = join(project, "coder1")
-    assert step() == "Label"
+    assert step() == "label"
     coder1.label({"words": "fine"}, limit=1)
     assert "Labels a day" in text(client.get(PAGE))
 

@@ -24,14 +24,14 @@ pytestmark = pytest.mark.django_db
 API = "/api/v1/projects"
 
 
-def test_a_new_project_needs_only_a_name(manager):
+def test_a_new_project_needs_only_an_aim_and_a_name(manager):
     client = manager.browser()
-    assert submit(client, "/admin/projects/project/add/", name="Tweets 2").url == "/p/tweets-2/import"
+    assert submit(client, "/new", aim="team", name="Tweets 2").url == "/p/tweets-2/overview"
     project = Project.objects.get(slug="tweets-2")
     assert Assignment.of(project).labels_per_item == 1
     assert project.members.get().role == "manager"
     for name in ("Tweets 2", "???", "آراء"):
-        assert client.get(submit(client, "/admin/projects/project/add/", name=name).url).status_code == 200
+        assert client.get(submit(client, "/new", aim="team", name=name).url).status_code == 200
     assert Project.objects.count() == 5
 
 
