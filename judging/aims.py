@@ -91,7 +91,9 @@ class PredictionsForm(StepForm):
         shown = Layout.of(self.project).open_keys
         shares = [name for name, cell in rows[0].items() if name not in shown and _is_share(cell)]
         likely = [name for name in shares if any(word in name.lower() for word in CONFIDENCE_WORDS)]
-        self.offer("confidence_field", [("", "None"), *zip(shares, shares, strict=True)], "".join(likely[:1]))
+        self.offer(
+            "confidence_field", [("", "No column"), *zip(shares, shares, strict=True)], "".join(likely[:1])
+        )
 
     def save(self) -> None:
         _add_labeller(self, self.cleaned_data["field"], "static", settings=self.cleaned_data)

@@ -137,7 +137,7 @@ class DifferenceForm(EstimateForm):
             self.offer(field, choices, choices[0][1][place][0] if choices else None)
         if not choices:
             self.fields["group"].help_text = NO_VERSIONS
-        self.offer("paired", [("", "None"), *self.columns()])
+        self.offer("paired", [("", "No column"), *self.columns()])
         if "label" in self.fields:  # no default, since a wrong one would turn the verdict round
             labels = [(each.name, each.name) for each in self.asked.question.labels]
             self.offer("label", [("", "Choose an answer"), *labels])

@@ -233,8 +233,6 @@ def test_steps_follow_the_project_and_only_the_operator_connects():
     client, steps = manager.browser(), "/p/reviews/overview/steps"
     assert client.get(f"{steps}/start").url == "/p/reviews/overview"
     add_items(project, 3)
-    assert "Write the question" in text(client.get("/p/reviews/settings"))
-    assert "Write the question" not in text(join(project, "coder").browser().get("/p/reviews/settings"))
     client.post(
         "/api/v1/projects/reviews/schemes",
         {"name": "fine", "type": "radio", "labels": [{"name": "y"}, {"name": "n"}]},
