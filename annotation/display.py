@@ -57,10 +57,8 @@ def flat_texts(layout: Layout, fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def render_field(layout: Layout, field: DisplayField, value: Any) -> SafeString:
-    if field.type == "trace":
-        return trace(steps_of(value), _literal)
-    if field.type == "dialogue" or (field.type == "text" and is_conversation(value)):
-        return _dialogue(steps_of(value))
+    if field.type in ("trace", "dialogue") or (field.type == "text" and is_conversation(value)):
+        return render_steps(field, steps_of(value))
     render = _RENDERERS[field.type]
     if not isinstance(value, list):
         return render(value)
@@ -71,6 +69,10 @@ def render_field(layout: Layout, field: DisplayField, value: Any) -> SafeString:
     return format_html(
         '<ol class="item-list {}" dir="{}">{}</ol>', classes, direction(field_text(value)), parts
     )
+
+
+def render_steps(field: DisplayField, steps: Sequence[Step]) -> SafeString:
+    return trace(steps, _literal) if field.type == "trace" else _dialogue(steps)
 
 
 def one_line(value: Any) -> str:

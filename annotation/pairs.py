@@ -11,6 +11,10 @@ from projects.models import Item, Project, Scheme
 from projects.options import Layout
 from projects.schemes import Fields, Question
 from projects.schemes.pairwise import Pairwise, pairs_among
+from projects.schemes.per_step import PerStep
+from projects.traces import steps_text
+
+ITEMS_TRIED = 20
 
 
 def is_swapped(actor: Actor, item: Item) -> bool | None:
@@ -18,11 +22,12 @@ def is_swapped(actor: Actor, item: Item) -> bool | None:
 
     It follows from the project's secret seed, so it is the same at every visit. A page has one order.
     """
-    if not (pairs := pairs_among(scheme.question for scheme in actor.schemes)):
+    questions = [scheme.question for scheme in actor.schemes]
+    if not (pairs := [each for each in questions if each.pair or each.step_pair]):
         return None
     lot = blake2b(f"sides:{actor.project.seed}:{actor.person.pk}:{item.position}".encode(), digest_size=1)
     return (
-        all(each.options.shuffle_sides and each.sides(item.fields) for each in pairs)
+        all(each.options.shuffle_sides and (each.step_pair or each.pair.sides(item.fields)) for each in pairs)
         and lot.digest()[0] < 128
     )
 
@@ -31,15 +36,32 @@ def shown_item(layout: Layout, item: Item, schemes: Iterable[Scheme]) -> dict[st
     """The item as the browser gets it, with its `pairs`. Spans count into the fields as they were imported."""
     questions = [scheme.question for scheme in schemes]
     about = {"about": display.about_item(layout, item, questions)}
-    if not (pairs := pairs_among(questions)):
-        return display.shown_item(layout, item) | about
-    fields = dict(item.fields)
-    for question in pairs if not any(each.marks_text for each in questions) else ():
+    pairs, fields = pairs_among(questions), dict(item.fields)
+    marked = {each.text_key(layout.displayed_keys) for each in questions if each.marks_text}
+    for question in () if marked else pairs:
         if sides := question.sides(item.fields):
             values = sides if question.options.second_key else [list(sides)]
             fields |= dict(zip(question.side_keys, values, strict=True))
     shown = display.shown_item(layout, Item(external_id=item.external_id, fields=fields))
-    return shown | about | {"pairs": shown_pairs(layout, item.fields, pairs)}
+    if by_step := [each for each in questions if isinstance(each, PerStep) and each.further_keys]:
+        _keep_to_steps(layout, shown, by_step, marked)
+    return shown | about | ({"pairs": shown_pairs(layout, item.fields, pairs)} if pairs else {})
+
+
+def _keep_to_steps(layout: Layout, shown: dict[str, Any], questions: list[PerStep], marked: set[str]) -> None:
+    """Take what is shown under each step out of the fields, where it would give away its order and its systems."""
+    before = left = shown["fields"].copy()
+    for question in questions:
+        left = question.apart(left)
+    for field in layout.displayed:
+        if (key := field.key) in marked:
+            continue
+        if key not in left:
+            for part in ("fields", "html", "texts"):
+                shown[part].pop(key, None)
+        elif left[key] is not before[key]:
+            shown["html"][key] = display.render_steps(field, left[key])
+            shown["fields"][key] = shown["texts"][key] = steps_text(left[key])
 
 
 def shown_pairs(layout: Layout, fields: Fields, questions: Sequence[Pairwise]) -> list[dict[str, Any]]:
@@ -67,6 +89,8 @@ def pairwise_questions(project: Project) -> list[Pairwise]:
 
 def require_sides(project: Project, question: Question) -> None:
     """Refuse a pairwise question whose sides people would not see, or that the first item does not have."""
+    if isinstance(question, PerStep) and question.further_keys:
+        _require_supplied(project, question)
     if not (pair := question.pair):
         return
     displayed = Layout.of(project).displayed_keys
@@ -78,3 +102,22 @@ def require_sides(project: Project, question: Question) -> None:
     first = project.corpus().order_by("position").values_list("fields", flat=True).first()
     if first is not None and not pair.sides(first):
         raise Invalid(f"{question.name} does not fit the project’s first item. {pair.not_a_pair()}")
+
+
+def _require_supplied(project: Project, question: Question) -> None:
+    """Refuse a question about each step if no step of the first items has what it needs."""
+    layout = Layout.of(project)
+    first = list(project.corpus().order_by("position").values_list("fields", flat=True)[:ITEMS_TRIED])
+    shown = [layout.visible(fields) for fields in first]
+    wanted = next(filter(None, map(question.lacks, shown)), "")
+    if not wanted or any(map(question.on_item, shown)):
+        return
+    unshown = [key for key in question.further_keys if key in first[0] and key not in shown[0]]
+    raise Invalid(
+        f"{question.name} needs {wanted}, and the project’s first items have none. "
+        + (
+            f"The column {unshown[0]!r} must be a displayed field: list it under Settings, Display."
+            if unshown
+            else "Give it as a key of each step, or as a displayed column that lists a value for every step."
+        )
+    )

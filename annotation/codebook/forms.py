@@ -104,7 +104,7 @@ def _wanted(row: dict[str, Any]) -> Any:
 
 
 def option_names(kind: type[Question]) -> list[str]:
-    unused = ("turn_level",) if kind.about_steps else () if kind.per_step else STEP_OPTIONS
+    unused = ["turn_level"] * kind.about_steps
     return [name for name in kind.Options.model_fields if name not in ("display_logic", *unused)]
 
 

@@ -82,6 +82,10 @@ def require_answers_kept(scheme: Scheme, new: Question, dropped: set[int]) -> No
             asked = "each step" if old.about_steps else "the whole item"
             raise Conflict(f"The scheme {scheme.name} is in use as a question about {asked}. {NEW_NAME}")
         raise Conflict(f"The scheme {scheme.name} is in use as a {old.type}, not a {new.type}. {NEW_NAME}")
+    if len({getattr(each.options, "marks_json", False) for each in (old, new)}) > 1 and uses_of(scheme):
+        raise Conflict(
+            f"The scheme {scheme.name} is in use, and changing marks_json would move its spans. {NEW_NAME}"
+        )
     unreadable = {
         id_
         for id_, label in old.label_set.by_id.items()

@@ -12,7 +12,7 @@ from projects.errors import Invalid
 from projects.models import Project
 from projects.options import Layout
 from projects.schemes import Question
-from projects.schemes.steps import words_of
+from projects.schemes.step_items import words_of
 from projects.traces import steps_of
 
 LEVEL = 0.95

@@ -11,7 +11,6 @@ from annotation.export.writers import Columns, ColumnType
 from projects.errors import Invalid
 from projects.models import Project, Scheme
 from projects.options import Layout
-from projects.schemes.question import field_text
 from projects.tables.limits import COLUMNS
 
 Row = dict[str, Any]
@@ -46,17 +45,16 @@ KINDS: dict[frozenset[type], ColumnType] = {
 def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
     """One row an answer, with `ANSWER_COLUMNS`. `text` is the text that span offsets count into."""
     layout = Layout.of(project)
-    keys = layout.displayed_keys
-    questions = {each.name: (each.question, each.question.text_key(keys)) for each in project.schemes.all()}
+    questions = {each.name: each.question for each in project.schemes.all()}
     for item in items:
+        shown = layout.visible(item.fields)
         for answer in item.answers:
-            question, key = questions[answer.scheme]
-            text = field_text(item.fields.get(key))
+            question = questions[answer.scheme]
             yield {
                 "id": item.id,
                 "schema": answer.scheme,
                 "annotator": answer.annotator,
-                "value": question.export(answer.value, {key: item.fields.get(key)}),
+                "value": question.export(answer.value, shown),
                 "purpose": answer.purpose,
                 "visibility": answer.visibility,
                 "inclusion_probability": answer.inclusion_probability,
@@ -65,7 +63,7 @@ def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
                 "note": answer.note,
                 "seconds": answer.seconds,
                 "created_at": answer.created_at,
-                "text": text,
+                "text": question.text_of(shown),
                 "codebook_version": answer.codebook_version,
                 "earlier_meaning": not answer.present,
                 "shown_order": ORDERS[answer.swapped],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from judging.models import Version
 from labelstats.pair_bias import PairBias, pair_bias
 from projects import raw_sql
 from projects.access import Actor
+from projects.options import Layout
 from projects.reports import SUMMARY, Parts, StoredReport
 from projects.schemes.pairwise import share_of_a
+from projects.schemes.per_step import PerStep
 
 ALONE = "alone"  # the part that rests on no person's answer
 SEALED = "sealed"
@@ -59,17 +62,24 @@ class PairReport(StoredReport[Version]):
 
     def _rows(self, ids: list[int]) -> Iterator[tuple[float, ...]]:
         """The arguments of `pair_bias`, an item at a time."""
-        version, question = self.subject, self.subject.scheme.question.pair
+        version, question = self.subject, self.subject.scheme.question
+        pair, layout = question.pair or question.step_pair, Layout.of(self.project)
         people = {
-            each.item: question.consensus([question.read(answer.stored) for answer in each.answers])
+            each.item: [answer.stored for answer in each.answers]
             for each in by_item(version.scheme, EVIDENCE, "stored")
         }
         for some in raw_sql.batched(ids):
             rows = version.predictions.filter(item__in=some).values_list("item", "stored", "orders")
             said = {item: orders or [stored, None] for item, stored, orders in rows}
             for item, fields in raw_sql.fields_of(said):
-                answers = [*(each and question.read(each) for each in said[item]), people.get(item)]
-                yield *(share_of_a(each) if each else np.nan for each in answers), question.longer(fields)
+                given = [each and question.read(each) for each in (*said[item], *people.get(item, ()))]
+                if isinstance(question, PerStep):  # an item's steps are alike, so one stands for it
+                    if not (steps := question.steps_in(layout.visible(fields))):
+                        continue
+                    number, fields = Random(item).choice([*steps.items()])
+                    given = [each and question.by_step(each, {}).get(number) for each in given]
+                answers = [*given[:2], pair.consensus([each for each in given[2:] if each])]
+                yield *(share_of_a(each) if each else np.nan for each in answers), pair.longer(fields)
 
 
 def report(actor: Actor, version: Version, *, read_held_out: bool = False) -> dict[str, Any] | None:
@@ -77,7 +87,7 @@ def report(actor: Actor, version: Version, *, read_held_out: bool = False) -> di
 
     A judge's agreement with people covers its held-out part, so only a caller that counts the read gets it.
     """
-    if not version.scheme.question.pair:
+    if not (version.scheme.question.pair or version.scheme.question.step_pair):
         return None
     stored = PairReport(version).latest()
     figures = stored.part()

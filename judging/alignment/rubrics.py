@@ -148,11 +148,9 @@ def describe_question(question: Question) -> str:
 
 
 def _text(version: Version, case: Sequence[Mistake]) -> str:
-    item, pair = (
-        (case[0].fields, version.pins.get("headings"), version.pins.get("traces", ())),
-        case[0].question.pair,
-    )
-    return pair_text(pair, *item) if pair else item_text(*item)
+    question = case[0].question
+    item = question.for_model(case[0].fields), version.pins.get("headings"), version.pins.get("traces", ())
+    return pair_text(question.pair, *item) if question.pair else item_text(*item)
 
 
 def _case(version: Version, writers: Sequence[int], case: Sequence[Mistake], whole: bool) -> str:

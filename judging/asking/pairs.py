@@ -9,6 +9,8 @@ from judging.asking.prompts import Example, Verdict, as_data, item_text, storabl
 from judging.providers.base import CallError, Query, Remedy, Reply
 from projects.schemes import Fields
 from projects.schemes.pairwise import Pairwise, flips, mirror
+from projects.schemes.per_step import PerStep
+from projects.words import listed
 
 PLACEHOLDERS = ("(one side)", "(the other side)")  # for a preview of the prompt, which has no item
 
@@ -30,9 +32,27 @@ def pair_text(
     return "\n\n".join(filter(None, [rest, *(f"{caption}:\n{text}" for caption, text in placed)]))
 
 
-class PairAsker(Asker):
-    """The two prompts differ only in the order of the item's sides, so a change of answer is due to that alone."""
+class BothWays(Asker):
+    """The two prompts differ only in the order of the sides, so a change of answer is due to that alone."""
 
+    def read(self, fields: Fields, replies: Iterable[Reply]) -> Verdict:
+        left, answers = iter(replies), []
+        try:
+            for order in (0, 1):
+                answers.append(self._in_order(order, fields, left))
+                if answers[-1].value is None:
+                    return answers[-1]
+        except CallError as error:
+            if error.remedy != Remedy.SKIP:
+                raise
+            return Verdict(error=storable(str(error), 1000))
+        return self.of_both(*answers)
+
+    def of_both(self, as_given: Verdict, swapped: Verdict) -> Verdict:
+        raise NotImplementedError
+
+
+class PairAsker(BothWays):
     question: Pairwise
 
     def __init__(
@@ -66,17 +86,45 @@ class PairAsker(Asker):
     def read(self, fields: Fields, replies: Iterable[Reply]) -> Verdict:
         if not self.question.sides(fields):
             return Verdict(error=f"{self.question.not_a_pair()} The model was not asked.")
-        left, answers = iter(replies), []
-        try:
-            for order in (0, 1):
-                answers.append(self._in_order(order, fields, left))
-                if answers[-1].value is None:
-                    return answers[-1]
-        except CallError as error:
-            if error.remedy != Remedy.SKIP:
-                raise
-            return Verdict(error=storable(str(error), 1000))
-        return _of_both(self.question, answers[0], _mirrored(answers[1]))
+        return super().read(fields, replies)
+
+    def of_both(self, as_given: Verdict, swapped: Verdict) -> Verdict:
+        return _of_both(self.question, as_given, _mirrored(swapped))
+
+
+class StepPairAsker(BothWays):
+    """Asks about the pairs of all steps in one call, and in a second with every pair swapped."""
+
+    def __init__(self, question: PerStep, settings: AskSettings, *args: Any, **options: Any) -> None:
+        once = settings.model_copy(update={"swap_order": False})
+        super().__init__(question, once, *args, **options)
+        self.wordings += Asker(question.turned(), once, *args, **options | {"examples": ()}).wordings
+
+    def query(self, fields: Fields, item_id: int | None = None, order: int = 0) -> Query:
+        return replace(
+            super().query(fields, item_id, order), examples=super().query(fields, item_id).examples
+        )
+
+    def of_both(self, as_given: Verdict, swapped: Verdict) -> Verdict:
+        """A step that flips is a tie. Where the scheme has none, the item has no verdict."""
+        first: Any = as_given.value
+        second = [each | {"value": mirror(each["value"])} for each in swapped.value or ()]
+        both = {a["step"]: (a["value"], b["value"]) for a, b in zip(first, second, strict=True)}
+        steps = [{"step": step, "value": self.question.step_pair.both_ways(*both[step])} for step in both]
+        flipped = listed(str(step) for step in both if flips(*both[step]))
+        note = f"With the sides swapped, it named another winner at these steps: {flipped}. " * bool(flipped)
+        return Verdict(
+            steps if all(each["value"] for each in steps) else None,
+            None if flipped else _mean_confidence(as_given, swapped),
+            (note + as_given.reasoning).strip(),
+            raw=as_given.raw,
+            orders=(first, second),
+        )
+
+
+def _mean_confidence(*verdicts: Verdict) -> float | None:
+    stated = [each.confidence for each in verdicts if each.confidence is not None]
+    return sum(stated) / len(stated) if stated else None
 
 
 def _mirrored(verdict: Verdict) -> Verdict:
@@ -88,8 +136,7 @@ def _of_both(question: Pairwise, first: Verdict, second: Verdict) -> Verdict:
     """Both verdicts are in the item's own order. One that flips has no confidence."""
     orders = str(first.value), str(second.value)
     value, steady, odds = question.both_ways(*orders), not flips(*orders), None
-    stated = [each.confidence for each in (first, second) if each.confidence is not None]
-    confidence = sum(stated) / len(stated) if stated and steady else None
+    confidence = _mean_confidence(first, second) if steady else None
     if value and (one := first.probabilities) and (other := second.probabilities):
         odds = {name: (one.get(name, 0) + other.get(name, 0)) / 2 for name in {**one, **other}}
     flipped = f"It answered {orders[0]}, but {orders[1]} with the sides swapped."

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from judging.asking.asker import Asker, AskSettings, ReadingSettings, method_for
 from judging.asking.caller import short_hash
-from judging.asking.pairs import PairAsker
+from judging.asking.pairs import PairAsker, StepPairAsker
 from judging.asking.prompts import WORDING, Example, Method, Verdict
 from judging.kinds.base import LabellerKind
 from judging.models import Connection, Labeller, Version
@@ -66,8 +66,9 @@ class LanguageModel(LabellerKind):
         own = question.target_field or layout.displayed_keys[0]
         if question.reads_item:  # offsets and step numbers count into the field that people answer about
             fields = list(dict.fromkeys([own, *fields]))
-        if question.pair and settings.fields:
-            fields = list(dict.fromkeys([*fields, *question.pair.side_keys]))
+        if settings.fields and (question.pair or question.about_steps):
+            further = (key for key in question.further_keys if key in layout.displayed_keys)
+            fields = list(dict.fromkeys([*fields, *further]))
         if connection is None:
             return {}
         method = str(self.method(scheme, settings, connection))
@@ -99,9 +100,10 @@ class LanguageModel(LabellerKind):
 
     def asker(self, version: Version) -> Asker:
         asking = {name: value for name, value in version.settings.items() if name in AskSettings.model_fields}
-        kind: Any = PairAsker if version.scheme.question.pair else Asker
+        question = version.scheme.question
+        kind: Any = PairAsker if question.pair else StepPairAsker if question.step_pair else Asker
         return kind(
-            version.scheme.question,
+            question,
             AskSettings.model_validate(asking),
             provider_named(version.provider),
             Method(version.method),

@@ -43,7 +43,6 @@ class BestWorst(Compound):
     shape = "best and worst"
     level = "vector"
     reads_item = scores_texts = True
-    per_step = False
     Options = BestWorstOptions
 
     @property
@@ -55,6 +54,17 @@ class BestWorst(Compound):
         texts = unpacked(fields.get(self.text_key(fields)))
         fits = isinstance(texts, list) and 2 <= len(texts) <= len(self.letters)
         return dict(zip(self.letters, map(field_text, texts), strict=False)) if fits else {}
+
+    @property
+    def further_keys(self) -> list[str]:
+        return [self.target_field] * bool(self.target_field)
+
+    def further_texts(self, fields: Fields) -> dict[str, str]:
+        return self.texts_in(fields)
+
+    def lacks(self, fields: Fields) -> str:
+        wanted = f"a list of 2 to {len(self.letters)} texts in {self.text_key(fields)!r}"
+        return "" if self.texts_in(fields) else wanted
 
     def _clean(self, value: object, fields: Fields) -> Picks:
         if not (texts := self.texts_in(fields)):

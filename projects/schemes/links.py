@@ -15,13 +15,12 @@ from projects.schemes.question import (
     Compound,
     Fields,
     Json,
-    LabelOptions,
     Question,
     Value,
     held_by_majority,
     json_object,
 )
-from projects.schemes.span import MAX_SPANS, extent_in, place_of_quote, quoted
+from projects.schemes.span import MAX_SPANS, OffsetOptions, WithOffsets, extent_in, place_of_quote, quoted
 
 ENDS = ("source", "target")
 
@@ -30,7 +29,7 @@ Extent = tuple[int, int]
 Link = tuple[Extent, Extent, str]
 
 
-class LinkOptions(LabelOptions):
+class LinkOptions(OffsetOptions):
     span_schema: str = Field(min_length=1, description="The span scheme whose spans are linked.")
     target_field: str = Field("", description="The displayed field that it marks, if not the main text.")
     undirected: list[str] = Field([], description="The labels whose links have no direction, one a line.")
@@ -40,13 +39,13 @@ class LinkOptions(LabelOptions):
     allowed_targets: dict[str, str] = Field({}, description="Limit where they end, in the same way.")
 
 
-class SpanLink(Compound):
+class SpanLink(WithOffsets, Compound):
     """Labelled links between two spans of a span scheme. A link holds the offsets of its source and its target."""
 
     type = widget = "span_link"
     shape = "links"
-    takes_labels = has_parts = has_classes = reads_item = True
-    per_step = by_chance = False
+    takes_labels = has_parts = has_classes = True
+    by_chance = False
     level = "parts"
     likeness_name = "F1"
     Options = LinkOptions
@@ -71,10 +70,14 @@ class SpanLink(Compound):
 
     def page_fault(self, others: Mapping[str, Question]) -> tuple[str, str] | None:
         spans = others.get(self.options.span_schema)
+        if spans is not None and spans.about_steps:
+            return "span_schema", f"It must be asked of each step, as {spans.name} is."
         if spans is None or not spans.marks_text:
             return "span_schema", f"There is no span scheme {self.options.span_schema!r}."
         if spans.options.target_field != self.options.target_field:
             return "target_field", f"It must be the field that {spans.name} marks."
+        if spans.options.marks_json != self.options.marks_json:
+            return "marks_json", f"It must mark a dialogue’s JSON if {spans.name} does, and only then."
         named = (name for by_label in self.allowed.values() for names in by_label.values() for name in names)
         unknown = next((name for name in named if spans.label_set.find(name) is None), None)
         return ("span_schema", f"{unknown!r} is not a label of {spans.name}.") if unknown else None

@@ -106,7 +106,7 @@ class Pairwise(Choice):
 
     type = widget = "pairwise"
     shape = "pair"
-    takes_labels = per_step = False
+    takes_labels = False
     Options = PairwiseOptions
 
     def __init__(
@@ -138,6 +138,18 @@ class Pairwise(Choice):
         if not isinstance(found, list) or len(found) != 2 or found[0] is found[1] is None:
             return None
         return _text_of(found[0]), _text_of(found[1])
+
+    @property
+    def further_keys(self) -> list[str]:
+        return self.side_keys
+
+    def further_texts(self, fields: Fields) -> dict[str, str]:
+        return dict(zip(self.options.captions, map(field_text, self.sides(fields) or ()), strict=False))
+
+    def lacks(self, fields: Fields) -> str:
+        if self.sides(fields) and all(fields.get(key) is not None for key in self.side_keys):
+            return ""
+        return f"two sides in {' and '.join(map(repr, self.side_keys))}"
 
     def not_a_pair(self) -> str:
         """The sentence for an item that has no two sides."""

@@ -107,7 +107,6 @@ class Question(ABC):
     reads_item: ClassVar[bool] = False  # it points into the field `text_key`, which `clean` and `export` need
     about_steps: ClassVar[bool] = False  # it names that field's steps by number, and has `by_step`
     scores_texts: ClassVar[bool] = False  # it has `text_scores`
-    per_step: ClassVar[bool] = True  # the question can be asked of each step
 
     # Comparing answers.
     level: ClassVar["Metric | None"] = None  # the level of measurement for Krippendorff's alpha
@@ -155,6 +154,24 @@ class Question(ABC):
         return None
 
     @property
+    def step_pair(self) -> Any:
+        """The `Pairwise` that the question asks of each step, if it asks one."""
+        return None
+
+    @property
+    def further_keys(self) -> list[str]:
+        """The fields that it needs beside a text, such as a pair's sides. A step that is asked must supply them."""
+        return []
+
+    def further_texts(self, fields: Fields) -> dict[str, str]:
+        """What those fields hold, by the caption under which it is read."""
+        return {}
+
+    def lacks(self, fields: Fields) -> str:
+        """What the question needs and this item does not have, if anything."""
+        return ""
+
+    @property
     def asked(self) -> str:
         """The whole question, for a reader who does not see the rest of the page."""
         return self.description
@@ -163,6 +180,11 @@ class Question(ABC):
     def allows_empty(self) -> bool:
         """Whether the empty list is an answer on a page."""
         return not self.options.required
+
+    @property
+    def empty_by_default(self) -> bool:
+        """Whether someone who enters nothing has answered "none"."""
+        return self.has_parts and self.allows_empty
 
     @property
     def unit_level(self) -> "Metric":
@@ -347,6 +369,7 @@ class Question(ABC):
             **self.options.model_dump(mode="json", exclude=set(STEP_OPTIONS)),
             "target_field": self.target_field,
             "allows_empty": self.allows_empty,
+            "empty_by_default": self.empty_by_default,
             "labels": [self._describe_label(label) for label in self.labels],
         }
 

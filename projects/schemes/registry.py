@@ -14,10 +14,11 @@ from projects.schemes.labels import Label
 from projects.schemes.links import SpanLink
 from projects.schemes.number import Number, Slider, VisualAnalogue
 from projects.schemes.pairwise import Pairwise
+from projects.schemes.per_step import for_each_step
 from projects.schemes.question import Question
 from projects.schemes.ranking import Ranking
 from projects.schemes.span import AnswerSpan, ErrorSpan, Span
-from projects.schemes.steps import FirstError, for_each_step
+from projects.schemes.steps import FirstError
 from projects.schemes.text import Text, TextEdit
 
 TYPES: dict[str, type[Question]] = {
@@ -51,8 +52,4 @@ def build(
     question = kind(name, description, checked, [Label.of(label, n) for n, label in enumerate(labels, 1)])
     if checked.turn_last and checked.turn_last < checked.turn_first:
         raise Invalid(f"{name}: its last step comes before its first.")
-    if kind.about_steps or not checked.turn_level:
-        return question
-    if not kind.per_step:
-        raise Invalid(f"A {type} scheme cannot be asked of each step.")
-    return for_each_step(kind)(question)
+    return for_each_step(kind)(question) if checked.turn_level and not kind.about_steps else question

@@ -17,10 +17,13 @@ from projects.schemes.question import (
     Json,
     LabelOptions,
     Question,
+    field_text,
     held_by_majority,
     json_object,
     plurality,
 )
+from projects.schemes.step_items import transcript
+from projects.traces import has_steps, steps_of
 
 MAX_SPANS = 1000
 
@@ -28,7 +31,36 @@ Spans = list[dict[str, Any]]
 Triple = tuple[int, int, str]
 
 
-class SpanOptions(LabelOptions):
+class OffsetOptions(LabelOptions):
+    marks_json: bool = Field(
+        False,
+        title="Mark a dialogue’s JSON",
+        description="As version 0.1.0 did. Otherwise a dialogue or a trace is marked as a transcript.",
+    )
+
+
+class WithOffsets(Question):
+    """A question whose answer holds offsets. In a dialogue or a trace they count into its transcript."""
+
+    reads_item = True
+
+    def _transcript(self, fields: Fields) -> str | None:
+        value = fields.get(self.text_key(fields))
+        return transcript(steps_of(value)) if not self.options.marks_json and has_steps(value) else None
+
+    def text_of(self, fields: Fields) -> str:
+        return self._transcript(fields) or super().text_of(fields)
+
+    def for_model(self, fields: Fields) -> Fields:
+        text = self._transcript(fields)
+        return {**fields, self.text_key(fields): text} if text else fields
+
+    def on_item(self, fields: Fields) -> Any:
+        text = self._transcript(fields)
+        return {"text": text} if text else None
+
+
+class SpanOptions(OffsetOptions):
     title: str = Field("", description="A heading above the labels.")
     target_field: str = Field("", description="The displayed field to mark, if not the main text.")
     snap_to_words: bool = Field(False, description="Widen each selection to whole words.")
@@ -37,12 +69,12 @@ class SpanOptions(LabelOptions):
     bad_text_label: str = Field("", description="Offer to skip the item, with these words as the reason.")
 
 
-class Span(Question):
+class Span(WithOffsets):
     """Labelled stretches of the text, which may overlap. Offsets are code points, the end excluded."""
 
     type = widget = "span"
     shape = "spans"
-    takes_labels = marks_text = has_parts = has_classes = reads_item = True
+    takes_labels = marks_text = has_parts = has_classes = True
     likeness_name = "F1"
     column: ClassVar[Literal["text", "spans"]] = "spans"
     takes_columns = ("spans",)
@@ -144,7 +176,6 @@ class AnswerSpan(Span):
 
     type = widget = "extractive_qa"
     shape = "answer span"
-    per_step = False
     Options = AnswerSpanOptions
 
     def __init__(
@@ -155,6 +186,26 @@ class AnswerSpan(Span):
     @property
     def allows_empty(self) -> bool:
         return bool(self.options.allow_unanswerable)
+
+    @property
+    def empty_by_default(self) -> bool:
+        return False
+
+    @property
+    def further_keys(self) -> list[str]:
+        return [self.options.question_field] * bool(self.options.question_field)
+
+    def further_texts(self, fields: Fields) -> dict[str, str]:
+        key = self.options.question_field
+        asked = field_text(fields.get(key)) if key != self.text_key(fields) else ""
+        return {"question": asked} if asked else {}
+
+    def lacks(self, fields: Fields) -> str:
+        key = self.options.question_field
+        return f"a question in {key!r}" if key and not field_text(fields.get(key)).strip() else ""
+
+    def on_item(self, fields: Fields) -> Any:
+        return (super().on_item(fields) or {}) | self.further_texts(fields) or None
 
     def _clean(self, value: object, fields: Fields) -> Spans:
         spans = super()._clean(value, fields)

@@ -82,9 +82,11 @@ class TextEdit(Text):
 
     type = widget = "text_edit"
     level = "parts"
-    per_step = False
     reads_item = True
     Options = TextEditOptions
+
+    def lacks(self, fields: Fields) -> str:
+        return "" if self.text_of(fields).strip() else "a text to edit"
 
     def units(self, value: str, fields: Fields) -> dict[int, Hashable]:
         """The edits: each is a stretch of the original's words, and the words that replace it."""

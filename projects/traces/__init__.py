@@ -3,7 +3,7 @@
 The client ships this folder too, through a link, so it imports nothing of the site's and its own imports are relative.
 """
 
-from .reading import is_conversation, is_trace, steps_of
+from .reading import has_steps, is_conversation, is_trace, steps_of
 from .steps import Step, steps_text
 
-__all__ = ["Step", "is_conversation", "is_trace", "steps_of", "steps_text"]
+__all__ = ["Step", "has_steps", "is_conversation", "is_trace", "steps_of", "steps_text"]

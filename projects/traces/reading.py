@@ -12,6 +12,8 @@ def steps_of(value: Any) -> list[Step]:
 
     A value of no known form has a step for each entry of a list, or for each line of a text.
     """
+    if isinstance(value, list) and value and isinstance(value[0], Step):  # they have been read already
+        return value
     found = parsed(value)
     if records := records_in(found):
         steps = read_records(records)
@@ -29,6 +31,14 @@ def is_trace(value: Any) -> bool:
     steps = read_messages(messages_in(found) or [])
     return bool(records_in(found)) or any(
         step.kind != "message" or step.seconds is not None for step in steps
+    )
+
+
+def has_steps(value: Any) -> bool:
+    """Whether a value is a trace or a dialogue in a known format. A lone message is neither."""
+    found = parsed(value)
+    return not isinstance(found, str) and bool(
+        records_in(found) or (messages_in(found) and not is_message(found))
     )
 
 

@@ -2,8 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 from annotation.models import Answer
-from tests.browser.label_page import finished, press, saved, shows, start_labelling
+from tests.browser.label_page import box_of, finished, mark, press, saved, shows, start_labelling
 from tests.cast import join
+from tests.projects.schemes.test_per_step import COLUMNS, SPANS, scheme_of, showing
 from tests.projects.schemes.test_steps import EACH, FIRST, ITEM, steps
 
 pytestmark = pytest.mark.browser
@@ -62,3 +63,47 @@ def test_each_step_is_answered_by_key_or_all_at_once_and_then_reviewed(visit, ax
     with page.expect_navigation():
         press(page, "2", "Enter")
     assert Answer.objects.decisions().get().value == steps("ok", "bad", "bad")
+
+
+def test_each_step_has_its_own_sides_texts_question_links_and_edit(visit, axe):
+    kinds = ("pairwise", "bws", "extractive_qa", "span_link", "text_edit")
+    schemes = [
+        SPANS,
+        *(scheme_of(type, turn_first=3) | {"name": type, "description": type} for type in kinds),
+    ]
+    _, page = start_labelling(visit, items=[COLUMNS] * 2, schemes=schemes, sections=[showing(COLUMNS)])
+    step = page.locator("#item [data-step='3']")
+    swapped = step.locator(".side").first.locator(".literal").text_content() == "Fly"
+    step.get_by_role("group", name="Step 3: pairwise").get_by_role("radio").first.check()
+    step.get_by_role("radio", name="Best: C").check()
+    step.get_by_role("radio", name="Worst: A").check()
+    expect(step.get_by_text("Where from?")).to_be_visible()
+    step.get_by_text("The text has no answer").click()
+    for words in ("Lina", "Oslo"):
+        step.locator(".span-text").first.scroll_into_view_if_needed()
+        box = box_of(step.locator(".span-text").first, words)
+        page.mouse.dblclick(box["left"] + 4, box["top"] + 4)
+        step.locator(".span-menu").first.get_by_role("button").first.click()
+    for words in ("Lina", "Oslo"):
+        step.locator(".link-ends").get_by_role("button", name=words).click()
+    step.get_by_role("textbox").fill("Lina left Bergen")
+    axe(page)
+    press(page, "Control+Enter")
+    shows(page, 1)
+    link = {"label": "a", "source": {"start": 3, "end": 7}, "target": {"start": 13, "end": 17}}
+    assert [value[-1]["value"] for _, scheme, value in saved() if scheme in kinds] == [
+        "AB"[swapped],
+        {"best": "C", "worst": "A"},
+        [],
+        [link],
+        "Lina left Bergen",
+    ]
+    assert Answer.objects.first().swapped == swapped
+
+
+def test_spans_on_a_trace_are_marked_in_its_transcript(visit):
+    _, page = start_labelling(visit, items=[ITEM], schemes=[SPANS | {"options": {}}])
+    mark(page, "Oslo", "1")
+    press(page, "Enter")
+    finished(page)
+    assert saved() == [("0", "spans", [{"start": 11, "end": 15, "label": "a"}])]

@@ -99,7 +99,8 @@ export class Form {
         this.showAsked();
         onChange();
       };
-      const block = new Block(swapped ? turned(question) : question, { ...context, changed, about: item.about?.[question.name], text: item.texts[key] ?? item.fields[key] ?? "" });
+      const about = item.about?.[question.name];
+      const block = new Block(swapped ? turned(question) : question, { ...context, changed, about, text: about?.text ?? item.texts[key] ?? item.fields[key] ?? "" });
       for (const part of [block.element, block.widget.surface, ...(block.widget.slots ?? [])]) part?.addEventListener("focusin", () => (this.active = block));
       return block;
     });
@@ -122,7 +123,8 @@ export class Form {
       const pair = this.item.pairs?.find(({ keys }) => keys.includes(field.key));
       if (pair) return pair.keys[0] === field.key && showPair(pair, this.swapped, surface);
       if (this.blocks.some(({ widget, question }) => widget.takes === field.key && !question.display_logic)) return null;
-      const body = surface(field.key) ?? showField(field, this.item);
+      const body = surface(field.key) ?? (Object.hasOwn(this.item.fields, field.key) && showField(field, this.item));
+      if (!body) return null; // its values stand under the steps
       for (const { question, widget } of this.blocks) if (this.targetOf(question) === field.key) widget.attach?.(body);
       return labelled(field.label, body);
     });

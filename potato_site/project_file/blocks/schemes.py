@@ -93,9 +93,11 @@ def _merge(load: Load, definition: Definition, position: int, before: dict[str, 
     if scheme:
         values = _newer({key: getattr(scheme, key) for key in said}, last.get("said", {}), said)
         kept = scheme.question.options.model_dump(mode="json") if values["type"] == scheme.type else options
-        values["options"] = (
-            _newer(kept, last.get("options", {}), options) if kept.keys() == options.keys() else kept
-        )
+        # An option that an earlier release lacked was at its default then, and a migration may have set it.
+        named = question.options.model_dump(exclude_defaults=True)
+        unsaid = {key: options[key] for key in options if key not in named and "options" in last}
+        earlier = unsaid | last.get("options", {})
+        values["options"] = _newer(kept, earlier, options) if kept.keys() == options.keys() else kept
     labels = LabelMerge(scheme, last)
     values["labels"] = labels.merged(definition.labels)
     scheme = _save(load, scheme or Scheme(project=load.project, name=question.name), values, labels.dropped)
@@ -273,7 +275,11 @@ class Schemes(Block):
         if shown is None:
             return
         shown.show_too(key for each in pairs_among(file.questions.values()) for key in each.side_keys)
-        shown.show_too(key for each in self._found for key in each.fields)
+        # What a question needs of each step may be a key of the steps, and so no column.
+        whole = (
+            each for each in self._found if not (each.question.about_steps and each.question.further_keys)
+        )
+        shown.show_too(key for each in whole for key in each.fields)
         keys = shown.layout.displayed_keys
         for each in self._found:
             if not each.question.text_key(keys):
@@ -325,7 +331,7 @@ def _entry(scheme: Scheme) -> dict[str, Any]:
     question = scheme.question
     entry = {"annotation_type": scheme.type, "name": scheme.name, "description": scheme.description}
     entry |= question.options.model_dump(mode="json", exclude_defaults=True)
-    if question.pair:
+    if question.pair or question.step_pair:
         entry["items_key"] = question.options.items_key  # in a file, its default is the text column
     if hasattr(question.options, "question_field"):
         entry["question_field"] = question.options.question_field  # in a file, its default is "question"

@@ -194,7 +194,10 @@ def test_potatos_saved_answers_are_read_or_counted_as_left_out(db, folder):
             entry("span_link", span_schema="span", link_types=[{"name": "a", "max_spans": 3}]),
             "A link joins two spans",
         ),
-        (entry("bws", turn_level=True), "cannot be asked of each step"),
+        (
+            entry("span_link", span_schema="span", labels=["a"], turn_level=True),
+            "must be asked of each step too",
+        ),
         (entry("text", turn_binding={"field": "text"}), "no effect without `turn_level: true`"),
         (entry("text", turn_level=True, turn_binding={"field": "other"}), "must be a displayed field"),
         (entry("pure_display", display_logic={}), "does not use this key"),

@@ -101,8 +101,6 @@ def test_each_shape_can_be_asked_of_a_step():
     spans = each("span")
     found = spans.from_reply(steps([{"text": "Graz", "label": "bad"}], [], []), ITEM)
     assert spans.export(found, ITEM)[0]["value"] == [{"start": 12, "end": 16, "label": "bad", "text": "Graz"}]
-    with pytest.raises(Invalid, match="cannot be asked of each step"):
-        each("pairwise", ())
 
 
 def test_each_step_is_settled_among_those_who_answered_it():

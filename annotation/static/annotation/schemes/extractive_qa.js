@@ -5,11 +5,10 @@ import { SpanEditor } from "../spans/editor.js";
 class AnswerEditor extends SpanEditor {
   constructor(question, context) {
     super(question, context);
-    const { fields, texts } = context.item;
-    const asked = texts[question.question_field] ?? fields[question.question_field];
+    const asked = context.about?.question;
     this.none = h("input", { type: "checkbox", oninput: () => this.sayNone(this.none.checked) });
     if (question.allow_unanswerable) this.status.before(h("label", { class: "choice note" }, this.none, h("span", { class: "choice-text" }, "The text has no answer"), keyHint("u")));
-    if (!asked || question.question_field === (question.target_field || Object.keys(fields)[0])) return;
+    if (!asked) return;
     this.takes = question.question_field;
     this.element.prepend(h("p", { class: "literal question-text", dir: "auto" }, asked));
   }

@@ -10,7 +10,7 @@ export default function spanLink(question, context) {
   const points = [...context.text];
   const wordsAt = ({ start, end }) => points.slice(start, end).join("");
   const { element: kinds, ticked, tick } = choiceList({ ...question, horizontal: true }, context, "radio");
-  const [advice, buttons, list] = [h("p", { class: "helptext", role: "status" }), h("div", { class: "buttons" }), h("ul", { class: "span-list link-list" })];
+  const [advice, buttons, list] = [h("p", { class: "helptext", role: "status" }), h("div", { class: "buttons link-ends" }), h("ul", { class: "span-list link-list" })];
   const seen = new Map(); // in review the spans are not on the page, so the ends of the links shown stand in for them
   let links = [];
   let source = null;

@@ -5,12 +5,13 @@ const MOST_BUTTONS = 12;
 
 /** Another question's widget, once for each step. */
 export default function steps(question, context) {
-  const one = { ...question.one, labels: question.labels }; // these have the page's keys
+  const one = { ...question.one, labels: question.labels, swapped: question.swapped }; // these have the page's keys and order
   const widgets = [];
-  const control = ({ number, text }) => {
+  const control = ({ number, text, about }) => {
     const title = `Step ${number}: ${question.title}`;
     const own = { ...one, title, name: one.marks_text ? one.name : `${one.name}:${number}`, horizontal: true };
-    const widget = one.create(own, { ...context, text });
+    const widgetOf = (name) => context.widgetOf(name)?.atStep?.(number);
+    const widget = one.create(own, { ...context, text, about, widgetOf });
     widgets.push(widget);
     const heading = context.several && h("span", { class: "step-question", dir: "auto", "aria-hidden": "true" }, question.title);
     return [heading, h("div", { role: "group", "aria-label": title }, widget.surface, widget.element)];
@@ -33,10 +34,10 @@ export default function steps(question, context) {
     const open = widgets.map(lacks);
     const [left, all] = [open.filter(Boolean).length, widgets.length];
     open.forEach((isOpen, at) => places.slots[at].classList.toggle("waits", isOpen && one.one_label && one.labels.some(({ key }) => key)));
-    const count = one.has_parts && one.allows_empty ? "Answer under the steps." : `Steps answered: ${all - left} of ${all}.`;
+    const count = one.empty_by_default ? "Answer under the steps." : `Steps answered: ${all - left} of ${all}.`;
     progress.textContent = all ? count : "This item has no step to ask about.";
     for (const part of [next, rest]) if (part) part.hidden = !left;
-    clear.hidden = !all || one.has_parts || one.free_text;
+    clear.hidden = !all || one.empty_by_default || one.free_text;
     for (const widget of widgets) widget.refresh?.();
   }
 
@@ -62,10 +63,11 @@ export default function steps(question, context) {
   const faultOf = (widget) => widget.problem?.() || (one.required && lacks(widget) && "This needs an answer.");
   const faulty = () => widgets.findIndex(faultOf);
   const shown = (name) => one.labels.find((label) => label.name === name)?.display ?? name;
-  const inWords = (value) => widgets[0]?.words?.(value) ?? ([value].flat().map((part) => shown(part.label ?? part)).join(", ") || "none");
+  const atStep = (step) => widgets[places.steps.findIndex(({ number }) => number === step)];
+  const inWords = ({ step, value }) => atStep(step)?.words?.(value) ?? ([value].flat().map((part) => shown(part.label ?? part)).join(", ") || "none");
 
   function words(value) {
-    const groups = Map.groupBy(value, (each) => inWords(each.value));
+    const groups = Map.groupBy(value, inWords);
     return [...groups].map(([said, given]) => `${said}: step${given.length > 1 ? "s" : ""} ${given.map(({ step }) => step).join(", ")}`).join("\n");
   }
 
@@ -76,6 +78,7 @@ export default function steps(question, context) {
     attach: (field) => places.attach(field),
     focus: () => places.go(Math.max(faulty(), 0)),
     problem: () => faulty() >= 0 && `Step ${places.steps[faulty()].number}: ${faultOf(widgets[faulty()])}`,
+    atStep,
     get,
     set,
     press,
