@@ -151,50 +151,45 @@ def removed(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "annotation/accidents/removed.html", context)
 
 
-def _ids(request: HttpRequest) -> list[str]:
+def _confirm_on_ids(
+    request: HttpRequest,
+    actor: Actor,
+    preview: Callable[[Actor, list[str]], list[str]],
+    act: Callable[[Actor, list[str]], HttpResponse],
+    verb: str,
+    **page: Any,
+) -> HttpResponse:
+    """`_confirm`, for something that is done to the items whose ids were typed."""
     typed = request.POST.get("ids") or request.GET.get("ids", "")
-    return list(dict.fromkeys(filter(None, map(str.strip, typed.splitlines()))))
+    ids = list(dict.fromkeys(filter(None, map(str.strip, typed.splitlines()))))
+    return _confirm(
+        request,
+        lambda: preview(actor, ids),
+        lambda: act(actor, ids),
+        title=f"{verb} {count(len(ids), 'item')}",
+        lead=listed(ids, 10),
+        ids="\n".join(ids),
+        back=_removed_page(actor),
+        **{"button": verb} | page,
+    )
 
 
 @project_page()
 def withdraw(request: HttpRequest, actor: Actor) -> HttpResponse:
-    ids = _ids(request)
-
-    def act() -> HttpResponse:
+    def act(actor: Actor, ids: list[str]) -> HttpResponse:
         messages.success(request, f"Withdrew {count(withdrawals.withdraw(actor, ids).size, 'item')}.")
         return redirect(_removed_page(actor))
 
-    return _confirm(
-        request,
-        lambda: withdrawals.preview(actor, ids),
-        act,
-        title=f"Withdraw {count(len(ids), 'item')}",
-        lead=listed(ids, 10),
-        ids="\n".join(ids),
-        button="Withdraw",
-        back=_removed_page(actor),
-    )
+    return _confirm_on_ids(request, actor, withdrawals.preview, act, "Withdraw")
 
 
 @project_page()
 def bring_back(request: HttpRequest, actor: Actor) -> HttpResponse:
-    ids = _ids(request)
-
-    def act() -> HttpResponse:
+    def act(actor: Actor, ids: list[str]) -> HttpResponse:
         messages.success(request, f"Brought back {count(len(versions.bring_back(actor, ids)), 'item')}.")
         return redirect(_removed_page(actor))
 
-    return _confirm(
-        request,
-        lambda: versions.preview_return(actor, ids),
-        act,
-        title=f"Bring back {count(len(ids), 'item')}",
-        lead=listed(ids, 10),
-        ids="\n".join(ids),
-        button="Bring back",
-        harmless=True,
-        back=_removed_page(actor),
-    )
+    return _confirm_on_ids(request, actor, versions.preview_return, act, "Bring back", harmless=True)
 
 
 class ErasureForm(forms.Form):
@@ -205,19 +200,17 @@ class ErasureForm(forms.Form):
 
 @project_page()
 def erase(request: HttpRequest, actor: Actor) -> HttpResponse:
-    ids, choice = _ids(request), ErasureForm(request.POST)
+    choice = ErasureForm(request.POST)
     with_ids = choice.is_valid() and choice.cleaned_data["with_ids"]
-    return _confirm(
+    return _confirm_on_ids(
         request,
-        lambda: erasure.preview(actor, ids, with_ids=with_ids),
-        lambda: redirect(erasure.erase(actor, ids, with_ids=with_ids)),
+        actor,
+        lambda *named: erasure.preview(*named, with_ids=with_ids),
+        lambda *named: redirect(erasure.erase(*named, with_ids=with_ids)),
+        "Erase",
         choice=choice,
         with_ids=with_ids,
-        title=f"Erase {count(len(ids), 'item')}",
-        lead=listed(ids, 10),
-        ids="\n".join(ids),
         button="Erase for good, with the ids" if with_ids else "Erase for good",
-        back=_removed_page(actor),
     )
 
 
