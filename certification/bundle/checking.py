@@ -144,7 +144,7 @@ def _problems(folder: Path, checked: Checked, expected_id: str | None) -> Iterat
         yield from _format_1_claims(looks, checked)
     else:
         yield from _text_hash_problems(folder, document, looks)
-        yield from _claims(document, looks, evidence, checked)
+        yield from _claims(document, looks, evidence, withdrawn, checked)
     yield from _stream_claims(folder, document, checked)
 
 
@@ -246,7 +246,11 @@ def _worded_alike(document: Json) -> bool:
 
 
 def _claims(
-    document: Json, looks: Sequence[RecomputedLook], evidence: Sequence[Json], checked: Checked
+    document: Json,
+    looks: Sequence[RecomputedLook],
+    evidence: Sequence[Json],
+    withdrawn: Collection[int],
+    checked: Checked,
 ) -> Iterator[str]:
     """Check that what each contract says of the project follows from its looks, and covers every item."""
     by_id = {look.id: look for look in looks}
@@ -270,8 +274,8 @@ def _claims(
                 if part.phase != Phase.FINISHED:
                     continue
                 look = by_id[cohort["certificate_id"]]
-                records.append(record := replace(look.record, question=look.now))
-                found = kind.conclude(record).tested(record).model_dump()
+                records.append(record := replace(look.record, question=look.now, gone_now=withdrawn))
+                found = kind.conclude(replace(record, gone_now=())).tested(record).model_dump()
                 if not matches(found, cohort["tested"]) or look.items != range(
                     part.population.start, part.population.stop
                 ):

@@ -125,6 +125,11 @@ def _of_items(loss: Loss, study: Study) -> Iterator[str]:
     kind, within = KINDS[study.kind], loss.items.filter(position__gte=study.start, position__lt=study.stop)
     if not (lost := within.count()):
         return
+    tests = study.looks.filter(alpha__isnull=False)
+    if 2 * lost >= study.size and tests.exists() and not Phase(study.phase).passed:
+        later = Look.objects.filter(scheme=study.scheme_id, start__gte=study.stop, alpha__isnull=False)
+        if later.exists():
+            yield "these items did not pass, so later items' certificates go stale, and need a look that counts theirs."
     draw = study.draws.filter(ended_at=None, look__isnull=False).first()
     drawn = within.filter(seals__holder=draw.holder).exists() if draw else False
     too_many = _too_many(lost + study.report.get("withdrawn_since", 0), study.size)

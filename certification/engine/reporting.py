@@ -6,6 +6,7 @@ Pages then only read them. Nothing here reads a sealed answer.
 import hashlib
 import time
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import cached_property
 from math import ceil, inf
 from typing import Any
@@ -273,7 +274,11 @@ def combined_of(scheme: Scheme, kind: ContractKind, terms: Terms, issued: list[C
     """One result from the certificates of a pooling kind's finished cohorts, given in the items' order."""
     if not issued:
         return {}
-    records = [looks.record_of(each.look, each.answers, each.groups, scheme) for each in issued]
+    gone = list(scheme.project.withdrawn().values_list("position", flat=True))
+    records = [
+        replace(looks.record_of(each.look, each.answers, each.groups, scheme), gone_now=gone)
+        for each in issued
+    ]
     column = column_of(scheme.project, kind.column(terms), issued[-1].look.stop)
     return plain(kind.combine(records, terms, column) | {"certificates": [each.short_id for each in issued]})
 

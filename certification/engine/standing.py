@@ -12,6 +12,7 @@ from annotation.models import Answer, Purpose, Request
 from certification import delivered, pins, truth
 from certification.cohorts import budget, people
 from certification.cohorts.cohort import NO_TIER, ids_at
+from certification.cohorts.look_count import passed_by_elimination
 from certification.engine import audits, draws, looks, losses
 from certification.engine.work import Work
 from certification.figures import Keeping, Result
@@ -96,6 +97,12 @@ def _standing_of(work: Work, certificate: Certificate) -> Standing:
     if certificate.status != Status.MET:
         phase = Phase.VIOLATED if certificate.status == Status.VIOLATED else Phase.INCONCLUSIVE
         return lapsed(phase, "", "A new look takes a new sample.")
+    if work.project.withdrawn_count and passed_by_elimination(certificate.look):
+        reason = (
+            "The certificate is stale: earlier items that did not pass have since been withdrawn, so this one may "
+            "have been kept for its luck."
+        )
+        return lapsed(Phase.STALE, reason, "A new look counts theirs too.")
     keeping = _keeping(work, certificate)
     if keeping.replaced:
         replaced = count(keeping.replaced, "accepted label has", "accepted labels have")

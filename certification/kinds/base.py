@@ -4,7 +4,7 @@ The engine keeps the records and asks the people; a kind only decides.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -82,6 +82,7 @@ class Record:
     stored_machine: Sequence[Any]
     answers: Sequence[truth.Recorded]
     groups: Mapping[str, str] = field(default_factory=dict)
+    gone_now: Collection[int] = ()  # the positions of the project's withdrawn items, for `combine`
 
     @cached_property
     def machine(self) -> list[Value | None]:
@@ -95,6 +96,11 @@ class Record:
     def withdrawn(self) -> np.ndarray:
         """A mask of the cohort's items that had been withdrawn when the look was frozen."""
         return self.arrays.get("withdrawn", np.zeros(len(self.arrays["tier"]), dtype=bool))
+
+    @property
+    def withdrawn_since(self) -> np.ndarray:
+        """A mask of the cohort's items that were withdrawn after that."""
+        return np.isin(self.start + np.arange(len(self.withdrawn)), list(self.gone_now)) & ~self.withdrawn
 
     @property
     def people(self) -> set[int]:

@@ -36,6 +36,7 @@ class Posed:
     names: list[list[str]]
     fewest: int = LEAST_SIZE  # labels that could answer it
     usual: int = USUAL_SIZE
+    lost: np.ndarray | None = None  # a mask, among the used items, of those withdrawn after the draw
 
     def size(self, asked: int | None) -> int:
         return asked or max(self.fewest, min(max(self.usual, USUAL_SIZE), MOST_BY_DEFAULT))

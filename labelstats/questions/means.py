@@ -1,14 +1,17 @@
 """The mean of each group of items, and the difference between two. A share is the mean of zeros and ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from labelstats.prevalence.design import Floats, Ints
+from labelstats.prevalence.estimation import without
 from labelstats.questions.design import Aim
 from labelstats.questions.estimand import NO_ANSWER, Estimand, Fitted
 from labelstats.questions.evidence import Evidence, Mask, Process
+
+ALL_GONE = "All of a group's items have been withdrawn."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,21 @@ class GroupMeans(Estimand):
         totals, known = np.bincount(self.groups, np.nan_to_num(answers)), np.isfinite(answers)
         counts = np.bincount(self.groups, known)
         return [float(total / count) if count else None for total, count in zip(totals, counts, strict=True)]
+
+    def sizes_without(self, lost: Mask | None) -> Ints:
+        return self.sizes if lost is None else np.bincount(self.groups[~lost], minlength=len(self.sizes))
+
+    def widened(self, found: list[Fitted], lost: Mask | None, evidence: Evidence) -> list[Fitted]:
+        """The figures for the items that are left. Somebody chose the `lost` ones, so they may hold anything."""
+
+        def wide(each: Fitted, size: int, left: int) -> Fitted:
+            if not left:
+                return Fitted(replace(each.estimate, value=None, lo=None, hi=None, reason=ALL_GONE))
+            return replace(
+                each, estimate=without(each.estimate, covered=size, lost=size - left, bounds=evidence.bounds)
+            )
+
+        return list(map(wide, found, self.sizes.tolist(), self.sizes_without(lost).tolist()))
 
     def _mean(
         self, members: Mask, evidence: Evidence, level: float, process: bool, value: float | None = None
@@ -82,6 +100,18 @@ class Difference(Estimand):
         span = evidence.bounds[1] - evidence.bounds[0]
         lo, hi = np.clip([value + reach.lo, value + reach.hi], -span, span).tolist()
         return [Fitted.of(value, lo, hi, reach, evidence, level)]
+
+    def widened(self, found: Fitted, lost: Mask | None, evidence: Evidence) -> Fitted:
+        """As `GroupMeans.widened`. Losing k of a group's N items moves its mean by at most k / N of the scale."""
+        own, sizes, left = found.estimate, self.means.sizes, self.means.sizes_without(lost)
+        if lost is None or own.lo is None or own.hi is None:
+            return found
+        if not left.all():
+            return Fitted(replace(own, value=None, lo=None, hi=None, reason=ALL_GONE))
+        span = evidence.bounds[1] - evidence.bounds[0]
+        moved = span * float((1 - left / sizes).sum())
+        wide = replace(own, lo=max(own.lo - moved, -span), hi=min(own.hi + moved, span))
+        return replace(found, estimate=wide, slack=(found.slack[0] + moved, found.slack[1] + moved))
 
     def sides(self, evidence: Evidence, level: float, *, process: bool = False) -> list[Fitted]:
         """The two groups' means, from the pseudo-outcomes of the difference, so that one less the other gives it."""

@@ -146,9 +146,37 @@ def test_withdrawing_every_case_of_a_rare_label_leaves_the_intervals_true():
     assert [each["pos"]["lo"] for each in (now["estimates"], now["by"]["a"])] == pytest.approx([0, 0])
 
 
+@pytest.mark.parametrize(
+    ("kind", "options"), [("groups", {}), ("difference", {"group": "a", "baseline": "b", "about": "items"})]
+)
+def test_a_small_group_widens_for_the_few_items_that_it_lost(kind, options, tmp_path):
+    rows = [row | {"outlet": "ab"[n >= 10]} for n, row in enumerate(reviews(200, positive=0, error=0))]
+    lab = Lab.of([row | {"truth": "pos"} if row["id"] in ("r0", "r1") else row for row in rows])
+    lab.contract(kind, by="outlet", label="pos", items=200, **options)
+    assert lab.finish()["groups"][0]["lo"] == pytest.approx(0.2)
+    now = withdraw(lab, ["r0", "r1"])
+    found = [(each["N"], each["lo"], each["hi"]) for each in now["groups"]]
+    assert found == [pytest.approx((8, 0, 0.25)), pytest.approx((190, 0, 0))]
+    assert now.get("difference", {"lo": 0})["lo"] == pytest.approx(0)
+    assert "the project's 198 items" in now["headline"] and verifies(lab, tmp_path)
+
+
+def test_undoing_an_earlier_import_that_did_not_pass_costs_the_one_that_did_a_look(lab, look, tmp_path):
+    lab.finish(answer=lambda task: {"sentiment": "neg"}, purposes=["certify"])
+    lab.add(reviews(120, start=120, error=0))
+    lab.finish()
+    batch = lab.project.batches.first()
+    assert "later items' certificates go stale" in " ".join(withdrawals.preview_undo(lab.host, batch))
+    undo(lab, batch)
+    assert lab.status()["status"] == "stale" and "kept for its luck" in lab.status()["headline"]
+    lab.retest()
+    assert lab.finish()["status"] == "met" and verifies(lab, tmp_path)
+    assert list(Look.objects.order_by("id").values_list("number", flat=True)) == [1, 2, 1, 3]
+
+
 def test_a_question_names_the_withdrawn_items_that_it_still_counts(tmp_path):
     lab = Lab.of(outlets(reviews(100)))
-    lab.contract("groups", by="outlet", label="pos", items=30)
+    lab.contract("regression", predictors=["outlet"], label="pos", items=30)
     lab.finish()
     assert "the project's 99 items and the 1 withdrawn or replaced since" in withdraw(lab, ["r0"])["headline"]
     assert verifies(lab, tmp_path)

@@ -133,11 +133,13 @@ def a_question_is_answered_only_for_every_item_and_allows_for_those_with_no_chan
             )
             if not gone
         ]
-        same((standing["covered"], standing["used"], covered(standing)), (len(items),) * 3)
+        live = {item.id for item in seen.world.live}
+        left = [item for item in items if item.id in live or standing["kind"] == "regression"]
+        same((standing["covered"], standing["used"], covered(standing)), (len(left),) * 3)
         reached = round(sum((1 / draw.arrays["probabilities"]).sum() for draw in draws))
         same(standing["left_out"], len(items) - reached)
         for group in standing.get("groups", ()):
-            same(group["N"], sum(item.fields["outlet"] == group["name"] for item in items))
+            same(group["N"], sum(item.fields["outlet"] == group["name"] for item in left))
         if (found := standing.get("difference")) and found["lo"] is not None:
             assert found["hi"] - found["lo"] >= standing["left_out"] / len(items), standing["headline"]
             same("not yet known" in standing["headline"], found["verdict"] == "unknown")

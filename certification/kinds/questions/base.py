@@ -6,6 +6,7 @@ cohort, and one result from all of them.
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -147,10 +148,14 @@ class QuestionKind(ContractKind):
             posed = self.posing.without(np.concatenate([each.withdrawn for each in records]), terms, cells)
         except Invalid as error:
             return result | {"reason": str(error)}
+        since = np.concatenate([each.withdrawn_since for each in records])
+        if self.allows_for_withdrawn and since.any():
+            posed, result["lost"] = replace(posed, lost=since[posed.used]), int(since.sum())
         answers = list(_answers(records, outcomes, posed.used))
         evidence = answers[0][1]
         counts = {
-            "used": len(evidence.strata),
+            "covered": result["covered"] - result.get("lost", 0),
+            "used": len(evidence.strata) - int(np.sum(posed.lost if "lost" in result else 0)),
             "left_out": int(evidence.uncovered.sum()),
             "sampled": len(evidence.positions),
             "unsettled": len(evidence.positions) - evidence.settled,

@@ -77,6 +77,7 @@ class DifferenceKind(QuestionKind):
     )
     Options = DifferenceOptions
     posing = BetweenGroups()
+    allows_for_withdrawn = True
     words = {**ABOUT_WORDS, "neither": "Neither", "higher": "A higher figure", "lower": "A lower figure"}
     limits = (
         *QuestionKind.limits,
@@ -136,16 +137,16 @@ class DifferenceKind(QuestionKind):
         reading, process = max(each.plan.get("reading", 1) for each in records), terms["about"] == "process"
         stated = records[0].terms["confidence"]  # a release check may ask for more
         level = max(terms["confidence"], level_at_look(stated, reading))
-        [found] = estimand.fit(evidence, level, process=process)
+        found = estimand.widened(estimand.fit(evidence, level, process=process)[0], posed.lost, evidence)
         verdict, more = verdict_of(terms, found.estimate.lo, found.estimate.hi), None
         if verdict == UNKNOWN:
             more = labels_to_tell(found, _threshold(terms), len(machine), level_at_look(stated, reading + 1))
         means = estimand.means
         groups = zip(
             posed.names,
-            estimand.sides(evidence, level, process=process),
+            means.widened(estimand.sides(evidence, level, process=process), posed.lost, evidence),
             means.exact(machine),
-            means.sizes,
+            means.sizes_without(posed.lost),
             strict=True,
         )
         return {

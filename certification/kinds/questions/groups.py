@@ -49,7 +49,7 @@ class GroupsKind(QuestionKind):
     Options = GroupsOptions
     posing = ByGroup()
     words = {**ABOUT_WORDS, "": "It holds no dates"}
-    several = True
+    several = allows_for_withdrawn = True
 
     def check(self, question: Question, options: GroupsOptions) -> None:
         super().check(question, options)
@@ -69,6 +69,7 @@ class GroupsKind(QuestionKind):
         assert isinstance(means, GroupMeans)
         for outcome, evidence, machine in answers:
             found = means.fit(evidence, terms["confidence"], process=terms["about"] == "process")
+            found = means.widened(found, posed.lost, evidence)
             rows += [
                 {
                     "name": ", ".join(values),
@@ -78,7 +79,7 @@ class GroupsKind(QuestionKind):
                     "N": size,
                 }
                 for values, each, alone, size in zip(
-                    posed.names, found, means.exact(machine), means.sizes, strict=True
+                    posed.names, found, means.exact(machine), means.sizes_without(posed.lost), strict=True
                 )
             ]
         return {"groups": rows, "columns": self.posing.named(terms)}

@@ -73,6 +73,10 @@ def basis(result: Result, figures: Sequence[Result], subject: str) -> str:
     sentence = f"{which} from {count(result['sampled'], 'blind item')}, and about {behind}{subject}{among}."
     unseen = f" No sample covers {count(result['left_out'], 'item')}, so any answer there is allowed for."
     unsettled = f" Any answer is allowed for on {count(result['unsettled'], 'skipped or tied item')}."
+    if lost := result.get("lost"):
+        sentence += (
+            f" Any answer is allowed for on {count(lost, 'item')} withdrawn or replaced after the draw."
+        )
     return sentence + unsettled * bool(result["unsettled"]) + unseen * bool(result["left_out"])
 
 
