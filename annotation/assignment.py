@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from annotation import routing, turns
+from annotation import routing, signals, turns
 from annotation.models import IN_A_ROUND, MemberState, PendingItem, Purpose, Request
 from annotation.options import Assignment
 from projects import raw_sql
@@ -99,6 +99,7 @@ def fill_chunk(project: Project) -> None:
     )
     if begun := raw_sql.fetch(f"{fresh} AND {asked}", stretch):
         raw_sql.insert_rows(PendingItem, (*_COLUMNS, "schemes"), list(_remaining(project, begun, stretch)))
+    signals.handing_out.send(Request, project=project, stop=stretch[2])
     routing.apply(project, *stretch[1:])
     project.store(queue_rule=filled.rule, queue_upto=stretch[2], queue_round=filled.round)
 

@@ -10,7 +10,7 @@ from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from annotation import turns
+from annotation import signals, turns
 from annotation.models import MemberState, Purpose, Request
 from projects import raw_sql
 from projects.models import Item, Member, Project, Role, Scheme
@@ -52,6 +52,7 @@ def ask(
     Those that their display logic depends on are asked too.
     `machine` maps an item's id to {scheme id: stored value}, which a request that is not blind shows.
     """
+    signals.handing_out.send(Request, project=project, stop=project.item_count)
     now = raw_sql.db_time(timezone.now())
     free = raw_sql.db_time(not_before) if not_before else now
     shared = (project.pk, purpose.value, PRIORITY[purpose], blind, Request.Status.OPEN.value, "", free, now)

@@ -9,5 +9,6 @@ imported = Signal()  # project; imported answers were stored, or declared blind
 # project, items (ids); answers to them were excluded or restored, or the items were withdrawn
 excluded = Signal()
 restored = Signal()  # project; excluded answers are back, and `excluded` follows
+handing_out = Signal()  # project, stop; items before this position are about to be asked for
 queue_empty = Signal()  # project; somebody asked for work and there was none
 exposed = Signal()  # project; a bulk reveal may have left blind requests with nobody to answer them

@@ -14,7 +14,7 @@ from annotation.ledger import NEWCOMERS_EXPECTED
 from annotation.options import Assignment, PreAnnotation
 from annotation.ready_made import PreAnnotations
 from annotation.review import disputes
-from annotation.signals import answered, excluded, restored, skipped
+from annotation.signals import answered, excluded, handing_out, restored, skipped
 from projects.access import PREREQUISITES
 from projects.aims.guide import AIMS
 from projects.edits import CONSEQUENCES
@@ -43,7 +43,13 @@ def connect() -> None:
     on(restored, versions.follow_restored)
     on(excluded, disputes.follow_exclusion, grading.follow_exclusion)
     post_migrate.connect(exclusion.reserve_ids, apps.get_app_config("annotation"))
-    on(items_added, lazy("annotation.accidents.versions.follow_repeated_import"), assignment.prepare_queue)
+    on(
+        items_added,
+        lazy("annotation.accidents.versions.follow_repeated_import"),
+        assignment.prepare_queue,
+        listings.keep_up,
+    )
+    on(handing_out, listings.extend_acted_on)
     on(items_erased, lazy("annotation.subsets.actions.forget_erased"), known.drop_erased)
     on(scheme_changed, grading.follow_scheme, disputes.follow_scheme)
     on(instructions_changed, versions.record_all)
@@ -53,6 +59,7 @@ def connect() -> None:
         upkeep,
         reports.update_reports,
         listings.tidy,
+        listings.keep_up,
         assignment.prepare_queue,
         lazy("annotation.importing.jobs.finish_failed_import"),
     )

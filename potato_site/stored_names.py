@@ -22,6 +22,7 @@ JOBS = {
     "preview_upload": "annotation.importing.jobs.read_upload",
     "regrade_gold": "annotation.gold.grading.regrade",
     "remove_listings": "annotation.browsing.listings.remove_unused",
+    "extend_subsets": "annotation.browsing.listings.extend_subsets",
     "sort_items": "annotation.browsing.listings.sort_items",
     "collect_batches": "judging.runs.batches.waves.collect",
     "compare_late_verdicts": "judging.late_verdicts.fill_all",

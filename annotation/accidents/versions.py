@@ -57,7 +57,7 @@ def correct(actor: Actor, item: Item, fields: Mapping[str, Any]) -> Item:
     withdrawals.take_out(withdrawal, old)
     [new] = _add_versions(project, {item: corrected}, f"Correction of item {item.position + 1}")
     # Or mending a typo would hand a paused item to anyone.
-    ListingRow.objects.bulk_create(ListingRow(item=new, **row) for row in in_subsets)
+    ListingRow.objects.bulk_create((ListingRow(item=new, **row) for row in in_subsets), ignore_conflicts=True)
     actor.log("items.corrected", f"Corrected item {item.position + 1}, which is now item {end + 1}.")
     return new
 

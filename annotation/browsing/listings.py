@@ -5,14 +5,16 @@ A sorted list needs every item read, so it is stored. A small project's is made 
 
 from collections.abc import Iterator
 from datetime import timedelta
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from annotation import gate
+from annotation import gate, routing, suggestions, turns
 from annotation.browsing import filters, selectors
 from annotation.browsing.models import Listing, ListingRow, Subset
-from annotation.browsing.search import Search, revealed_by
+from annotation.browsing.search import Search, on_answers, on_columns, revealed_by
 from annotation.browsing.selectors import Found
 from projects import raw_sql, web_slots
 from projects.access import Actor
@@ -20,6 +22,7 @@ from projects.digests import digest
 from projects.errors import Conflict, Invalid
 from projects.jobs import Run, job, worker_is_running
 from projects.models import Item, Project
+from projects.options import Layout
 
 INSTANT_ITEMS = 3000
 STRETCH = 5000
@@ -30,12 +33,11 @@ PATIENCE = 1.0
 _FROM = "FROM projects_item WHERE project_id = %s AND position >= %s ORDER BY position"
 
 
-def ordered(project: Project, search: Search, stop: int, run: Run | None = None) -> list[int]:
-    """The ids of all the items before position `stop` that the search finds, in its order."""
+def ordered(project: Project, search: Search, stop: int, run: Run | None = None, start: int = 0) -> list[int]:
+    """The ids of all the items from position `start` to `stop` that the search finds, in its order."""
     schemes = list(project.schemes.all())
     keyed: dict[int, filters.Key] = {}
     rest: list[int] = []
-    start = 0
     while start < stop:
         length = min(STRETCH, stop - start)
         if search.words or search.where:  # it reads their fields, and one item's may be a megabyte
@@ -65,6 +67,46 @@ def fill(listing: Listing, run: Run | None = None) -> int:
         if run:
             raw_sql.let_others_write()
     return len(found)
+
+
+def _behind(listings: QuerySet[Listing], stop: int) -> list[Listing]:
+    """Those of the listings that are a subset's, take in new items, and have not reached this position."""
+    return [each for each in listings.filter(subset__isnull=False, upto__lt=stop) if on_columns(each.search)]
+
+
+@transaction.atomic
+def _extend(project: Project, listing_id: int, stop: int) -> None:
+    """Add the new items before `stop` that pass the listing's filter, after those that it has."""
+    for listing in Listing.objects.select_for_update().filter(pk=listing_id, upto__lt=stop):
+        sort = listing.search["sort"]  # new items have no labels to be sorted by
+        search = Search.of(project, listing.search | {"sort": sort * sort.startswith("column:")})
+        found, size = ordered(project, search, stop, start=listing.upto), listing.size or 0
+        rows = ((pk, place, listing.pk) for place, pk in enumerate(found, size))
+        raw_sql.insert_rows(ListingRow, ("item_id", "place", "listing_id"), rows, skip_repeats=True)
+        listing.upto, listing.size = stop, size + len(found)
+        listing.save(update_fields=["upto", "size"])
+
+
+def extend_acted_on(project: Project, stop: int, **_: object) -> None:
+    """Bring the subsets that are first, paused or sent up to `stop`, so that no new item escapes them."""
+    if ids := [rule["listing"] for rule in routing.rules_of(project)]:
+        for listing in _behind(project.listings.filter(pk__in=ids).order_by("pk"), stop):
+            _extend(project, listing.pk, stop)
+
+
+def keep_up(project: Project, **_: object) -> None:
+    if _behind(project.listings.all(), project.item_count):
+        extend_subsets.ensure_queued(project)
+
+
+@job("Add new items to the subsets", routine=True)
+def extend_subsets(run: Run) -> None:
+    project = run.project
+    while behind := _behind(project.listings.all(), project.item_count):
+        for listing in behind:
+            with run.step():
+                _extend(project, listing.pk, min(listing.upto + STRETCH, project.item_count))
+            raw_sql.let_others_write()
 
 
 def _make(listing: Listing, run: Run | None = None) -> None:
@@ -170,10 +212,23 @@ def page_of(actor: Actor, listing: Listing | None, start: int, limit: int) -> Fo
     return Found(items, items[-1].position + 1 if more else None, full=room <= 0)
 
 
-def size_for_readers(listing: Listing | None) -> int | None:
-    """The number of items, unless it is not known yet or so small that it would give their answers away."""
+def size_for(actor: Actor, listing: Listing | None) -> int | None:
+    """The number of items, unless it is not known yet or could give an answer away."""
     if listing is None or listing.size is None:
         return None
-    project = listing.project
+    project = actor.project
     size = listing.rows.count() if project.withdrawn_count else listing.size  # a withdrawal deletes its rows
-    return None if size < gate.FEW and revealed_by(project, listing.search) else size
+    seen_all = actor.member and turns.state_of(actor.member).has_seen_all(project.item_count)
+    return size if seen_all or not _size_tells(project, listing.search, size) else None
+
+
+def _size_tells(project: Project, stored: dict[str, Any], size: int) -> bool:
+    """Whether the size could tell one item's hidden value, as two do whose searches differ by that item.
+
+    Tests on one column alone cannot single out an item. They still tell of each new one, so a model's answers get none.
+    """
+    tested = {column for column, *_ in stored["where"]}
+    if on_answers(stored | {"sort": ""}) or tested & suggestions.answer_columns(project):
+        return True
+    alone = len(tested) == 1 and on_columns(stored) and not stored["words"]
+    return bool(tested - Layout.of(project).open_keys) and (not alone or size < gate.FEW)

@@ -7,12 +7,12 @@ from projects.models import Item, Member, Project
 
 
 class Listing(models.Model):
-    """The items that one search found, in its order. It never changes once it has a `size`."""
+    """The items that one search found, in its order. Once it has a `size`, it only grows at its end."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="listings")
     search = models.JSONField()  # see `Search.stored`
     key = models.CharField(max_length=64)  # the search's digest, or "" where it is made for a subset
-    upto = models.PositiveIntegerField()  # the project's `item_count` when it was made
+    upto = models.PositiveIntegerField()  # the position before which the items have been searched
     size = models.PositiveIntegerField(null=True)  # null until its rows are written
     created_at = models.DateTimeField(default=timezone.now)
 

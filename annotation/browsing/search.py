@@ -68,6 +68,11 @@ def on_answers(stored: Stored) -> bool:
     return bool(stored["scheme"]) or DISAGREEMENT in (stored["state"], by) or by == "label"
 
 
+def on_columns(stored: Stored) -> bool:
+    """Whether a search filters by nothing but what the items hold, which never changes."""
+    return not (stored["state"] or stored["person"] or stored["scheme"])
+
+
 def revealed_by(project: Project, stored: Stored) -> str:
     """What an item's being found, or its place, gives away: undisplayed `COLUMNS`, people's `ANSWERS`, or nothing."""
     if set(columns_of(stored)) - Layout.of(project).open_keys:

@@ -24,7 +24,7 @@ class SubsetSerializer(serializers.ModelSerializer):
     search = serializers.SerializerMethodField(help_text="In words.")
     people: serializers.Field = serializers.SlugRelatedField("name", many=True, read_only=True)
     size = serializers.SerializerMethodField(
-        help_text="Null until its items are found, and where a search on answers has found fewer than 10."
+        help_text="Null until its items are found, and where the number could give a hidden answer away."
     )
     found_at = serializers.DateTimeField(source="listing.created_at", allow_null=True)
 
@@ -36,7 +36,7 @@ class SubsetSerializer(serializers.ModelSerializer):
         return describe(subset.project, subset.search)
 
     def get_size(self, subset: Subset) -> int | None:
-        return listings.size_for_readers(subset.listing)
+        return listings.size_for(self.context["view"].actor, subset.listing)
 
 
 class NewSubsetSerializer(SearchSerializer):
@@ -75,13 +75,13 @@ class Subsets(Listed, SubsetView):
         """Save a search. In a large project a job finds its items, and `found_at` is null until then."""
         sent = self.checked(NewSubsetSerializer)
         subset = actions.save(self.actor, sent["name"], search_of(self.actor, sent))
-        return Response(SubsetSerializer(subset).data, status=201)
+        return Response(self.get_serializer(subset).data, status=201)
 
 
 class OneSubset(SubsetView):
     def get(self, request: Request, slug: str, subset_id: int) -> Response:
         """One subset. `GET items?subset=NAME` lists its items."""
-        return Response(SubsetSerializer(self.subset(subset_id)).data)
+        return Response(self.get_serializer(self.subset(subset_id)).data)
 
     @extend_schema(request=SubsetChangesSerializer)
     def patch(self, request: Request, slug: str, subset_id: int) -> Response:
@@ -89,7 +89,7 @@ class OneSubset(SubsetView):
         subset, sent = self.subset(subset_id), self.checked(SubsetChangesSerializer)
         if "people" in sent:
             sent["people"] = actions.members_named(self.actor.project, sent["people"])
-        return Response(SubsetSerializer(actions.change(self.actor, subset, **sent)).data)
+        return Response(self.get_serializer(actions.change(self.actor, subset, **sent)).data)
 
     def delete(self, request: Request, slug: str, subset_id: int) -> Response:
         """Forget the subset. Its items stay."""
@@ -101,7 +101,7 @@ class Refresh(SubsetView):
     @extend_schema(request=None)
     def post(self, request: Request, slug: str, subset_id: int) -> Response:
         """Run the subset's search again. `found_at` changes once that has ended."""
-        return Response(SubsetSerializer(actions.refresh(self.actor, self.subset(subset_id))).data)
+        return Response(self.get_serializer(actions.refresh(self.actor, self.subset(subset_id))).data)
 
 
 class RoutedValueSerializer(serializers.Serializer):

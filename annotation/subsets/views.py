@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from annotation import routing
 from annotation.browsing import listings, selectors
 from annotation.browsing.models import Subset
-from annotation.browsing.search import describe, revealed_by
+from annotation.browsing.search import describe, on_columns, revealed_by
 from annotation.browsing.views import PAGE, SearchForm
 from annotation.options import Assignment
 from annotation.subsets import actions
@@ -53,11 +53,12 @@ class SubsetForm(NameForm):
         self.fields["people"].choices = [(pk, each.name) for pk, each in self.members.items()]  # type: ignore[attr-defined]
 
 
-def _described(subset: Subset) -> dict[str, Any]:
+def _described(actor: Actor, subset: Subset) -> dict[str, Any]:
     return {
         "subset": subset,
         "words": describe(subset.project, subset.search),
-        "size": listings.size_for_readers(subset.listing),
+        "size": listings.size_for(actor, subset.listing),
+        "follows": on_columns(subset.search),
         "added": subset.listing and subset.project.item_count - subset.listing.upto,
     }
 
@@ -72,7 +73,8 @@ def subset_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         return redirect("subset", project.slug, subset.pk)
     context = {
         "rows": [
-            _described(each) for each in project.subsets.select_related("listing").prefetch_related("people")
+            _described(actor, each)
+            for each in project.subsets.select_related("listing").prefetch_related("people")
         ],
         "options": Assignment.of(project),
         "values": routing.waiting_values(project),
@@ -92,7 +94,7 @@ def subset_page(request: HttpRequest, actor: Actor, subset_id: int) -> HttpRespo
             actions.change(actor, subset, people=people, **form.cleaned_data)
             messages.success(request, "Saved. An item that is on somebody’s screen stays there.")
             return redirect("subset", project.slug, subset.pk)
-    context = _described(subset) | {
+    context = _described(actor, subset) | {
         "form": form,
         "job": actions.last_job(subset),
         "revealing": revealed_by(project, subset.search),
@@ -108,7 +110,7 @@ def subset_items(request: HttpRequest, actor: Actor, subset_id: int) -> HttpResp
     start = checked(StartForm(request.GET))["start"] or 0
     found = listings.page_of(actor, subset.listing, start, PAGE)
     table = selectors.table_of(actor, subset.search, found.items, answers=False)
-    context = _described(subset) | table | {"start": start, "next_start": found.next_start}
+    context = _described(actor, subset) | table | {"start": start, "next_start": found.next_start}
     return render(request, "annotation/subsets/items.html", context)
 
 

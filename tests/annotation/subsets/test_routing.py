@@ -9,9 +9,9 @@ from click.testing import CliRunner
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from annotation import progress
+from annotation import ledger, progress
 from annotation.accidents import versions
-from annotation.models import Answer
+from annotation.models import Answer, Purpose
 from annotation.options import Assignment
 from certification.models import Draw
 from potato_site.commands.label import label_command
@@ -69,6 +69,21 @@ def test_a_subset_comes_first_in_its_own_order_and_a_paused_one_waits(manager, a
     assert "paused" in progress.why_no_work(annotator.actor)
     call(manager, "delete", paused)
     assert labelled(annotator) == [4, 8]
+
+
+def test_later_items_join_a_subset_on_columns_before_anybody_gets_them(project, manager, annotator):
+    paused = subset(manager, "arabic", {"where": ["language:is:arabic"]}, paused=True)
+    subset(manager, "late", {"where": ["n:at_least:14"], "sort": "column:n", "descending": True}, first=True)
+    idle, kept = subset(manager, "n", {"q": "text 1"}), subset(manager, "to do", {"state": "unlabelled"})
+    project.refresh_from_db()
+    add_items(project, rows(18)[12:])
+    ledger.ask(project, Purpose.CERTIFY, [project.items.get(position=12).pk])
+    assert project.listings.get(subset__name="arabic").size == 5  # before any job has run
+    jobs.drain(project)
+    assert labelled(annotator) == [17, 15, 14, 1, 2, 3, 5, 6, 7, 9, 10, 11, 13]
+    assert [call(manager, "get", each)["size"] for each in (idle, kept)] == [9, 12]
+    call(manager, "delete", paused)
+    assert labelled(annotator) == [12, 16, 0, 4, 8]
 
 
 def test_a_corrected_item_stays_in_its_subset(project, manager, annotator, colleague):

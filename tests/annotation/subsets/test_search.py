@@ -9,6 +9,7 @@ from annotation import gate, ledger
 from annotation.browsing import listings
 from annotation.browsing.models import Listing
 from annotation.models import Exposure, Purpose
+from annotation.options import PreAnnotation
 from projects import jobs
 from tests.cast import join, make_project
 
@@ -164,6 +165,21 @@ def test_a_subset_keeps_its_items_until_it_searches_again_and_can_be_exported(pr
     lines = client.get(API + f"exports/{job['id']}/file").getvalue().splitlines()
     assert [json.loads(line)["id"] for line in lines] == ["2", "4"]
     assert Listing.objects.count() == 1
+
+
+def test_the_sizes_of_two_subsets_cannot_tell_one_hidden_value(db):
+    rows = [{"text": f"text {n}", "guess": "pos", "outlet": "a"} for n in range(12)]
+    project = make_project(items=rows, sections=[PreAnnotation(enabled=True, field="guess")])
+    manager = join(project, "manager", "manager")
+
+    def size(*where):
+        body = {"name": " ".join(where), "where": where, "sort": "column:guess"}
+        return manager.browser().post(API + "subsets", body).json()["size"]
+
+    assert size("guess:is:pos") is size("outlet:is:a", "text:is_not:text 3") is None
+    assert (size("outlet:is:a"), size("text:is:text 3")) == (12, 1)
+    gate.reveal_all(manager.actor, "export", confirmed=True)
+    assert size("guess:is:pos", "text:is_not:text 3") == 11
 
 
 def test_the_size_of_a_small_subset_does_not_give_an_answer_away(manager, annotator):
