@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint manual
+.PHONY: translations run test lint manual
 
 run: .venv/installed
 	POTATO_HOME="$${POTATO_HOME:-.demo}" $(BIN)/potato demo $(ARGS)
@@ -11,6 +11,9 @@ test: .venv/installed-dev
 
 manual: .venv/installed-dev
 	$(BIN)/zensical build --strict --clean
+
+translations: .venv/installed-dev
+	$(BIN)/python -m tests.catalogs
 
 lint: .venv/installed-dev manual
 	$(BIN)/ruff check .

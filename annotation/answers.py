@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from annotation import assignment, gate, pilots, queue, signals, turns
 from annotation.models import IN_A_ROUND, Answer, MemberState, Purpose, Request, Visibility
@@ -69,9 +70,11 @@ def save(actor: Actor, state: MemberState, sent: Submission) -> Saved:
         if saved(asked, mine) == (values, notes):
             return Saved(request, values, notes, ignored)
         if not sent.revise:
-            raise Conflict("You have already given this item another answer, which only a revision replaces.")
+            raise Conflict(
+                gettext("You have already given this item another answer, which only a revision replaces.")
+            )
         if sent.version not in (None, version_of(*saved(asked, mine))):
-            raise Conflict("Your answer to this item has changed since you read it.")
+            raise Conflict(gettext("Your answer to this item has changed since you read it."))
     elif first:
         gate.note_late_offers(actor, request)
         for each in page:
@@ -79,7 +82,7 @@ def save(actor: Actor, state: MemberState, sent: Submission) -> Saved:
         state.answered += request.purpose not in (Purpose.GOLD, Purpose.PILOT) and not mine
         state.request_id = None
     else:
-        raise Conflict("You had already skipped this item.")
+        raise Conflict(gettext("You had already skipped this item."))
     blind = not gate.has_seen(state, request.item)
     given: list[Answer] = []
     replaced: set[int] = set()
@@ -166,7 +169,7 @@ def _cleaned(
     )
     notes = {name: note for name, note in sent.notes.items() if note and name not in unasked}
     if stray := [name for name in notes if name not in values]:
-        raise Invalid(f"{stray[0]}: a note needs an answer to go with it.")
+        raise Invalid(gettext("%(question)s: a note needs an answer to go with it.") % {"question": stray[0]})
     return values, notes, [name for name in unasked if name in sent.values or sent.notes.get(name)]
 
 
@@ -244,7 +247,10 @@ def _refuse_if_locked(actor: Actor, request: Request, scheme: Scheme) -> None:
     if not PreAnnotation.of(actor.project).allow_modification:
         offer = gate.on_page(actor, request)[0].get(scheme.name)
         if offer and offer.locked:
-            raise Invalid(f"{scheme.name}: this project does not allow changing the prefilled answer.")
+            raise Invalid(
+                gettext("%(question)s: this project does not allow changing the prefilled answer.")
+                % {"question": scheme.name}
+            )
 
 
 def _seconds(request: Request, sent: Submission) -> float | None:

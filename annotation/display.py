@@ -11,6 +11,7 @@ from typing import Any
 import nh3
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext
 
 from annotation.trace_display import trace
 from projects.models import Item
@@ -141,10 +142,13 @@ def _image(source: Any) -> SafeString:
     address = field_text(source).strip()
     if not address.lower().startswith(IMAGE_SOURCES):
         return format_html(
-            '<p class="notice warn">An image needs an https: or data: address, and this is neither: {}</p>',
+            '<p class="notice warn">{} <bdi>{}</bdi></p>',
+            gettext("An image needs an https: or data: address, and this is neither:"),
             address,
         )
-    return format_html('<img src="{}" alt="The item’s image" referrerpolicy="no-referrer">', address)
+    return format_html(
+        '<img src="{}" alt="{}" referrerpolicy="no-referrer">', address, gettext("The item’s image")
+    )
 
 
 def _dialogue(steps: Sequence[Step]) -> SafeString:

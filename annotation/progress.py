@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.db.models import Sum
+from django.utils.translation import gettext, ngettext
 
 from annotation import assignment, qualifying
 from annotation.models import MemberState, PendingItem
 from annotation.options import Assignment
 from projects.access import Actor, projects_of
 from projects.models import Member, Project, User
-from projects.words import count
 
 PENDING_READ = 2000
 # Hooks that say why a higher app has no work to give, or return "". Each idle page calls them every few seconds.
@@ -70,13 +71,19 @@ def why_no_work(actor: Actor) -> str:
     options = Assignment.of(actor.project)
     quota = options.quota(actor.person)
     if actor.project.archived:
-        return "This project is archived, and takes no new answers."
+        return gettext("This project is archived, and takes no new answers.")
     if qualifying.standing(actor.person).state == qualifying.FAILED:
-        return qualifying.FAILED_MESSAGE
+        return gettext(qualifying.FAILED_MESSAGE)
     if quota is not None and of_member(actor.person).mine >= quota:
-        return f"You have labelled your share of {count(quota, 'item')}."
+        return ngettext(
+            "You have labelled your share of %(count)s item.",
+            "You have labelled your share of %(count)s items.",
+            quota,
+        ) % {"count": intcomma(quota)}
     if reason := next(filter(None, (each(actor) for each in NO_WORK_REASONS)), ""):
         return reason
     if options.order == "engine":
-        return "This project hands out only the items that its contracts ask for, and none waits for you."
-    return "No item is left that needs a label from you."
+        return gettext(
+            "This project hands out only the items that its contracts ask for, and none waits for you."
+        )
+    return gettext("No item is left that needs a label from you.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
+from django.utils.translation import gettext, gettext_noop
 
 from annotation import assignment, routing, signals, turns
 from annotation.models import Answer, Clearance, MemberState, PendingItem, Purpose, Request
@@ -15,7 +16,9 @@ from projects.errors import Conflict
 from projects.models import Member, Role
 
 NOT_NEEDED, TAKING, PASSED, FAILED, WAIVED = "not_needed", "taking", "passed", "failed", "waived"
-FAILED_MESSAGE = "You did not pass this project’s qualifying round. Its manager can still let you in."
+FAILED_MESSAGE = gettext_noop(
+    "You did not pass this project’s qualifying round. Its manager can still let you in."
+)
 
 # An item that waits for a blind sample is left to that sample.
 _UNSEEN = f"""SELECT item_id FROM annotation_gold gold WHERE project_id = %(project)s
@@ -86,7 +89,7 @@ def pick(actor: Actor, state: MemberState) -> int | None:
         return None
     now = standing(member)
     if now.state == FAILED:
-        raise Conflict(FAILED_MESSAGE)
+        raise Conflict(gettext(FAILED_MESSAGE))
     if now.state == PASSED and now.asked:
         Clearance.objects.get_or_create(member=member)
         _count_as_labels(actor, state)

@@ -11,6 +11,7 @@ from typing import Any
 from django.db import transaction
 from django.http import Http404
 from django.utils import timezone
+from django.utils.translation import gettext, gettext_noop
 
 from annotation import assignment, gate, ledger, qualifying, round_tasks, routing, signals, turns
 from annotation.assignment import ANY, PROMISED, UNPROMISED
@@ -24,11 +25,11 @@ from projects.models import Item, Member, Project, Scheme, Withdrawal
 
 MAX_COMMENT = 10_000
 MAX_SKIPS = 3
-NOT_YOURS = (
+NOT_YOURS = gettext_noop(
     "This item is not yours. An item that is held for too long goes to someone else. Nothing was saved."
 )
-WITHDRAWN = "A manager has withdrawn this item."
-CORRECTED = "A manager has corrected this item, and its new version is labelled afresh."
+WITHDRAWN = gettext_noop("A manager has withdrawn this item.")
+CORRECTED = gettext_noop("A manager has corrected this item, and its new version is labelled afresh.")
 NEVER = timedelta(days=36500)
 _FREE = "status = 'open' AND free_at <= %(now)s"
 _COPIED = ("project_id", "item_id", "purpose", "priority", "blind", "inclusion_probability", "machine")
@@ -72,7 +73,7 @@ def why_gone(withdrawal: Withdrawal | None) -> str:
 
 def require_open(project: Project) -> None:
     if project.archived:
-        raise Conflict("This project is archived.")
+        raise Conflict(gettext("This project is archived."))
 
 
 def _held(actor: Actor, state: MemberState) -> list[Request]:
@@ -228,13 +229,13 @@ def own_request(actor: Actor, request_id: int) -> Request:
         Request, "id = %s AND project_id = %s", [min(request_id, raw_sql.MAX_ID), actor.project.pk]
     )
     if request is None:
-        raise Http404("There is no such request.")
+        raise Http404(gettext("There is no such request."))
     if request.member_id != actor.person.pk:
-        raise Conflict(NOT_YOURS)
+        raise Conflict(gettext(NOT_YOURS))
     # Locked, so that two people who save one item at the same instant do not miss each other's answer.
     request.item = turns.lock_item(request.item_id)
     if request.item.withdrawal_id:
-        raise Conflict(f"{why_gone(request.item.withdrawal)} Nothing was saved.")
+        raise Conflict(gettext(why_gone(request.item.withdrawal)) + " " + gettext("Nothing was saved."))
     return request
 
 
@@ -264,7 +265,7 @@ def close(request: Request, status: Request.Status, reason: str = "") -> None:
         often=True,
     )
     if not closed:
-        raise Conflict(NOT_YOURS)
+        raise Conflict(gettext(NOT_YOURS))
     request.status, request.reason, request.closed_at = status, reason, now
 
 
@@ -272,7 +273,7 @@ def skip(actor: Actor, request_id: int, reason: str) -> None:
     """Pass the item on to someone else, until `MAX_SKIPS` people have skipped it. Needs the `MemberState` lock."""
     request = own_request(actor, request_id)
     if request.status == Request.Status.DONE:
-        raise Conflict("You have already answered this item.")
+        raise Conflict(gettext("You have already answered this item."))
     if request.status == Request.Status.SKIPPED:
         return
     noted: set[int] = set()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from annotation import ledger
 from annotation.models import IN_A_ROUND, Request
@@ -70,8 +71,12 @@ def why_no_work(actor: Actor) -> str:
     if (round_ := round_of(actor.project, actor.member)) is None:
         return ""
     part = (
-        "The codebook has changed since {} began."
+        gettext("The codebook has changed since round %(number)s began.")
         if is_outdated(round_, actor.schemes)
-        else "You have finished {}."
+        else gettext("You have finished round %(number)s.")
     )
-    return f"{part.format(str(round_).lower())} More work comes when a manager ends it or starts the next."
+    return (
+        part % {"number": round_.number}
+        + " "
+        + gettext("More work comes when a manager ends it or starts the next.")
+    )

@@ -14,6 +14,7 @@ from typing import Any, TypedDict
 from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from annotation import ledger, suggestions, turns
 from annotation.models import MemberState, PendingItem, Purpose
@@ -304,10 +305,10 @@ def waiting_values(project: Project) -> list[dict[str, Any]]:
 def why_no_samples(actor: Actor) -> str:
     if (rule := _ruled_out_by(actor.project, actor.person)) is None:
         return ""
-    return (
-        f"You get no sampled items while the subset “{rule['name']}” is kept from you. It was chosen by a "
+    return gettext(
+        "You get no sampled items while the subset “%(name)s” is kept from you. It was chosen by a "
         "model’s answers, so you would know something of those on any other item."
-    )
+    ) % {"name": rule["name"]}
 
 
 def why_no_work(actor: Actor) -> str:
@@ -317,4 +318,4 @@ def why_no_work(actor: Actor) -> str:
         return ""
     mine = open_to(project, actor.person)
     kept = any(route not in mine for route in islice(_waiting_routes(project), len(mine)))
-    return "No item is left for you. Others are paused, or kept for other people." * kept
+    return gettext("No item is left for you. Others are paused, or kept for other people.") * kept

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Callable, Sequence
 
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext, ngettext
 
 from projects.traces import Step
 from projects.traces.steps import parsed
-from projects.words import count
 
 LONG_RESULT, LONG_MESSAGE = 240, 2400  # in characters
 PREVIEW = 160
@@ -23,14 +24,18 @@ ShowText = Callable[[str], SafeString]
 def trace(steps: Sequence[Step], literal: ShowText) -> SafeString:
     """`literal` shows a message's text."""
     calls, failures = sum(step.kind == "call" for step in steps), sum(step.failed for step in steps)
-    facts = [count(len(steps), "step"), *[count(calls, "tool call")] * bool(calls)]
+    facts = [_counted(ngettext("%(count)s step", "%(count)s steps", len(steps)), len(steps))]
+    facts += [_counted(ngettext("%(count)s tool call", "%(count)s tool calls", calls), calls)] * bool(calls)
     shown = format_html_join("", "{}", ((_step(step, literal),) for step in steps))
-    buttons = [("error", f"Go to {'the error' if failures == 1 else 'the next error'}")] * bool(failures)
-    buttons += [("folds", "Open or fold all")] * ("<details>" in shown)
+    errors = _counted(ngettext("%(count)s error", "%(count)s errors", failures), failures)
+    buttons = [
+        ("error", gettext("Go to the error") if failures == 1 else gettext("Go to the next error"))
+    ] * bool(failures)
+    buttons += [("folds", gettext("Open or fold all"))] * ("<details>" in shown)
     return format_html(
         '<div class="trace"><p class="trace-bar"><span>{}{}</span>{}</p><ol class="steps-list">{}</ol></div>',
         " · ".join(facts),
-        format_html(' · <span class="step-error">{}</span>', count(failures, "error")) if failures else "",
+        format_html(' · <span class="step-error">{}</span>', errors) if failures else "",
         format_html_join(
             "", '<button type="button" class="small quiet" data-trace="{}">{}</button>', buttons
         ),
@@ -38,14 +43,21 @@ def trace(steps: Sequence[Step], literal: ShowText) -> SafeString:
     )
 
 
+def _counted(words: str, amount: int) -> str:
+    return words % {"count": intcomma(amount)}
+
+
 def _step(step: Step, literal: ShowText) -> SafeString:
     role = (
         "user" if step.speaker in ("user", "human") else "system" if step.speaker in INSTRUCTING else "agent"
     )
     if step.kind == "call":
-        head, body = format_html(" calls <code>{}</code>", step.name or "a tool"), _call(step)
+        head, body = (
+            format_html(" {} <code>{}</code>", gettext("calls"), step.name or gettext("a tool")),
+            _call(step),
+        )
     else:
-        note = " · ".join(filter(None, [step.name, "reasoning" * (step.kind == "reasoning")]))
+        note = " · ".join(filter(None, [step.name, gettext("reasoning") * (step.kind == "reasoning")]))
         head = format_html(" <bdi>{}</bdi>", note) if note else NOTHING
         limit = LONG_RESULT if role == "system" or step.kind == "reasoning" else LONG_MESSAGE
         body = _folded(step.text, _formatted(step.text) or literal(step.text), limit)
@@ -58,7 +70,7 @@ def _step(step: Step, literal: ShowText) -> SafeString:
         " failed" * step.failed,
         step.speaker,
         head,
-        mark_safe(' <span class="step-error">Error</span>' * step.failed),
+        format_html(' <span class="step-error">{}</span>', gettext("Error")) if step.failed else "",
         ""
         if step.seconds is None
         else format_html(' <span class="step-time">{}</span>', _time(step.seconds)),
@@ -75,7 +87,7 @@ def _call(step: Step) -> SafeString:
     if step.result:
         result = _folded(step.result, _code(step.result), LONG_MESSAGE if step.failed else LONG_RESULT)
     else:
-        words = "No result is recorded." if step.result is None else "The result is empty."
+        words = gettext("No result is recorded.") if step.result is None else gettext("The result is empty.")
         result = format_html('<p class="muted">{}</p>', words)
     return format_html('{}<div class="step-result">{}</div>', arguments, result)
 
@@ -87,7 +99,7 @@ def _folded(text: str, shown: SafeString, limit: int) -> SafeString:
         '<details><summary><span class="step-preview" dir="auto">{}</span>'
         '<span class="step-size">{}</span></summary>{}</details>',
         " ".join(text[:PREVIEW].split()),
-        count(len(text), "character"),
+        _counted(ngettext("%(count)s character", "%(count)s characters", len(text)), len(text)),
         shown,
     )
 

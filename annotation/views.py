@@ -6,6 +6,7 @@ from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.translation import gettext_noop
 from django.views.decorators.cache import never_cache
 
 from annotation import display, gate, pairs, progress, reports
@@ -17,7 +18,12 @@ from projects.options import Layout
 from projects.pages import OVERVIEW_NOTICES, project_page
 from projects.schemes import describe_page
 
-SKIP_REASONS = ("Unclear", "Does not belong here", "Not in my language")
+# They are stored in English, whatever the language of their buttons.
+SKIP_REASONS = (
+    gettext_noop("Unclear"),
+    gettext_noop("Does not belong here"),
+    gettext_noop("Not in my language"),
+)
 PEOPLE_SHOWN = 100
 LABELS_SHOWN = 12
 

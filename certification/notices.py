@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from django.conf import settings
 from django.core.mail import send_mass_mail
 from django.urls import reverse
+from django.utils.translation import gettext
 
 from annotation import routing
 from certification import status, terms
@@ -86,21 +87,25 @@ def why_no_work(actor: Actor) -> str:
     active = project.studies.filter(active=True)
     studies = list(active.values_list("phase", "report__idle", "report__run"))
     if active.filter(report__has_key="failed_source").exists():
-        return "The model has stopped before its end. Items will come once a manager has started it again."
+        return gettext(
+            "The model has stopped before its end. Items will come once a manager has started it again."
+        )
     if any(run for _, _, run in studies):
-        return "The model is still labelling. Items will come once it has finished."
+        return gettext("The model is still labelling. Items will come once it has finished.")
     if any(phase in (Phase.PILOT, Phase.LOOK) for phase, _, _ in studies):
         if routing.stranded(project):
-            return "The rest of this sample waits for a manager: some items are paused, or kept for other people."
-        return (
+            return gettext(
+                "The rest of this sample waits for a manager: some items are paused, or kept for other people."
+            )
+        return gettext(
             "You have done your part of this sample. More items may come a few seconds after its last label."
         )
     if any(not idle for _, idle, _ in studies):
-        return "The next items are being chosen."
+        return gettext("The next items are being chosen.")
     limit = LabelBudget.of(project).labels
     if limit is not None and status.budgets(project, status.state_of(project))["human_labels_given"] >= limit:
-        return "The project's budget of labels is spent."
-    return "The project needs no more labels from you for now." * bool(studies)
+        return gettext("The project's budget of labels is spent.")
+    return gettext("The project needs no more labels from you for now.") * bool(studies)
 
 
 def at_stake(scheme: Scheme, labeller: str | None = None) -> list[str]:

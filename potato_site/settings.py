@@ -83,6 +83,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "annotation.crowd.middleware.CrowdMiddleware",
+    "potato_site.languages.LanguageMiddleware",
     "projects.middleware.RefusalMiddleware",
     "projects.middleware.RepeatMiddleware",
 ]
@@ -100,7 +101,9 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "projects.pages.project_context",
-            ]
+            ],
+            "builtins": ["django.templatetags.i18n"],
+            "libraries": {"languages": "potato_site.languages"},
         },
     }
 ]
@@ -181,8 +184,11 @@ EMAIL_TIMEOUT = 15  # a password reset is sent while its request waits
 DEFAULT_FROM_EMAIL = env.str("POTATO_FROM_EMAIL", "potato@localhost")
 
 TIME_ZONE = env.str("POTATO_TIME_ZONE", "UTC")
-USE_I18N = False
 LANGUAGE_CODE = "en-gb"  # for dates such as 3 Jan 2027, in the admin as on the other pages
+LANGUAGES = [(LANGUAGE_CODE, "English"), ("ar", "العربية"), ("ru", "Русский"), ("es", "Español")]
+LANGUAGE_COOKIE_NAME, LANGUAGE_COOKIE_PATH = "potato_language", f"{escape_uri_path(SITE_PATH)}/"
+LANGUAGE_COOKIE_AGE, LANGUAGE_COOKIE_SAMESITE = 365 * 24 * 3600, "Lax"
+LANGUAGE_COOKIE_HTTPONLY, LANGUAGE_COOKIE_SECURE = True, _address.scheme == "https"
 FORMAT_MODULE_PATH = "potato_site.formats"
 
 STATIC_URL = f"{SITE_PATH}/static/"

@@ -5,6 +5,8 @@ from typing import Any
 from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path, re_path
+from django.views.decorators.http import require_POST
+from django.views.i18n import set_language
 
 # Django's admin, by subject. It loads with the addresses, so that commands and workers start without it.
 import annotation.codebook.admin
@@ -18,7 +20,7 @@ import annotation.urls
 import certification.urls
 import judging.urls
 import projects.urls
-from potato_site import api_docs, manual, monitoring
+from potato_site import api_docs, languages, manual, monitoring
 from potato_site.from_potato import urls as from_potato
 from potato_site.project_file import views as project_file
 
@@ -47,6 +49,8 @@ site: list[Any] = [
     path("new-from-file", project_file.from_file, name="project-from-file"),
     path("manual/", manual.show, name="manual"),
     path("manual/<path:name>/", manual.show, name="manual-page"),
+    path("language", require_POST(set_language), name="choose-language"),
+    path("language/<slug:language>.js", languages.catalog, name="language-catalog"),
     path("healthz", monitoring.healthy, name="healthz"),
     path("readyz", monitoring.ready, name="readyz"),
     path("metrics", monitoring.metrics, name="metrics"),

@@ -11,6 +11,7 @@ from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext
 from django.views import defaults
 
 from projects.access import Detour
@@ -56,7 +57,9 @@ class RefusalMiddleware(MiddlewareMixin):
         if isinstance(exception, OSError) and request.path.startswith(f"{settings.SITE_PATH}/accounts/"):
             logger.error("The mail server or the sign-on service failed", exc_info=exception)
             exception = ServiceDown(
-                "The mail server or the sign-on service did not work. Try later, or tell the site’s operator."
+                gettext(
+                    "The mail server or the sign-on service did not work. Try later, or tell the site’s operator."
+                )
             )
         return _refusal_page(request, exception) if isinstance(exception, Refusal) else None
 
@@ -102,8 +105,10 @@ class RepeatMiddleware(MiddlewareMixin):
         if cache.add(key, UNDER_WAY, UNDER_WAY_SECONDS) or (then := cache.get(key)) is None:
             request.submission = key  # type: ignore[attr-defined]
             return None
-        state = "It was carried out once" if then else "The first is still being carried out"
-        messages.info(request, f"That form was sent twice. {state}.")
+        if then:
+            messages.info(request, gettext("That form was sent twice. It was carried out once."))
+        else:
+            messages.info(request, gettext("That form was sent twice. The first is still being carried out."))
         return redirect(then or "home")
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:

@@ -5,6 +5,7 @@ from enum import StrEnum
 from urllib.parse import unquote
 
 from django.urls import reverse
+from django.utils.translation import gettext_noop
 
 from projects.access import Actor
 from projects.models import Role
@@ -13,12 +14,12 @@ from projects.models import Role
 class Tab(StrEnum):
     """What a person comes to do, in the order of the bar."""
 
-    OVERVIEW = "Overview"
-    LABEL = "Label"
-    BROWSE = "Browse"
-    USE_A_MODEL = "Use a model"
-    SEE_RESULTS = "See results"
-    MANAGE = "Manage"
+    OVERVIEW = gettext_noop("Overview")
+    LABEL = gettext_noop("Label")
+    BROWSE = gettext_noop("Browse")
+    USE_A_MODEL = gettext_noop("Use a model")
+    SEE_RESULTS = gettext_noop("See results")
+    MANAGE = gettext_noop("Manage")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class TabBar:
 
 
 TAB_PAGES: list[TabPage] = []
+# The bar of a translated page can show these pages' titles too.
+TRANSLATED_TITLES = (gettext_noop("Review"), gettext_noop("Solo"), gettext_noop("Settings"))
 
 
 def pages_for(actor: Actor) -> dict[TabPage, str]:

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.translation import gettext
+
 from annotation.codebook.versions import Wording
 from annotation.models import CodebookVersion
 from projects.models import Scheme
 
 
 def label_line(label: dict[str, Any]) -> str:
-    shown = f" (shown as {label['display']})" if label["display"] else ""
+    shown = gettext(" (shown as %(words)s)") % {"words": label["display"]} if label["display"] else ""
     return ": ".join(filter(None, (label["name"] + shown, label["tooltip"])))
 
 
@@ -34,11 +36,15 @@ def _in_words(value: Any) -> str:
 def text_of(wording: Wording) -> str:
     """The whole wording, with a line for each thing that can change by itself."""
     labels = [
-        f"Label {label_line(each)}" + f" (with {len(each['merged'])} merged into it)" * bool(each["merged"])
+        gettext("Label %(label)s") % {"label": label_line(each)}
+        + gettext(" (with %(count)s merged into it)") % {"count": len(each["merged"])} * bool(each["merged"])
         for each in wording["labels"]
     ]
-    instructions = ["Instructions:", wording["instructions"]] if wording["instructions"] else []
-    lines = [f"Question: {wording['description']}", f"Type: {wording['type'].replace('_', ' ')}"]
+    instructions = [gettext("Instructions:"), wording["instructions"]] if wording["instructions"] else []
+    lines = [
+        gettext("Question: %(question)s") % {"question": wording["description"]},
+        gettext("Type: %(type)s") % {"type": wording["type"].replace("_", " ")},
+    ]
     return "\n".join([*lines, *option_lines(wording), *labels, *instructions])
 
 
@@ -61,9 +67,11 @@ class Revision:
     @property
     def kind(self) -> str:
         if self.earlier is None:
-            return "The first wording"
+            return gettext("The first wording")
         return (
-            "The meaning was kept" if self.version.meaning == self.earlier.meaning else "The meaning changed"
+            gettext("The meaning was kept")
+            if self.version.meaning == self.earlier.meaning
+            else gettext("The meaning changed")
         )
 
     @property

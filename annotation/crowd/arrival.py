@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
+from django.utils.translation import gettext, gettext_noop
 
 from annotation import assignment, routing
 from annotation.crowd import participants, prolific
@@ -30,10 +31,10 @@ PLATFORM_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@+=-]{0,99}")
 MAX_PARAMETER = 200
 CODE_LETTERS = "ABCDEFGHJKMNPQRSTVWXYZ23456789"
 CODE_LENGTH = 12
-CLOSED = "This study takes no new workers now. Please return it on your platform."
-FULL = "All places in this study are taken. Please return it on your platform."
-NO_WORK = "This study has no work left. Please return it on your platform."
-BARRED = "You can no longer take part in this study."
+CLOSED = gettext_noop("This study takes no new workers now. Please return it on your platform.")
+FULL = gettext_noop("All places in this study are taken. Please return it on your platform.")
+NO_WORK = gettext_noop("This study has no work left. Please return it on your platform.")
+BARRED = gettext_noop("You can no longer take part in this study.")
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ def visitor_of(project: Project, query: Mapping[str, str], host: str) -> Visitor
     platform_id = query.get(crowd.id_parameter, "").strip()
     if not PLATFORM_ID.fullmatch(platform_id):
         raise Invalid(
-            f"This link has no worker’s id in its parameter “{crowd.id_parameter}”. Open the study from your platform."
+            gettext(
+                "This link has no worker’s id in its parameter “%(name)s”. Open the study from your platform."
+            )
+            % {"name": crowd.id_parameter}
         )
     kept = {name: query[name][:MAX_PARAMETER] for name in crowd.kept_parameters if name in query}
     return Visitor(platform_id, kept, signed=bool(crowd.signed_for))
@@ -83,7 +87,7 @@ def known(project: Project, visitor: Visitor) -> Participant | None:
     theirs = project.participants.filter(id_digest=_id_digest(project, visitor.platform_id))
     found = theirs.select_related("member__user").first()
     if found and not (found.member.active and found.member.user and found.member.user.is_active):
-        raise NotInvited(BARRED)
+        raise NotInvited(gettext(BARRED))
     return found
 
 
@@ -108,11 +112,11 @@ def expects_more(project: Project) -> bool:
 
 def require_room(project: Project) -> None:
     if not Crowd.of(project).open or project.archived:
-        raise Conflict(CLOSED)
+        raise Conflict(gettext(CLOSED))
     if not expects_more(project):
-        raise Conflict(FULL)
+        raise Conflict(gettext(FULL))
     if not _has_work(project):
-        raise Conflict(NO_WORK)  # before they spend time on the steps
+        raise Conflict(gettext(NO_WORK))  # before they spend time on the steps
 
 
 def _has_work(project: Project) -> bool:
@@ -129,7 +133,7 @@ def free_a_place(project: Project) -> None:
     # One who is saving at this moment may be waiting for the project's lock.
     overdue = list(_overdue(project).select_for_update(skip_locked=True, of=["self"])[:over])
     if len(overdue) < over:
-        raise Conflict(FULL)
+        raise Conflict(gettext(FULL))
     for each in overdue:
         participants.end(each, Ending.TIMED_OUT)
 
@@ -155,7 +159,7 @@ def enter(project: Project, visitor: Visitor, return_code: str = "") -> User:
         typed = re.sub(r"[\s-]", "", return_code).upper()
         stored = participant.return_code.replace("-", "")
         if not visitor.signed and not (stored and constant_time_compare(typed, stored)):
-            raise NotInvited("That is not the return code of this id.")
+            raise NotInvited(gettext("That is not the return code of this id."))
         assert participant.member.user is not None
         return participant.member.user
     require_room(project)

@@ -11,6 +11,7 @@ from django.utils.deprecation import MiddlewareMixin
 # Any other address is closed to workers, so a new one needs no thought about them.
 OPEN_TO_WORKERS = {
     *("crowd-link", "step", "annotate", "sample-progress", "account_logout"),
+    *("choose-language", "language-catalog"),
     *("api-step", "api-next", "api-answers", "api-skips", "api-flags", "api-hints"),
     *("api-history", "api-request", "api-no-work"),
 }

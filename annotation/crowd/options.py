@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+from django.utils.translation import gettext_noop
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from projects.digests import canonical, digest
@@ -170,12 +171,12 @@ class Questionnaire(Section):
 
 class Consent(Questionnaire):
     section = "consent"
-    title = "Consent"
+    title = gettext_noop("Consent")
 
 
 class OpeningSurvey(Questionnaire):
     section = "survey"
-    title = "About you"
+    title = gettext_noop("About you")
 
     first: bool = setting(
         False, "Ask before the instructions", "So that those who are screened out lose less time."
@@ -184,7 +185,7 @@ class OpeningSurvey(Questionnaire):
 
 class ClosingSurvey(Questionnaire):
     section = "closing_survey"
-    title = "Last questions"
+    title = gettext_noop("Last questions")
 
     questions: Questions = setting((), "Questions", "Put | between choices.")
 
@@ -196,7 +197,7 @@ class ClosingSurvey(Questionnaire):
 
 class Briefing(Section):
     section = "instructions"
-    title: ClassVar[str] = "Instructions"
+    title: ClassVar[str] = gettext_noop("Instructions")
 
     shown: bool = setting(False, "Show the project’s instructions on a page of their own")
     text: Prose = setting(
@@ -210,7 +211,7 @@ class Briefing(Section):
 
 class Practice(Section):
     section = "practice"
-    title: ClassVar[str] = "Practice"
+    title: ClassVar[str] = gettext_noop("Practice")
 
     items: KnownItems = setting(
         (), "Items", "After each one, the person sees the right answer and your explanation."

@@ -2,6 +2,7 @@
 
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from annotation import round_tasks
 from annotation.crowd.models import Ending, Participant
@@ -71,8 +72,9 @@ def require_steps(actor: Actor) -> None:
 def detour(project: Project, due: str) -> Detour:
     address = reverse("step", args=[project.slug])
     if due == END:
-        return Detour("Your part in this project has ended.", address)
-    return Detour(f"First take this project’s {due.replace('_', ' ')} step, at {address}.", address)
+        return Detour(gettext("Your part in this project has ended."), address)
+    words = gettext("First take this project’s %(step)s step, at %(address)s.")
+    return Detour(words % {"step": due.replace("_", " "), "address": address}, address)
 
 
 def end(participant: Participant, ending: Ending, reason: str = "") -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.utils.translation import gettext
 
 from annotation.crowd.options import PROLIFIC_ID, Crowd
 from projects import web_slots
@@ -17,7 +18,10 @@ from projects.middleware import ServiceDown
 TOKEN = "prolific_token"
 MAX_TOKEN = 8000
 KEYS_SECONDS = 3600
-AGAIN = "Open the study again from Prolific."
+
+
+def _try_again(cause: str) -> str:
+    return cause + " " + gettext("Open the study again from Prolific.")
 
 
 @cache
@@ -32,7 +36,7 @@ def signed_parameters(crowd: Crowd, token: str, host: str) -> dict[str, str]:
     import jwt
 
     if not token or len(token) > MAX_TOKEN:
-        raise NotInvited(f"This link has no signature from Prolific. {AGAIN}")
+        raise NotInvited(_try_again(gettext("This link has no signature from Prolific.")))
     try:
         with web_slots.aside():
             key = _keys(settings.PROLIFIC_KEYS_URL).get_signing_key_from_jwt(token)
@@ -40,16 +44,16 @@ def signed_parameters(crowd: Crowd, token: str, host: str) -> dict[str, str]:
         claims = jwt.decode(token, key, algorithms=["RS256"], options=options, leeway=30)
     except (jwt.PyJWKClientConnectionError, jwt.PyJWKSetError, OSError, ValueError):
         raise ServiceDown(
-            f"Prolific’s keys could not be read, so your link was not checked. {AGAIN}"
+            _try_again(gettext("Prolific’s keys could not be read, so your link was not checked."))
         ) from None
     except jwt.ExpiredSignatureError:
-        raise NotInvited(f"This link has expired. {AGAIN}") from None
+        raise NotInvited(_try_again(gettext("This link has expired."))) from None
     except jwt.PyJWTError:
-        raise NotInvited(f"This link’s signature is not Prolific’s. {AGAIN}") from None
+        raise NotInvited(_try_again(gettext("This link’s signature is not Prolific’s."))) from None
     audiences = claims["aud"] if isinstance(claims["aud"], list) else [claims["aud"]]
     signed = claims["prolific"] if isinstance(claims["prolific"], dict) else {}
     if _domain(host) not in map(_domain, audiences) or signed.get("STUDY_ID") not in crowd.signed_for:
-        raise NotInvited(f"This link was signed for another study. {AGAIN}")
+        raise NotInvited(_try_again(gettext("This link was signed for another study.")))
     return {name: str(signed[name]) for name in (PROLIFIC_ID, *crowd.kept_parameters) if name in signed}
 
 

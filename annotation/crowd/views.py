@@ -12,6 +12,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
+from django.utils.translation import gettext
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -74,9 +75,9 @@ def _visitor(request: HttpRequest, project: Project) -> arrival.Visitor:
             **signing.loads(ticket, salt=arrival.link_secret(project), max_age=TICKET_SECONDS)
         )
     except signing.BadSignature:
-        raise NotInvited("This page is too old. Open the study again from your platform.") from None
+        raise NotInvited(gettext("This page is too old. Open the study again from your platform.")) from None
     if Crowd.of(project).signed_for and not visitor.signed:
-        raise Conflict("This study now needs a signed link. Open it again from your platform.")
+        raise Conflict(gettext("This study now needs a signed link. Open it again from your platform."))
     return visitor
 
 
@@ -91,8 +92,10 @@ def step(request: HttpRequest, actor: Actor) -> HttpResponse:
         return redirect("annotate", project.slug)
     if shown["step"] != END:
         queue.require_open(project)
-    titles = {each.section: each.title for each in participants.before_task(project)} | {TASK: "Task"}
-    titles |= {ClosingSurvey.section: ClosingSurvey.title} if ClosingSurvey.of(project).on else {}
+    titles = {each.section: gettext(each.title) for each in participants.before_task(project)} | {
+        TASK: gettext("Task")
+    }
+    titles |= {ClosingSurvey.section: gettext(ClosingSurvey.title)} if ClosingSurvey.of(project).on else {}
     context = {
         "shown": shown,
         "page": shown

@@ -8,6 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext
 
 from annotation import gate, queue, round_tasks, turns
 from annotation.models import Visibility
@@ -52,7 +53,8 @@ def left_to_do(actor: Actor, round_: Round) -> int:
 def _require_finished(actor: Actor, round_: Round) -> None:
     if left_to_do(actor, round_):
         raise Conflict(
-            f"Finish your own items in {str(round_).lower()} first, so that your answers stay your own."
+            gettext("Finish your own items in round %(number)s first, so that your answers stay your own.")
+            % {"number": round_.number}
         )
 
 
@@ -99,7 +101,7 @@ def thread(actor: Actor, round_: Round, **which: Any) -> Thread:
     _require_finished(actor, round_)
     item = get_object_or_404(_items(actor, round_), **which)
     if not gate.reveal(actor, [item], CHANNEL, machine=False):
-        raise Conflict("This item is being labelled blind. It can be discussed after that.")
+        raise Conflict(gettext("This item is being labelled blind. It can be discussed after that."))
     names, given = (
         dict(actor.project.members.values_list("pk", "name")),
         reading.answers_of(round_, [item.pk]),
@@ -144,7 +146,9 @@ def comment(actor: Actor, round_: Round, text: str, **which: Any) -> None:
     turns.lock_state(actor.person)
     found = thread(actor, round_, **which)
     if not (text := text.strip()):
-        raise Invalid("A comment needs some text.")
+        raise Invalid(gettext("A comment needs some text."))
     if len(found.comments) >= MOST_COMMENTS:
-        raise Conflict(f"An item can have at most {MOST_COMMENTS} comments in a round.")
+        raise Conflict(
+            gettext("An item can have at most %(most)s comments in a round.") % {"most": MOST_COMMENTS}
+        )
     round_.comments.create(item=found.item, member=actor.person, text=text)

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from annotation import round_tasks
@@ -94,7 +95,7 @@ class RoundForm(forms.Form):
 
 
 class CommentForm(forms.Form):
-    text = forms.CharField(label="Your comment", max_length=MAX_COMMENT)
+    text = forms.CharField(label=gettext_lazy("Your comment"), max_length=MAX_COMMENT)
 
 
 def _scheme(request: HttpRequest, actor: Actor) -> Scheme | None:

@@ -8,6 +8,7 @@ from django import template
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
+from django.utils.translation import gettext
 
 from annotation import display, pairs
 from projects.models import Item, Project
@@ -57,7 +58,7 @@ def answer(question: Question, value: Value, text: str | None = None) -> SafeStr
             else marked
         )
     if value is None:
-        return format_html('<span class="muted">{}</span>', "No answer")
+        return format_html('<span class="muted">{}</span>', gettext("No answer"))
     if question.labels and value and not (question.marks_text or question.compound):
         names = question.labels_in(value)
         chips = ((_colour(question, name, "chip"), displayed(name, question)) for name in names)

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils.translation import gettext, gettext_noop
 
 from projects import signals
 from projects.access import RANK, Actor
@@ -13,6 +14,11 @@ from projects.errors import Conflict, Invalid
 from projects.models import ApiKey, Event, Invitation, Member, Project, Role
 
 MAX_USES = 1000
+ROLE_NAMES: dict[str, str] = {
+    Role.ANNOTATOR: gettext_noop("Annotator"),
+    Role.REVIEWER: gettext_noop("Reviewer"),
+    Role.MANAGER: gettext_noop("Manager"),
+}
 MAX_ATTRIBUTES = 50
 
 
@@ -71,7 +77,7 @@ def make_key(
 
 
 def roles_up_to(role: str) -> list[tuple[str, Any]]:
-    return Role.choices[: RANK[role] + 1][::-1]
+    return [(each, gettext(ROLE_NAMES[each])) for each in Role.values[: RANK[role] + 1][::-1]]
 
 
 def keys_of(actor: Actor) -> QuerySet[ApiKey]:

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.translation import gettext, gettext_noop
 
 from projects.access import RANK, Actor
 from projects.accounts import keys, members
@@ -15,7 +16,7 @@ from projects.errors import Conflict, Refusal
 from projects.models import Invitation, Project, Role, User
 
 LIFETIME = timedelta(days=14)
-SPENT = "This link has been used up, has expired or was revoked. Ask for a new one."
+SPENT = gettext_noop("This link has been used up, has expired or was revoked. Ask for a new one.")
 
 
 class NotInvited(Refusal):
@@ -52,11 +53,11 @@ def _account_digest(user: User) -> str:
 def find(token: str) -> Invitation:
     invitation = Invitation.objects.live().filter(digest=keys.hash_secret(token)).first()
     if invitation is None:
-        raise Conflict(SPENT)
+        raise Conflict(gettext(SPENT))
     if (user := invitation.user) and not (
         user.is_active and invitation.account_digest == _account_digest(user)
     ):
-        raise Conflict("The account has changed since this link was made. Ask for a new one.")
+        raise Conflict(gettext("The account has changed since this link was made. Ask for a new one."))
     return invitation
 
 
@@ -66,7 +67,7 @@ def accept(invitation: Invitation, user: User) -> None:
     if invitation.project and not invitation.user_id and not join(invitation.project, user, invitation):
         return
     if not Invitation.objects.live().filter(pk=invitation.pk).update(uses_left=F("uses_left") - 1):
-        raise Conflict(SPENT)
+        raise Conflict(gettext(SPENT))
     if invitation.user_id:
         Invitation.objects.filter(user=user).update(uses_left=0)
     elif not invitation.project:
@@ -93,6 +94,8 @@ def gives_a_role(project: Project, user: User, invitation: Invitation | None) ->
         return False
     if member and member.lowered_at and not (invitation and invitation.created_at > member.lowered_at):
         raise NotInvited(
-            "Your role in this project was taken away, and only a new invitation gives it back. Ask a manager."
+            gettext(
+                "Your role in this project was taken away, and only a new invitation gives it back. Ask a manager."
+            )
         )
     return True

@@ -10,12 +10,13 @@ from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext, gettext_noop, override
 
 from projects import web_slots
 from projects.errors import Conflict
 from projects.models import User
 
-SIGN_ON_ONLY = "This account signs in through single sign-on, and has no password on this site."
+SIGN_ON_ONLY = gettext_noop("This account signs in through single sign-on, and has no password on this site.")
 
 
 def sign_on_only(user: User) -> bool:
@@ -26,7 +27,7 @@ def sign_on_only(user: User) -> bool:
 @login_required
 def set_password(request: HttpRequest) -> HttpResponse:
     if isinstance(request.user, User) and sign_on_only(request.user):
-        return render(request, "account/sign_on_only.html", {"message": SIGN_ON_ONLY})
+        return render(request, "account/sign_on_only.html", {"message": gettext(SIGN_ON_ONLY)})
     return views.password_set(request)
 
 
@@ -49,12 +50,13 @@ class AccountAdapter(DefaultAccountAdapter):
         return False  # accounts come from invitations, open projects and single sign-on
 
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
-        with web_slots.aside():  # a slow mail server holds up nobody else
+        # A slow mail server holds up nobody else. The mail is in English, as its template is.
+        with web_slots.aside(), override(None):
             super().send_mail(template_prefix, email, context)
 
     def set_password(self, user: Any, password: str) -> None:
         if sign_on_only(user):
-            raise Conflict(SIGN_ON_ONLY)
+            raise Conflict(gettext(SIGN_ON_ONLY))
         super().set_password(user, password)
 
 

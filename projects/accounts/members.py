@@ -13,6 +13,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.http import Http404
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from projects import raw_sql, signals
 from projects.access import RANK, Actor
@@ -79,7 +80,7 @@ def actor_for(user: User, slug: str, role: str = Role.ANNOTATOR) -> Actor:
         # The operator may enter any project, and does so as a member, so that what they see is recorded.
         member = enrol_operator(project, user)
     if project is None or member is None:
-        raise Http404("There is no such project, or you are not in it.")
+        raise Http404(gettext("There is no such project, or you are not in it."))
     member.project = project
     return Actor.of(member).require(role)
 
@@ -160,7 +161,9 @@ def enrol(actor: Actor, user: User, role: str, *, hand_over: bool = False) -> Me
 
 def require_open(project: Project) -> None:
     if project.archived:
-        raise Conflict("This project is archived, and takes no new members until a manager reopens it.")
+        raise Conflict(
+            gettext("This project is archived, and takes no new members until a manager reopens it.")
+        )
 
 
 @transaction.atomic

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.db import OperationalError
 from django.http import Http404
+from django.utils.translation import gettext
 from rest_framework import exceptions
 from rest_framework.response import Response
 
@@ -29,7 +30,7 @@ def handle(exception: Exception, context: dict[str, Any]) -> Response | None:
         case RequestDataTooBig():
             return error(413, "too_large", "The request is over the limit of 32 MB. Upload a file instead.")
         case OperationalError():
-            message = "The database is not available, and nothing was saved. Send the request again."
+            message = gettext("The database is not available, and nothing was saved. Send the request again.")
             return error(503, "unavailable", message, {"Retry-After": "2"})
         case exceptions.ValidationError():
             fields = dict(_flatten(exception.detail, ""))

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.core.cache import caches
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
+from django.utils.translation import gettext
 from rest_framework import parsers
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed, NotFound, ParseError, Throttled
@@ -59,7 +60,7 @@ class SignedIn(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         # A page names the person it was made for, since a browser's tabs share one session.
         if request.user.pk and request.headers.get("X-Page-User") not in (None, str(request.user.pk)):
-            raise AuthenticationFailed("Somebody else has signed in on this browser.")
+            raise AuthenticationFailed(gettext("Somebody else has signed in on this browser."))
         found: Any = request.auth or ()
         if any(key.traces_only for key in found) and not getattr(view, "takes_traces", False):
             raise PermissionDenied("This key may only send traces.")

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from django.utils.translation import gettext
+
 from projects.errors import Invalid
 from projects.tables.rows import plain_label
 from projects.words import listed
@@ -86,7 +88,7 @@ class LabelSet:
             names = listed(label.name for label in self.live)
             raise Invalid(f"{reprlib.repr(value)} is not one of its labels ({names}).")
         if label.retired:
-            raise Invalid(f"the label {label.name!r} is retired.")
+            raise Invalid(gettext("the label %(label)s is retired.") % {"label": repr(label.name)})
         return label
 
     def odds(self, given: object) -> dict[str, float] | None:

@@ -6,6 +6,8 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from django.utils.translation import gettext
+
 from projects.errors import Invalid
 from projects.schemes.display_logic import Condition
 from projects.schemes.pairwise import overlapping_pairs
@@ -82,7 +84,7 @@ def clean_answers(questions: Sequence[Question], values: object, fields: Fields)
         blank = value is None or (isinstance(value, str) and not value.strip())
         needed = len(questions) == 1 or question.options.required
         if (blank and needed) or (value == [] and not question.allows_empty):
-            faults.append(f"{question.name}: an answer is required.")
+            faults.append(gettext("%(question)s: an answer is required.") % {"question": question.name})
         elif not blank:
             try:
                 answers[question.name] = question.clean(value, fields)
@@ -90,7 +92,7 @@ def clean_answers(questions: Sequence[Question], values: object, fields: Fields)
             except Invalid as error:
                 faults.append(str(error))
     if faults or not answers:
-        raise Invalid(" ".join(faults) or "Answer at least one question, or skip the item.")
+        raise Invalid(" ".join(faults) or gettext("Answer at least one question, or skip the item."))
     return {name: answers[name] for name in by_name if name in answers}
 
 

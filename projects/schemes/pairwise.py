@@ -4,11 +4,12 @@ Values are always in the item's own order: `A` is its first side. What people re
 place on the page, so `mirror` turns a value round wherever the sides have changed places.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import median_low
 from typing import Any, Literal, Self
 
+from django.utils.translation import gettext, gettext_noop
 from pydantic import Field, model_validator
 
 from projects.errors import Invalid
@@ -25,7 +26,13 @@ STRENGTHS = {
     2: ["slightly", "strongly"],
     3: ["slightly", "clearly", "strongly"],
     4: ["barely", "slightly", "clearly", "strongly"],
-    5: ["barely", "slightly", "clearly", "strongly", "very strongly"],
+    5: [
+        gettext_noop("barely"),
+        gettext_noop("slightly"),
+        gettext_noop("clearly"),
+        gettext_noop("strongly"),
+        gettext_noop("very strongly"),
+    ],
 }
 ARENA_NAMES = {-1: ("model_a",), 0: ("tie (bothbad)",), 1: ("model_b",)}  # as Chatbot Arena's files have them
 
@@ -65,7 +72,7 @@ class PairwiseOptions(LabelOptions):
 
     @property
     def captions(self) -> tuple[str, str]:
-        first, second = ("A", "B") if self.show_labels else ("First", "Second")
+        first, second = ("A", "B") if self.show_labels else (gettext_noop("First"), gettext_noop("Second"))
         return self.first_label or first, self.second_label or second
 
 
@@ -192,7 +199,14 @@ class Pairwise(Choice):
 
     def describe(self) -> dict[str, Any]:
         described = super().describe()
-        labels = [label | {"mirror": mirror(label["name"])} for label in described["labels"]]
+        labels = [
+            label
+            | {
+                "mirror": mirror(label["name"]),
+                "display": _label(self.options, POINTS[label["name"]], gettext).display,
+            }
+            for label in described["labels"]
+        ]
         return described | {"labels": labels}
 
 
@@ -212,13 +226,20 @@ def overlapping_pairs(questions: Iterable[Question]) -> Iterator[tuple[str, str]
             yield one.name, other.name
 
 
-def _label(options: PairwiseOptions, point: int) -> Label:
-    """A point's id is the same on every scale, so that stored answers outlast a change of mode."""
+def _label(options: PairwiseOptions, point: int, say: Callable[[str], str] = str) -> Label:
+    """A point's id is the same on every scale, so that stored answers outlast a change of mode.
+
+    `say` translates the words that the project did not choose.
+    """
     aliases, on_scale = ARENA_NAMES.get(point, ()), options.mode == "scale"
     if not point:
         offered = options.allow_tie or on_scale
-        return Label(3, TIE, options.tie_label or "Tie", retired=not offered, aliases=aliases)
-    words = options.captions[point > 0], STRENGTHS[options.strengths][abs(point) - 1] * on_scale
+        return Label(
+            3, TIE, options.tie_label or say(gettext_noop("Tie")), retired=not offered, aliases=aliases
+        )
+    caption = (options.first_label, options.second_label)[point > 0] or say(options.captions[point > 0])
+    strength = STRENGTHS[options.strengths][abs(point) - 1] * on_scale
+    words = caption, strength and say(strength)
     number = 2 * abs(point) + (point > 0) - (abs(point) == 1)
     return Label(number, name_of(point), ", ".join(filter(None, words)), aliases=aliases)
 

@@ -7,6 +7,8 @@ from difflib import SequenceMatcher
 from random import Random
 from typing import Any, ClassVar
 
+from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils.translation import gettext
 from pydantic import Field
 
 from projects.errors import Invalid
@@ -39,7 +41,9 @@ class Text(Question):
             raise Invalid("the answer must be text.")
         text = str(value)
         if len(text) > MAX_CHARS:
-            raise Invalid(f"the answer can have at most {MAX_CHARS:,} characters.")
+            raise Invalid(
+                gettext("the answer can have at most %(most)s characters.") % {"most": intcomma(MAX_CHARS)}
+            )
         if len(text.strip()) < (least := getattr(self.options, "min_chars", 0)):
             raise Invalid(f"the answer needs at least {least} characters.")
         if UNSTORABLE.search(text):

@@ -11,6 +11,7 @@ from django.contrib.auth.forms import SetPasswordForm, UserCreationForm
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.translation import gettext, gettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -24,12 +25,18 @@ from projects.pages import project_page
 
 
 class SignUpForm(UserCreationForm):
-    email = forms.EmailField(required=False, help_text="Optional. It lets you reset a forgotten password.")
+    email = forms.EmailField(
+        label=gettext_lazy("Email"),
+        required=False,
+        help_text=gettext_lazy("Optional. It lets you reset a forgotten password."),
+    )
 
     class Meta:
         model = User
         fields = ("username", "email")
-        help_texts = {"username": "Colleagues see it. Use letters, digits and @ . + - _ with no spaces."}
+        help_texts = {
+            "username": gettext_lazy("Colleagues see it. Use letters, digits and @ . + - _ with no spaces.")
+        }
 
 
 @never_cache
@@ -37,15 +44,15 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
     found = invitations.find(token)
     if found.user:
         form: forms.Form = SetPasswordForm(found.user, request.POST or None)
-        title = f"Choose a password, {found.user.username}"
+        title = gettext("Choose a password, %(name)s") % {"name": found.user.username}
         return _enter(request, title, form, lambda user: invitations.accept(found, user))
     if found.project:
         return _join(request, found.project, found, lambda user: invitations.accept(found, user))
     if User.objects.filter(is_superuser=True).exists():
-        raise Conflict(invitations.SPENT)
+        raise Conflict(gettext(invitations.SPENT))
     first = SignUpForm(request.POST or None)
     then = "home" if Project.objects.exists() else "new-project"
-    title = "Create the first account"
+    title = gettext("Create the first account")
     return _enter(request, title, first, lambda user: invitations.accept(found, user), then=then)
 
 
@@ -58,7 +65,7 @@ def join(request: HttpRequest, slug: str) -> HttpResponse:
     def admit(user: User) -> None:
         if not Enrolment.of(project).admits(user.username):
             raise invitations.NotInvited(
-                "This name is not on the project's list. Ask its manager for an invitation."
+                gettext("This name is not on the project's list. Ask its manager for an invitation.")
             )
         invitations.join(project, user)
 
@@ -72,7 +79,9 @@ def _join(
     if request.user.is_authenticated:
         invitations.gives_a_role(project, request.user, link)  # so that a refusal comes before the form
     form = None if request.user.is_authenticated else SignUpForm(request.POST or None)
-    return _enter(request, f"Join {project.name}", form, admit, can_sign_in=True)
+    return _enter(
+        request, gettext("Join %(project)s") % {"project": project.name}, form, admit, can_sign_in=True
+    )
 
 
 def _enter(
@@ -100,14 +109,18 @@ def _enter(
 
 class KeyForm(forms.Form):
     name = forms.CharField(
-        max_length=100, help_text="What it is for, so that you know later which to revoke."
+        label=gettext_lazy("Name"),
+        max_length=100,
+        help_text=gettext_lazy("What it is for, so that you know later which to revoke."),
     )
-    role = forms.ChoiceField(label="May act as")
-    read_only = forms.BooleanField(required=False, label="May only read")
+    role = forms.ChoiceField(label=gettext_lazy("May act as"))
+    read_only = forms.BooleanField(required=False, label=gettext_lazy("May only read"))
     for_project = forms.BooleanField(
         required=False,
-        label="The project’s own key",
-        help_text="It acts as nobody, so it cannot label, and what it reads does not spoil your blind work.",
+        label=gettext_lazy("The project’s own key"),
+        help_text=gettext_lazy(
+            "It acts as nobody, so it cannot label, and what it reads does not spoil your blind work."
+        ),
     )
 
     def __init__(self, data: Any, actor: Actor) -> None:
@@ -132,5 +145,5 @@ def own_keys(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_POST
 def revoke(request: HttpRequest, actor: Actor, key_id: int) -> HttpResponse:
     keys.revoke(actor, get_object_or_404(actions.keys_of(actor), pk=key_id))
-    messages.success(request, "The key no longer works.")
+    messages.success(request, gettext("The key no longer works."))
     return redirect("own-keys", actor.project.slug)

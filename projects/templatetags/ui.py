@@ -8,13 +8,16 @@ from typing import Any
 
 from django import template
 from django.conf import settings
+from django.contrib.humanize.templatetags.humanize import intcomma
 from django.core.paginator import Page
 from django.utils.html import escape, format_html
 from django.utils.safestring import mark_safe
+from django.utils.translation import gettext
 
 from labelstats.estimate import Estimate
 from projects import tabs, views
 from projects.access import projects_of
+from projects.accounts.actions import ROLE_NAMES
 from projects.charts import TONES, Figure
 from projects.models import Role
 
@@ -33,7 +36,7 @@ def number(value: float | None, digits: int = 2) -> str:
     """1,234 for a count and 0.72 for anything else."""
     if not isinstance(value, int | float) or not math.isfinite(value):
         return MISSING
-    return (f"{value:,}" if isinstance(value, int) else f"{value:z,.{digits}f}").replace("-", "−")
+    return (intcomma(int(value)) if isinstance(value, int) else f"{value:z,.{digits}f}").replace("-", "−")
 
 
 @register.filter
@@ -67,6 +70,11 @@ def figure(cell: str) -> str:
 def with_commands(text: str) -> str:
     """A sentence that is also printed in a terminal, with its `commands` set as code."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def role_name(role: str) -> str:
+    return gettext(ROLE_NAMES[role])
 
 
 @register.filter

@@ -424,6 +424,8 @@ POST    /admin/projects/project/$project/settings/assignment/ manager {"order": 
 GET,POST /admin/projects/scheme/$scheme/labels/1/           manager   {"action": "retire"}
 GET,POST /admin/projects/user/$user/reset/                  operator
 
+POST    /language                           anyone
+GET     /language/ru.js                     anyone
 GET     /manual/?q=blind                    anyone
 GET     /manual/glossary/                   anyone
 GET     /healthz                            anyone

@@ -1,4 +1,5 @@
 // The annotation page: ties its buttons and keys to the session.
+import { gettext, rightToLeft } from "../projects/language.js";
 import { connect } from "./api.js";
 import { tell } from "./courier.js";
 import { TaskScreen, isAnswered } from "./screen.js";
@@ -28,7 +29,7 @@ const session = new Session({ api, screen, outbox });
 async function save() {
   const saving = session.save();
   await saving;
-  if (saving && page.preview) tell("good", "That answer is complete. A preview saves nothing.");
+  if (saving && page.preview) tell("good", gettext("That answer is complete. A preview saves nothing."));
 }
 
 function openDialog(name) {
@@ -54,8 +55,9 @@ const actions = {
 };
 const WITHOUT_TASK = ["back", "help", "instructions"];
 const NEED_THE_SERVER = ["back", "skip", "flag"]; // and so does saving, which first checks the form
+const [earlier, later] = rightToLeft ? ["ArrowRight", "ArrowLeft"] : ["ArrowLeft", "ArrowRight"];
 const bindings = [
-  ...Object.entries({ Enter: "save", "Ctrl+Enter": "save", ArrowLeft: "back", ArrowRight: "forward", "?": "help" }),
+  ...Object.entries({ Enter: "save", "Ctrl+Enter": "save", [earlier]: "back", [later]: "forward", "?": "help" }),
   ...Object.entries(LETTERS).flatMap(([name, letter]) => [[keys[name], name], [`Alt+${letter}`, name]]),
 ];
 
@@ -106,5 +108,5 @@ remember(byId("save-on-click"), "checked", "change");
 
 const query = new URLSearchParams(location.search);
 history.replaceState(null, "", location.pathname);
-if (query.has("edited")) tell("info", "The questions or the instructions have just been edited. Read them again before you go on.");
+if (query.has("edited")) tell("info", gettext("The questions or the instructions have just been edited. Read them again before you go on."));
 session.start(Number(query.get("request")));

@@ -1,4 +1,5 @@
 // The page's calls to the project's API.
+import { gettext } from "../projects/language.js";
 
 const TIMEOUT_MS = 15000;
 
@@ -26,17 +27,17 @@ const csrfToken = () => /(?:^|; )(?:potato_)?csrftoken=([^;]*)/.exec(document.co
 async function call(url, options) {
   let reply, text;
   try {
-    const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken(), "X-Page-User": document.body.dataset.user };
+    const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken(), "X-Page-User": document.body.dataset.user, "X-Page-Language": document.documentElement.lang };
     reply = await fetch(url, { ...options, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
     text = await reply.text();
   } catch {
-    throw new ApiError(0, "The server cannot be reached.");
+    throw new ApiError(0, gettext("The server cannot be reached."));
   }
   if (reply.status === 204) return null;
   // Anything but JSON comes from a proxy or a network's log-in page, so the server may never have seen the call.
-  if (!reply.headers.get("Content-Type")?.includes("json")) throw new ApiError(0, `The server gave no usable reply (${reply.status}).`);
+  if (!reply.headers.get("Content-Type")?.includes("json")) throw new ApiError(0, gettext("The server gave no usable reply (%(status)s).", { status: reply.status }));
   const body = JSON.parse(text);
-  if (body.error?.code === "not_authenticated") throw new ApiError(401, "You are signed out.");
+  if (body.error?.code === "not_authenticated") throw new ApiError(401, gettext("You are signed out."));
   if (!reply.ok) throw new ApiError(reply.status, body.error?.message ?? reply.statusText);
   return body;
 }

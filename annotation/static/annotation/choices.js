@@ -13,10 +13,16 @@ export function labelText(label) {
 }
 
 export function layOut(question, ...children) {
-  const dir = direction(question.labels.map((label) => label.display).join(""));
+  const words = question.labels.map((label) => label.display).join("");
+  const dir = /\p{L}/u.test(words) ? direction(words) : null; // mere numbers run as the page does
   const element = h("div", { class: `choices${question.horizontal ? " across" : ""}`, dir }, ...children);
   element.style.setProperty("--columns", question.columns ?? 1);
   return element;
+}
+
+/** The words at a scale's two ends, running the same way as its `points`. */
+export function scaleEnds({ min_label, max_label }, points) {
+  return h("div", { class: "scale-ends", dir: points.dir || null }, [min_label, max_label].map((words) => h("span", { dir: "auto" }, words)));
 }
 
 export function choiceList(question, context, type) {

@@ -1,4 +1,5 @@
 // Calls that must get through, and the banner that says how they are doing.
+import { gettext } from "../projects/language.js";
 import { button, byId, h } from "./dom.js";
 
 const SLOW_MS = 1500;
@@ -14,7 +15,7 @@ export async function persist(call, meanwhile = "") {
   let told = false;
   const slow = setTimeout(() => {
     told = true;
-    tell("warn", `The server is slow to answer. ${meanwhile}`);
+    tell("warn", `${gettext("The server is slow to answer.")} ${meanwhile}`);
   }, SLOW_MS);
   for (let wait = FIRST_WAIT_MS; ; wait = Math.min(wait * 2, LONGEST_WAIT_MS)) {
     try {
@@ -32,8 +33,8 @@ export async function persist(call, meanwhile = "") {
 function waitOut(error, meanwhile, ms) {
   return new Promise((resolve) => {
     const again = () => resolve(true);
-    const remedy = error.signedOut ? h("a", { class: "button small", href: location.href }, "Sign in") : button("Try now", again, "small");
-    tell("warn", h("span", {}, `${error.message} ${meanwhile} Trying again…`), remedy, button("Stop trying", () => resolve(false), "small quiet"));
+    const remedy = error.signedOut ? h("a", { class: "button small", href: location.href }, gettext("Sign in")) : button(gettext("Try now"), again, "small");
+    tell("warn", h("span", {}, `${error.message} ${meanwhile} ${gettext("Trying again…")}`), remedy, button(gettext("Stop trying"), () => resolve(false), "small quiet"));
     setTimeout(again, ms);
     addEventListener("online", again, { once: true });
   });

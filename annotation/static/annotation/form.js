@@ -2,6 +2,7 @@
 // { element, get(), set(value), and optionally press(label), problem(), key(name, event), surface }.
 // A widget may also have `slots` (its controls inside the item), attach(field), focus(), refresh(), words(value) and
 // `takes` (a field that it shows itself).
+import { gettext } from "../projects/language.js";
 import { button, direction, h } from "./dom.js";
 import { withGrids } from "./grids.js";
 import { asked } from "./logic.js";
@@ -50,15 +51,15 @@ class Block {
       context.changed();
     };
     const mayClear = !question.required && !question.has_parts && !question.free_text;
-    this.clearer = mayClear && button("Clear", clear, "small quiet clear");
-    const required = question.required && context.several && !question.grid && h("span", { class: "required" }, "required");
+    this.clearer = mayClear && button(gettext("Clear"), clear, "small quiet clear");
+    const required = question.required && context.several && !question.grid && h("span", { class: "required" }, gettext("required"));
     this.element = h(
       "fieldset",
       { class: "question", "data-scheme": question.name, oninput: context.changed },
       h("legend", { dir: "auto" }, question.title, " ", required),
       this.aside,
       this.widget.element,
-      this.note && h("label", { class: "note" }, h("span", { dir: "auto" }, question.free_response || "Note"), this.note),
+      this.note && h("label", { class: "note" }, h("span", { dir: "auto" }, question.free_response || gettext("Note")), this.note),
       this.clearer,
       this.error,
     );
@@ -81,8 +82,8 @@ class Block {
   problem() {
     const value = this.widget.get();
     const missing = value === null ? this.question.required : value.length === 0 && !this.question.allows_empty;
-    const strayNote = value === null && this.note && this.note.value.trim() && "Choose an answer to go with what you wrote, or delete it.";
-    return this.widget.problem?.() || strayNote || (missing ? "This needs an answer." : "");
+    const strayNote = value === null && this.note && this.note.value.trim() && gettext("Choose an answer to go with what you wrote, or delete it.");
+    return this.widget.problem?.() || strayNote || (missing ? gettext("This needs an answer.") : "");
   }
 }
 

@@ -1,16 +1,21 @@
 // On every page: sends what waits in the outbox, and lists what is not saved yet.
+import { gettext, phrase } from "../projects/language.js";
 import { button, byId, h } from "./dom.js";
 import { everyonesEntries, outbox } from "./outbox.js";
 
 const RETRY_MS = 4000;
 const ON_ITS_WAY_MS = 2000; // until then, a new entry is left to the tab that made it
-const NOUNS = { answers: "answer to", skips: "skip of", flags: "flag on" };
+const UNSAVED = {
+  answers: gettext("Your answer to item %(item)s in %(project)s is not saved."),
+  skips: gettext("Your skip of item %(item)s in %(project)s is not saved."),
+  flags: gettext("Your flag on item %(item)s in %(project)s is not saved."),
+};
 
 const isOverdue = ({ at }) => Date.now() - at > ON_ITS_WAY_MS;
 const sendQuietly = (entries) => outbox.sendWaiting(entries).catch(() => {}); // the list gives the cause
 
 function inWords(value) {
-  if (Array.isArray(value)) return value.map(inWords).join(", ") || "none";
+  if (Array.isArray(value)) return value.map(inWords).join(", ") || gettext("none");
   if (value == null || typeof value !== "object") return String(value);
   const { label, start, end, ...rest } = value;
   const isSpan = label !== undefined && end !== undefined;
@@ -24,23 +29,23 @@ function typed({ values = {}, notes = {}, reason, comment }) {
 }
 
 function controls(entry) {
-  const discard = () => confirm("Discard it? It will not be saved.") && outbox.discard(entry);
-  const open = h("a", { class: "button small", href: `${entry.page}?request=${entry.body.request}` }, "Open");
-  const again = button("Send now", () => sendQuietly([outbox.put({ ...entry, held: null })]), "small");
-  return h("div", { class: "actions" }, entry.held && entry.path === "answers" ? open : again, button("Discard", discard, "small quiet"));
+  const discard = () => confirm(gettext("Discard it? It will not be saved.")) && outbox.discard(entry);
+  const open = h("a", { class: "button small", href: `${entry.page}?request=${entry.body.request}` }, gettext("Open"));
+  const again = button(gettext("Send now"), () => sendQuietly([outbox.put({ ...entry, held: null })]), "small");
+  return h("div", { class: "actions" }, entry.held && entry.path === "answers" ? open : again, button(gettext("Discard"), discard, "small quiet"));
 }
 
 function row(entry) {
-  const kept = outbox.keeps(entry.id) ? "It is kept in this browser, and sent as soon as possible." : "Keep this page open until it is sent.";
+  const kept = outbox.keeps(entry.id) ? gettext("It is kept in this browser, and sent as soon as possible.") : gettext("Keep this page open until it is sent.");
   return h(
     "div",
     { class: `notice row ${entry.held ? "bad" : "warn"}` },
     h(
       "div",
       {},
-      h("strong", {}, `Your ${NOUNS[entry.path]} item `, h("bdi", {}, entry.item), " in ", h("bdi", {}, entry.project), " is not saved. "),
+      h("strong", {}, phrase(UNSAVED[entry.path], { item: h("bdi", {}, entry.item), project: h("bdi", {}, entry.project) }), " "),
       entry.held || `${outbox.trouble} ${kept}`,
-      h("details", {}, h("summary", {}, "What you entered"), h("p", { class: "literal", dir: "auto" }, typed(entry.body))),
+      h("details", {}, h("summary", {}, gettext("What you entered")), h("p", { class: "literal", dir: "auto" }, typed(entry.body))),
     ),
     controls(entry),
   );
@@ -54,8 +59,8 @@ function draw() {
   const state = JSON.stringify([mine, others, outbox.trouble]);
   if (state === drawn) return;
   drawn = state;
-  const whose = document.body.dataset.user ? "another account" : "an account that is signed out";
-  const aside = h("p", { class: "notice warn" }, `This browser holds unsaved work of ${whose}. It is kept until that person signs in here again.`);
+  const whose = document.body.dataset.user ? gettext("This browser holds unsaved work of another account.") : gettext("This browser holds unsaved work of an account that is signed out.");
+  const aside = h("p", { class: "notice warn" }, `${whose} ${gettext("It is kept until that person signs in here again.")}`);
   byId("outbox").replaceChildren(...mine.map(row), ...(others ? [aside] : []));
 }
 

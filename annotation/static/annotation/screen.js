@@ -1,4 +1,5 @@
 // What is on the annotator's screen: one task, its draft and its suggestions.
+import { gettext, grouped } from "../projects/language.js";
 import { button, byId, h } from "./dom.js";
 import { Form } from "./form.js";
 import { entryId } from "./outbox.js";
@@ -6,7 +7,7 @@ import { differing, sameValue } from "./revisions.js";
 import { Stopwatch } from "./stopwatch.js";
 import { showSuggestion, showValue } from "./suggestions.js";
 
-const UNSAVED_CHANGE = "You changed it, and did not save the change.";
+const UNSAVED_CHANGE = gettext("You changed it, and did not save the change.");
 
 export const isAnswered = (task) => Object.keys(task.values ?? {}).length > 0;
 
@@ -96,13 +97,13 @@ export class TaskScreen {
 
   showRound(round) {
     byId("round").hidden = !round;
-    if (round) byId("round-place").textContent = `Qualifying round: question ${round.number} of ${round.length}.`;
+    if (round) byId("round-place").textContent = gettext("Qualifying round: question %(number)s of %(length)s.", round);
     if (round) byId("round-needed").textContent = round.needed;
   }
 
   count(answered) {
     this.answered = answered;
-    byId("answered").textContent = answered.toLocaleString("en");
+    byId("answered").textContent = grouped(answered);
     byId("progress").value = answered;
   }
 

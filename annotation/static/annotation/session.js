@@ -1,4 +1,5 @@
 // The annotator's way through the queue: next, save, back, skip.
+import { gettext } from "../projects/language.js";
 import { persist, tell } from "./courier.js";
 import { captioned, isAnswered, labelsOf } from "./screen.js";
 import { button, byId, h, pause } from "./dom.js";
@@ -47,7 +48,7 @@ export class Session {
     try {
       then = await work();
     } catch (error) {
-      tell("bad", h("span", { dir: "auto" }, error.message), button("Reload", () => location.reload(), "small quiet"));
+      tell("bad", h("span", { dir: "auto" }, error.message), button(gettext("Reload"), () => location.reload(), "small quiet"));
       if (error.status === undefined) throw error;
     } finally {
       this.setBusy(false);
@@ -120,7 +121,7 @@ export class Session {
       if (this.screen.task !== task || (reply && done(reply))) return;
       await pause(MODEL_POLL_MS);
     }
-    if (this.screen.task === task) done({ refusal: "The model has not answered." });
+    if (this.screen.task === task) done({ refusal: gettext("The model has not answered.") });
   }
 
   async awaitSuggestions(task) {
@@ -135,9 +136,9 @@ export class Session {
   async hint() {
     const { task } = this.screen;
     const box = byId("hint-text");
-    Object.assign(box, { hidden: false, textContent: "Asking the model for a hint…" });
+    Object.assign(box, { hidden: false, textContent: gettext("Asking the model for a hint…") });
     await this.poll(task, () => this.api.post("hints", { request: task.request }), ({ hint, pending, refusal }) => {
-      if (!pending) box.textContent = hint ?? refusal ?? "There is no hint for this item.";
+      if (!pending) box.textContent = hint ?? refusal ?? gettext("There is no hint for this item.");
       return !pending;
     });
   }
@@ -145,7 +146,7 @@ export class Session {
   save() {
     const answer = this.open && this.screen.answer();
     if (!answer) return;
-    if (this.unread && !this.screen.touched) return tell("info", "This item has only just appeared, so it was not saved. Save again once you have read it.");
+    if (this.unread && !this.screen.touched) return tell("info", gettext("This item has only just appeared, so it was not saved. Save again once you have read it."));
     if (this.early) return this.whenConfirmed(() => this.saveUnlessSuggested());
     return this.exclusively(() => {
       tell();
@@ -156,14 +157,14 @@ export class Session {
   /** The server now counts a suggestion as seen, so an answer that was given before it came is not sent unasked. */
   saveUnlessSuggested() {
     if (!Object.keys(this.screen.task.suggestions).length) return this.save();
-    tell("info", "A model’s answer to this item has just arrived. Save again once you have read it.");
+    tell("info", gettext("A model’s answer to this item has just arrived. Save again once you have read it."));
   }
 
   async submit(answer) {
     this.screen.keepDraft();
     const { task } = this.screen;
     let reply, settled;
-    const sending = this.deliver(this.screen.entry("answers", answer), "answer");
+    const sending = this.deliver(this.screen.entry("answers", answer), gettext("Your answer is not saved yet"));
     sending.catch(() => {}).then(() => (settled = true));
     await pause(DOUBLE_PRESS_MS);
     const early = !settled && task.ahead && !answer.revise && this.showAhead(task.ahead);
@@ -171,7 +172,7 @@ export class Session {
       reply = await sending.finally(() => (this.early = null));
     } catch (error) {
       if (early) await this.comeBack(task, answer);
-      if (![404, 409].includes(error.status)) throw Object.assign(error, { message: `Not saved. ${error.message}` });
+      if (![404, 409].includes(error.status)) throw Object.assign(error, { message: `${gettext("Not saved.")} ${error.message}` });
       return this.settleConflict(answer, error);
     }
     if (early && !reply.feedback) return this.confirm(reply.next, early);
@@ -199,7 +200,7 @@ export class Session {
       if (next.awaiting_suggestions) this.awaitSuggestions(next);
       return early;
     }
-    if (this.screen.touched || !this.unread) tell("info", "Your last answer is saved. The item that came after it is no longer yours to label.");
+    if (this.screen.touched || !this.unread) tell("info", gettext("Your last answer is saved. The item that came after it is no longer yours to label."));
     this.show(next);
     await this.settle();
   }
@@ -228,17 +229,17 @@ export class Session {
   }
 
   /** Send by way of the outbox, so that a reload or a closed tab loses nothing, and wait for the reply. */
-  async deliver(fresh, noun) {
+  async deliver(fresh, unsaved) {
     const { outbox } = this;
     const { form } = this.screen;
     outbox.attended.add(fresh.id);
     const entry = outbox.put(fresh);
-    const meanwhile = `Your ${noun} is not saved yet${outbox.keeps(entry.id) ? ", but it is kept in this browser." : ". Keep this page open."}`;
+    const meanwhile = outbox.keeps(entry.id) ? gettext("%(unsaved)s, but it is kept in this browser.", { unsaved }) : gettext("%(unsaved)s. Keep this page open.", { unsaved });
     form.freeze(true); // an edit made while it is on its way would be lost
     try {
       return await persist(() => outbox.send(entry), meanwhile);
     } catch (error) {
-      if (error.retryable) outbox.hold(entry, "You stopped sending it.");
+      if (error.retryable) outbox.hold(entry, gettext("You stopped sending it."));
       throw error;
     } finally {
       form.freeze(false);
@@ -246,9 +247,9 @@ export class Session {
   }
 
   takesModels(answer, feedback) {
-    const describe = (block) => [captioned("Your answer", block, answer), showSuggestion(block, feedback[block.question.name], { open: true })];
+    const describe = (block) => [captioned(gettext("Your answer"), block, answer), showSuggestion(block, feedback[block.question.name], { open: true })];
     const rows = this.screen.compare(Object.keys(feedback), describe);
-    return this.screen.choose({ title: "Saved. The model disagrees", keep: "Keep mine", take: "Take the model’s", rows });
+    return this.screen.choose({ title: gettext("Saved. The model disagrees"), keep: gettext("Keep mine"), take: gettext("Take the model’s"), rows });
   }
 
   /** Saving anyway changes only what this person changed, so the rest of the other tab's answer stays. */
@@ -256,18 +257,18 @@ export class Session {
     const { screen } = this;
     const saved = await persist(() => this.api.get(`requests/${screen.task.request}`)).catch(() => ({}));
     if (!isAnswered(saved) || (answer.revise && saved.version === answer.version)) {
-      tell("bad", h("span", { dir: "auto" }, `An answer of yours was not saved. ${error.message}`));
+      tell("bad", h("span", { dir: "auto" }, `${gettext("An answer of yours was not saved.")} ${error.message}`));
       return this.goTo(-1);
     }
     const { questions, base } = screen;
     const wanted = merged(questions, base, answer, saved);
     const names = [...differing(questions, base, saved), ...differing(questions, saved, wanted)];
-    const rows = screen.compare(names, (block) => [captioned("Saved now", block, saved), captioned("With your changes", block, wanted)]);
+    const rows = screen.compare(names, (block) => [captioned(gettext("Saved now"), block, saved), captioned(gettext("With your changes"), block, wanted)]);
     const words = answer.revise
-      ? { title: "This answer was changed while you had it open, perhaps in another tab", take: "Save my changes" }
-      : { title: "You have already answered this item, perhaps in another tab", take: "Replace it" };
+      ? { title: gettext("This answer was changed while you had it open, perhaps in another tab"), take: gettext("Save my changes") }
+      : { title: gettext("You have already answered this item, perhaps in another tab"), take: gettext("Replace it") };
     this.arrivedAt = performance.now();
-    if (await screen.choose({ ...words, keep: "Keep the saved answer", rows, discards: true })) return this.revise(saved, wanted);
+    if (await screen.choose({ ...words, keep: gettext("Keep the saved answer"), rows, discards: true })) return this.revise(saved, wanted);
     this.outbox.discard(screen.entry("answers"));
     await this.goTo(Math.max(this.place - 1, -1));
     this.arrivedAt = performance.now();
@@ -275,7 +276,7 @@ export class Session {
 
   /** After a revision, on to the item that came after it. */
   async moveOn({ next }) {
-    if (this.screen.task.qualifying && next && !next.qualifying) tell("good", "The qualifying round is over, and you are in. This is your first real item.");
+    if (this.screen.task.qualifying && next && !next.qualifying) tell("good", gettext("The qualifying round is over, and you are in. This is your first real item."));
     if (this.place > 0) await this.goTo(this.place - 1);
     else {
       this.place = -1;
@@ -297,7 +298,7 @@ export class Session {
         const before = this.trail.length ? `?before=${this.trail.at(-1).request}` : "";
         this.trail.push(...(await persist(() => this.api.get(`history${before}`))).results);
       }
-      if (this.place + 1 >= this.trail.length) return tell("info", "You have no earlier answer.");
+      if (this.place + 1 >= this.trail.length) return tell("info", gettext("You have no earlier answer."));
       tell();
       await this.goTo(this.place + 1);
     });
@@ -316,11 +317,11 @@ export class Session {
       tell();
       const entry = this.screen.entry("skips", { reason });
       try {
-        await this.moveOn(await this.deliver(entry, "skip"));
+        await this.moveOn(await this.deliver(entry, gettext("Your skip is not saved yet")));
       } catch (error) {
         this.outbox.remove(entry.id); // the item is still on screen, or no longer this person's to skip
-        if (error.status !== 409) throw Object.assign(error, { message: `Not skipped. ${error.message}` });
-        tell("warn", `Not skipped. ${error.message}`);
+        if (error.status !== 409) throw Object.assign(error, { message: `${gettext("Not skipped.")} ${error.message}` });
+        tell("warn", `${gettext("Not skipped.")} ${error.message}`);
         await this.goTo(-1);
       }
     });
@@ -329,7 +330,7 @@ export class Session {
   /** A flag holds nothing up: if it does not get through, the outbox shows it and tries again. */
   flag(comment) {
     const entry = this.screen.entry("flags", { comment });
-    const sent = () => this.busy || tell("good", `Flagged item ${entry.item} for the reviewers.`);
+    const sent = () => this.busy || tell("good", gettext("Flagged item %(item)s for the reviewers.", { item: entry.item }));
     this.outbox.send(this.outbox.put({ ...entry, id: `${entry.id}:${comment}` })).then(sent, () => {});
   }
 }

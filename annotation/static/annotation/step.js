@@ -1,4 +1,5 @@
 // A step around the task: its questions, the buttons that take it, and feedback on practice.
+import { gettext } from "../projects/language.js";
 import { connect } from "./api.js";
 import { persist, tell } from "./courier.js";
 import { byId, h } from "./dom.js";
@@ -18,9 +19,9 @@ const goOn = () => location.replace(location.pathname);
 
 function showFeedback({ right, answers, explanation }) {
   const rows = Object.entries(answers).map(([name, value]) =>
-    h("div", { class: "row" }, h("span", { dir: "auto" }, form.blocks.length > 1 ? form.block(name).question.title : "The right answer:"), showValue(form.block(name), value)),
+    h("div", { class: "row" }, h("span", { dir: "auto" }, form.blocks.length > 1 ? form.block(name).question.title : gettext("The right answer:")), showValue(form.block(name), value)),
   );
-  const verdict = h("strong", {}, right ? "That is right." : "That is not right.");
+  const verdict = h("strong", {}, right ? gettext("That is right.") : gettext("That is not right."));
   const why = explanation && h("p", { class: "literal", dir: "auto" }, explanation);
   byId("feedback").replaceChildren(h("div", { class: `notice feedback ${right ? "good" : "warn"}` }, verdict, rows, why));
   form.freeze(true);
@@ -31,7 +32,7 @@ function showFeedback({ right, answers, explanation }) {
 
 async function take({ currentTarget }) {
   const agree = { agree: true, decline: false }[currentTarget.dataset.take];
-  if (agree === false && !confirm("Leave without taking part?")) return;
+  if (agree === false && !confirm(gettext("Leave without taking part?"))) return;
   const given = agree === false ? {} : form.checked();
   if (!given) return;
   enable(false);

@@ -1,4 +1,5 @@
 // A control under each step that a question asks about. Keys go to the current step: the one that last had the focus.
+import { gettext } from "../projects/language.js";
 import { h } from "./dom.js";
 
 export class StepSlots {
@@ -8,7 +9,7 @@ export class StepSlots {
     this.slots = steps.map((step) => h("div", { class: `step-answer ${kind}`, oninput: changed }, control(step)));
     // A field that is not shown as steps has no place for them, so they start in a list beside the question.
     const row = ({ number, speaker, text }, at) =>
-      h("li", { "data-step": number, tabindex: -1 }, h("span", { class: "speaker" }, `Step ${number} `, h("bdi", {}, speaker)), h("div", { class: "clamp small", dir: "auto" }, text), this.slots[at]);
+      h("li", { "data-step": number, tabindex: -1 }, h("span", { class: "speaker" }, gettext("Step %(number)s", { number }), " ", h("bdi", {}, speaker)), h("div", { class: "clamp small", dir: "auto" }, text), this.slots[at]);
     this.list = h("ol", { class: "steps-apart" }, steps.map(row));
     this.at = -1;
     document.addEventListener("focusin", ({ target }) => this.follow(target.closest("li[data-step]")), { signal });

@@ -7,7 +7,7 @@ export function isTyping({ target, isComposing }) {
   return isComposing || (target.matches("input, textarea, select") && !NOT_TYPED_INTO.includes(target.type));
 }
 
-const SIGNS = { BracketLeft: "[", BracketRight: "]" };
+const SIGNS = { BracketLeft: "[", BracketRight: "]", Comma: ",", Period: "." };
 
 /** The character that a US keyboard has in this key's place, unless the layout has put another Latin letter there. */
 function byPlace({ key, code, shiftKey }) {

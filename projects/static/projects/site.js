@@ -1,4 +1,5 @@
 // Behaviour that any page gets by adding an attribute.
+import { gettext } from "./language.js";
 import { isTyping, keyNames } from "./keys.js";
 import { paintAll } from "./tones.js";
 import "./chart.js";
@@ -38,7 +39,7 @@ document.addEventListener("click", async (event) => {
   getSelection().selectAllChildren(source); // there is no clipboard over plain HTTP
   if (!navigator.clipboard) return;
   await navigator.clipboard.writeText(source.value ?? source.textContent);
-  copier.textContent = "Copied";
+  copier.textContent = gettext("Copied");
 });
 
 // j and k walk the elements marked data-row. data-key="x" presses a control, in the focused row if it is in one.

@@ -1,6 +1,7 @@
+import { gettext } from "../../projects/language.js";
 import { direction, h, keyHint } from "../dom.js";
 
-const ENDS = { best: "Best", worst: "Worst" };
+const ENDS = { best: gettext("Best"), worst: gettext("Worst") };
 
 /** The item's texts take their field's place, each with a button for either end. */
 export default function bws(question, context) {
@@ -10,7 +11,7 @@ export default function bws(question, context) {
 
   function show() {
     for (const { end, letter, input } of inputs) input.checked = picks[end] === letter;
-    for (const end in ENDS) readings[end].textContent = picks[end] ?? "not chosen";
+    for (const end in ENDS) readings[end].textContent = picks[end] ?? gettext("not chosen");
   }
 
   function pick(end, letter) {
@@ -29,7 +30,7 @@ export default function bws(question, context) {
     h("li", {}, h("span", { class: "badge" }, letter), h("div", { class: "literal", dir: direction(text) }, text), h("div", { class: "row" }, Object.keys(ENDS).map((end) => choice(end, letter))));
   const readings = { best: h("strong"), worst: h("strong") };
   const asked = (end) => h("p", { dir: "auto" }, h("span", { class: "field-label" }, `${ENDS[end]}: `), question[`${end}_description`], " ", readings[end]);
-  const none = h("p", { class: "notice warn" }, "This item has no list of texts to choose from. Skip it.");
+  const none = h("p", { class: "notice warn" }, gettext("This item has no list of texts to choose from. Skip it."));
   return {
     element: h("div", { role: "status" }, texts.length ? Object.keys(ENDS).map(asked) : none),
     surface: texts.length ? h("ol", { class: "tuple", oninput: context.changed }, texts.map(row)) : undefined,
@@ -39,7 +40,7 @@ export default function bws(question, context) {
       show();
     },
     press: ({ name }) => pick(...name.split(" ")),
-    problem: () => !picks.best !== !picks.worst && "Choose both the best and the worst.",
-    words: (value) => `Best ${value.best}, worst ${value.worst}`,
+    problem: () => !picks.best !== !picks.worst && gettext("Choose both the best and the worst."),
+    words: (value) => gettext("Best %(best)s, worst %(worst)s", value),
   };
 }

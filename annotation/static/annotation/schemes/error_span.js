@@ -1,3 +1,4 @@
+import { gettext, phrase } from "../../projects/language.js";
 import { h, keyHint } from "../dom.js";
 import { SpanEditor } from "../spans/editor.js";
 
@@ -7,7 +8,7 @@ class ErrorEditor extends SpanEditor {
     super(question, context);
     this.severities = Object.keys(question.severities).sort((a, b) => Math.abs(question.severities[a]) - Math.abs(question.severities[b]));
     this.score = h("strong", { hidden: !question.show_score });
-    this.element.append(h("p", { class: "helptext row spread" }, h("span", {}, "Severity: ", keyHint(","), " milder ", keyHint("."), " graver"), this.score));
+    this.element.append(h("p", { class: "helptext row spread" }, h("span", {}, phrase(gettext("Severity: %(down)s milder %(up)s graver"), { down: keyHint(","), up: keyHint(".") })), this.score));
   }
 
   replace(old, span) {
@@ -33,7 +34,7 @@ class ErrorEditor extends SpanEditor {
       this.replace(span, { ...span, severity: menu.value });
       this.list.children[this.spans.indexOf(this.latest)].querySelector("select").focus(); // the list is drawn anew
     };
-    const menu = h("select", { "aria-label": `Severity of ${this.passage.slice(span)}`, onchange }, options);
+    const menu = h("select", { "aria-label": gettext("Severity of %(words)s", { words: this.passage.slice(span) }), onchange }, options);
     const row = super.row(span);
     row.lastChild.before(menu);
     return row;
@@ -42,7 +43,8 @@ class ErrorEditor extends SpanEditor {
   show(spans) {
     super.show(spans);
     const { max_score, severities } = this.question;
-    this.score.textContent = `Score ${Number(spans.reduce((sum, span) => sum + (severities[span.severity] ?? 0), max_score).toFixed(4))} of ${max_score}`;
+    const score = Number(spans.reduce((sum, span) => sum + (severities[span.severity] ?? 0), max_score).toFixed(4));
+    this.score.replaceChildren(...phrase(gettext("Score %(score)s of %(most)s"), { score: h("bdi", {}, score), most: max_score }));
   }
 }
 

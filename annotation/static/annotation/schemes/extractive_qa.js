@@ -1,3 +1,4 @@
+import { gettext } from "../../projects/language.js";
 import { h, keyHint } from "../dom.js";
 import { SpanEditor } from "../spans/editor.js";
 
@@ -7,7 +8,7 @@ class AnswerEditor extends SpanEditor {
     super(question, context);
     const asked = context.about?.question;
     this.none = h("input", { type: "checkbox", oninput: () => this.sayNone(this.none.checked) });
-    if (question.allow_unanswerable) this.status.before(h("label", { class: "choice note" }, this.none, h("span", { class: "choice-text" }, "The text has no answer"), keyHint("u")));
+    if (question.allow_unanswerable) this.status.before(h("label", { class: "choice note" }, this.none, h("span", { class: "choice-text" }, gettext("The text has no answer")), keyHint("u")));
     if (!asked) return;
     this.takes = question.question_field;
     this.element.prepend(h("p", { class: "literal question-text", dir: "auto" }, asked));
@@ -47,7 +48,7 @@ class AnswerEditor extends SpanEditor {
   }
 
   advice() {
-    return this.chosen ? super.advice() : ["Select the words that answer the question."];
+    return this.chosen ? super.advice() : [gettext("Select the words that answer the question.")];
   }
 }
 

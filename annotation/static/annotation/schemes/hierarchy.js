@@ -1,3 +1,4 @@
+import { gettext } from "../../projects/language.js";
 import { choiceList } from "../choices.js";
 import { h } from "../dom.js";
 
@@ -35,13 +36,13 @@ export default function hierarchy(question, context) {
     for (const { label, row } of rows) row.hidden = !shown.has(label.name);
   }
 
-  const search = question.show_search && h("input", { type: "text", placeholder: "Find a label", "aria-label": "Find a label", dir: "auto", oninput: find });
+  const search = question.show_search && h("input", { type: "text", placeholder: gettext("Find a label"), "aria-label": gettext("Find a label"), dir: "auto", oninput: find });
   const most = question.max_selections;
   return {
-    element: h("div", {}, search, h("div", { class: "hierarchy" }, list), most && h("p", { class: "helptext" }, `Choose at most ${most}.`)),
+    element: h("div", {}, search, h("div", { class: "hierarchy" }, list), most && h("p", { class: "helptext" }, gettext("Choose at most %(most)s.", { most }))),
     get: ticked,
     set: (value) => tick(value ?? []),
     press: ({ name }) => choose(name, !ticked().includes(name)),
-    problem: () => most && ticked().length > most && `Choose at most ${most}; ${ticked().length} are ticked.`,
+    problem: () => most && ticked().length > most && gettext("Choose at most %(most)s; %(count)s are ticked.", { most, count: ticked().length }),
   };
 }

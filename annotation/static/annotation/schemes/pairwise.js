@@ -1,3 +1,4 @@
+import { scaleEnds } from "../choices.js";
 import { direction, h } from "../dom.js";
 import { showSides } from "../pairs.js";
 import radio from "./radio.js";
@@ -7,9 +8,8 @@ export default function pairwise(question, context) {
   const choices = radio({ ...question, horizontal: true }, context);
   choices.element.dir = "ltr"; // as the sides are
   choices.element.classList.toggle("strengths", question.mode === "scale");
-  const ends = [question.min_label, question.max_label].map((words) => h("span", { dir: "auto" }, words));
   const captions = question.show_labels ? [question.first_label || "A", question.second_label || "B"] : [];
   const side = (own) => h("div", { class: "literal", dir: direction(context.about[own]) }, context.about[own]);
   const surface = context.about && showSides(captions, question.swapped, side);
-  return { ...choices, surface, element: h("div", {}, choices.element, question.mode === "scale" && h("div", { class: "scale-ends" }, ends)) };
+  return { ...choices, surface, element: h("div", {}, choices.element, question.mode === "scale" && scaleEnds(question, choices.element)) };
 }

@@ -1,3 +1,4 @@
+import { gettext } from "../../projects/language.js";
 import { choiceList } from "../choices.js";
 import { button, h } from "../dom.js";
 
@@ -5,7 +6,7 @@ import { button, h } from "../dom.js";
 export default function ranking(question, context) {
   const { element: list, tick } = choiceList(question, context, "checkbox");
   const reading = h("p", { class: "visually-hidden", role: "status" });
-  const again = button("Start again", () => change([]), "small quiet");
+  const again = button(gettext("Start again"), () => change([]), "small quiet");
   const rows = new Map([...list.children].map(rowFor));
   let order = [];
 
@@ -14,7 +15,7 @@ export default function ranking(question, context) {
     const { name, display } = question.labels.find((label) => label.name === box.value);
     const place = h("span", { class: "badge info" });
     const up = button("↑", () => moveUp(name), "small quiet");
-    up.setAttribute("aria-label", `Move ${display} up`);
+    up.setAttribute("aria-label", gettext("Move %(label)s up", { label: display }));
     box.addEventListener("input", () => toggle(name));
     box.after(place);
     choice.style.flex = "1";
@@ -52,10 +53,10 @@ export default function ranking(question, context) {
   }
 
   return {
-    element: h("div", {}, h("p", { class: "helptext" }, "Choose every label, from first place to last."), list, again, reading),
+    element: h("div", {}, h("p", { class: "helptext" }, gettext("Choose every label, from first place to last.")), list, again, reading),
     get: () => (order.length ? order : null),
     set,
     press: ({ name }) => toggle(name),
-    problem: () => (order.length && order.length < rows.size ? "Give every label a place." : ""),
+    problem: () => (order.length && order.length < rows.size ? gettext("Give every label a place.") : ""),
   };
 }

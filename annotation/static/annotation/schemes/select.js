@@ -1,3 +1,4 @@
+import { gettext } from "../../projects/language.js";
 import { h } from "../dom.js";
 
 export default function select(question) {
@@ -6,7 +7,7 @@ export default function select(question) {
   );
   const tooltip = h("p", { class: "helptext", dir: "auto" });
   const explain = () => (tooltip.textContent = question.labels[menu.selectedIndex - 1]?.tooltip ?? "");
-  const menu = h("select", { "aria-label": question.title, dir: "auto", onchange: explain }, h("option", { value: "" }, "Choose…"), options);
+  const menu = h("select", { "aria-label": question.title, dir: "auto", onchange: explain }, h("option", { value: "" }, gettext("Choose…")), options);
   const set = (name) => {
     menu.value = name ?? "";
     explain();

@@ -1,3 +1,4 @@
+import { gettext } from "../../projects/language.js";
 import { labelText } from "../choices.js";
 import { h } from "../dom.js";
 
@@ -15,7 +16,7 @@ export default function shares(question) {
   const pointsOf = ({ box }) => (box.value === "" ? least : box.valueAsNumber);
   const left = () => Number((total - rows.reduce((sum, row) => sum + pointsOf(row), 0)).toFixed(4));
   const started = () => rows.some(({ box }) => box.value !== "");
-  const balance = () => (left() > 0 ? `${left()} of ${total} points are left to give.` : left() < 0 ? `That is ${-left()} more than the ${total} points.` : "");
+  const balance = () => (left() > 0 ? gettext("%(left)s of %(total)s points are left to give.", { left: left(), total }) : left() < 0 ? gettext("That is %(over)s more than the %(total)s points.", { over: -left(), total }) : "");
   const reading = h("p", { class: "helptext", role: "status" });
 
   function give({ box, track }, points) {
@@ -37,8 +38,8 @@ export default function shares(question) {
     element: h("div", {}, h("div", { class: `shares${typed ? " typed" : ""}` }, cells), reading),
     get: () => (started() ? Object.fromEntries(rows.map((row) => [row.label.name, pointsOf(row)])) : null),
     set: (value) => rows.forEach((row) => give(row, value?.[row.label.name])),
-    problem: () => started() && (rows.some((row) => pointsOf(row) < least) ? `Each label needs at least ${least}.` : balance()),
-    refresh: () => (reading.textContent = balance() || `All ${total} points are given.`),
+    problem: () => started() && (rows.some((row) => pointsOf(row) < least) ? gettext("Each label needs at least %(least)s.", { least }) : balance()),
+    refresh: () => (reading.textContent = balance() || gettext("All %(total)s points are given.", { total })),
     words: (value) => labels.filter(({ name }) => value[name]).map(({ name, display }) => `${display} ${Number(value[name].toFixed(2))}`).join(", "),
     press,
   };

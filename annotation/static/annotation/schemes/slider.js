@@ -1,3 +1,4 @@
+import { gettext } from "../../projects/language.js";
 import { h } from "../dom.js";
 
 /** Where the handle starts is no answer: it has to be moved, clicked, or confirmed with the space bar. */
@@ -5,12 +6,12 @@ export default function slider(question, context) {
   const { min_value: min, max_value: max, step } = question;
   let answer = null;
   const track = h("input", { type: "range", "aria-label": question.title, min, max, step });
-  const reading = h("output");
+  const reading = h("output", { dir: "auto" });
   const set = (value) => {
     answer = value ?? null;
     track.value = answer ?? question.starting_value ?? min;
     track.classList.toggle("unset", answer === null);
-    reading.textContent = answer === null ? "Not set" : question.show_value ? answer : "";
+    reading.textContent = answer === null ? gettext("Not set") : question.show_value ? answer : "";
   };
   const take = () => {
     set(track.valueAsNumber);

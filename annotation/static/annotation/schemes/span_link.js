@@ -1,6 +1,7 @@
+import { gettext } from "../../projects/language.js";
 import { paint } from "../../projects/tones.js";
 import { choiceList } from "../choices.js";
-import { button, h } from "../dom.js";
+import { button, direction, h } from "../dom.js";
 
 const idOf = ({ start, end }) => `${start}-${end}`;
 const extent = ({ start, end }) => ({ start, end });
@@ -23,7 +24,8 @@ export default function spanLink(question, context) {
   const allowed = ({ label, source: a, target: b }, marked) => idOf(a) !== idOf(b) && (joins(label, a, b, marked) || (undirected(label) && joins(label, b, a, marked)));
   const keyOf = ({ label, source: a, target: b }) => [label, idOf(a), idOf(b)].join();
   const labelOf = (name) => question.labels.find((label) => label.name === name) ?? { display: name };
-  const ends = (link) => `${wordsAt(link.source)} ${undirected(link.label) ? "↔" : "→"} ${wordsAt(link.target)}`;
+  const arrow = (link) => (undirected(link.label) ? "↔" : direction(context.text) === "rtl" ? "←" : "→");
+  const ends = (link) => `${wordsAt(link.source)} ${arrow(link)} ${wordsAt(link.target)}`;
 
   function get() {
     const marked = spans();
@@ -55,7 +57,7 @@ export default function spanLink(question, context) {
     };
     buttons.replaceChildren(...distinct.map(spanButton));
     if (focused >= 0) [buttons.children[focused], ...buttons.children].find((each) => each && !each.disabled)?.focus();
-    advice.textContent = source ? "Now pick where it ends." : distinct.some(starts) ? "Pick the span where the link starts." : "No two of the marked spans can have this link.";
+    advice.textContent = source ? gettext("Now pick where it ends.") : distinct.some(starts) ? gettext("Pick the span where the link starts.") : gettext("No two of the marked spans can have this link.");
     list.replaceChildren(...live.map(row));
   }
 
@@ -65,8 +67,8 @@ export default function spanLink(question, context) {
       context.changed();
     };
     const [label, remove] = [labelOf(link.label), button("✕", drop, "small quiet")];
-    remove.setAttribute("aria-label", `Delete ${label.display}: ${ends(link)}`);
-    return h("li", {}, h("span", {}, paint(h("span", { class: "chip", dir: "auto" }, label.display), label), " ", h("bdi", {}, ends(link))), remove);
+    remove.setAttribute("aria-label", gettext("Delete %(label)s: %(words)s", { label: label.display, words: ends(link) }));
+    return h("li", {}, h("span", {}, paint(h("span", { class: "chip", dir: "auto" }, label.display), label), " ", h("bdi", { dir: direction(context.text) }, ends(link))), remove);
   }
 
   function set(value) {

@@ -1,3 +1,4 @@
+import { gettext } from "../../projects/language.js";
 import { button, direction, h } from "../dom.js";
 
 const MOST_CELLS = 2_000_000; // beyond this, the changed middle of a text counts as replaced whole
@@ -37,11 +38,11 @@ export default function textEdit(question, { text: original, changed }) {
     drawn = box.value;
     const words = compare(original, drawn);
     const [removed, added] = ["del", "ins"].map((tag) => words.filter(([own]) => own === tag).length);
-    count.textContent = removed + added ? `Words: ${removed} removed, ${added} added.` : "No word is changed.";
+    count.textContent = removed + added ? gettext("Words: %(removed)s removed, %(added)s added.", { removed, added }) : gettext("No word is changed.");
     edits.replaceChildren(...(removed + added ? words.flatMap(([tag, word]) => [tag ? h(tag, {}, word) : word, " "]) : []));
   }
 
-  const tools = h("div", { class: "row spread" }, question.show_edit_distance && count, question.allow_reset && button("Back to the original", reset, "small quiet"));
+  const tools = h("div", { class: "row spread" }, question.show_edit_distance && count, question.allow_reset && button(gettext("Back to the original"), reset, "small quiet"));
   return {
     element: h("div", {}, box, tools, question.show_diff && edits),
     get: () => (box.value.trim() ? box.value : null),

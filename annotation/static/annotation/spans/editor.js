@@ -1,4 +1,5 @@
 // Marking spans: select and then pick a label, or pick a label and then select as often as you like.
+import { gettext, phrase } from "../../projects/language.js";
 import { paint } from "../../projects/tones.js";
 import { labelText, layOut } from "../choices.js";
 import { button, h, keyHint } from "../dom.js";
@@ -24,7 +25,7 @@ export class SpanEditor {
     if (!habits.has(question.name)) habits.set(question.name, { brush: null, snaps: question.snap_to_words });
     this.habits = habits.get(question.name);
     this.view = new Surface(text, {
-      name: `Text to mark: ${question.title}`,
+      name: gettext("Text to mark: %(question)s", { question: question.title }),
       showTags: question.show_span_labels,
       labelOf: (span) => this.labelOf(span),
       onTag: (span) => this.choose(span),
@@ -39,7 +40,7 @@ export class SpanEditor {
 
   buildMenu() {
     const pick = (label) => paint(button(label.display, () => this.press(label), "small toned", label.key), label);
-    this.deleter = button("Delete", () => this.remove(this.chosen), "small danger", "Del");
+    this.deleter = button(gettext("Delete"), () => this.remove(this.chosen), "small danger", "Del");
     this.menu = h("div", { class: "span-menu", hidden: true, onmousedown: keepSelection }, this.question.labels.slice(0, MENU_LABELS).map(pick), this.deleter);
     this.surface.append(this.menu);
   }
@@ -51,11 +52,11 @@ export class SpanEditor {
       return paint(h("button", attributes, labelText(label)), label);
     });
     const snap = h("input", { type: "checkbox", checked: this.snaps, onchange: () => (this.habits.snaps = snap.checked) });
-    this.undoer = button("Undo", () => this.undo(), "small quiet");
-    this.redoer = button("Redo", () => this.redo(), "small quiet");
+    this.undoer = button(gettext("Undo"), () => this.undo(), "small quiet");
+    this.redoer = button(gettext("Redo"), () => this.redo(), "small quiet");
     this.status = h("p", { class: "helptext span-status", role: "status" });
     this.list = h("ul", { class: "span-list" });
-    const tools = h("div", { class: "row spread" }, h("label", { class: "small" }, snap, " Whole words"), h("div", {}, this.undoer, this.redoer));
+    const tools = h("div", { class: "row spread" }, h("label", { class: "small" }, snap, " ", gettext("Whole words")), h("div", {}, this.undoer, this.redoer));
     this.element = h("div", {}, question.heading && h("p", { class: "field-label", dir: "auto" }, question.heading), layOut(question, this.palette), this.status, tools, this.list);
   }
 
@@ -165,7 +166,7 @@ export class SpanEditor {
     const label = this.labelOf(span);
     const words = this.passage.slice(span);
     const chip = paint(h("span", { class: "chip", dir: "auto" }, label.display), label);
-    const remove = h("button", { type: "button", class: "small quiet", "aria-label": `Delete ${label.display}: ${words}`, onclick: () => this.remove(span) }, "✕");
+    const remove = h("button", { type: "button", class: "small quiet", "aria-label": gettext("Delete %(label)s: %(words)s", { label: label.display, words }), onclick: () => this.remove(span) }, "✕");
     return h("li", {}, button([chip, h("bdi", {}, words)], () => this.choose(span), "small quiet"), remove);
   }
 
@@ -185,8 +186,8 @@ export class SpanEditor {
 
   advice() {
     const { chosen, brush } = this;
-    if (chosen) return [chosen.label ? "Pick another label for " : "Pick a label for ", h("bdi", {}, `“${this.passage.slice(chosen).slice(0, 60)}”`)];
-    if (brush) return ["What you select is marked ", h("bdi", {}, brush.display), ". ", button(["Stop ", keyHint("Esc")], () => this.letGo(), "small quiet")];
-    return ["Select text, then pick a label. Or pick a label first, to mark many."];
+    if (chosen) return phrase(chosen.label ? gettext("Pick another label for “%(words)s”") : gettext("Pick a label for “%(words)s”"), { words: h("bdi", {}, this.passage.slice(chosen).slice(0, 60)) });
+    if (brush) return [...phrase(gettext("What you select is marked %(label)s."), { label: h("bdi", {}, brush.display) }), " ", button([gettext("Stop"), " ", keyHint("Esc")], () => this.letGo(), "small quiet")];
+    return [gettext("Select text, then pick a label. Or pick a label first, to mark many.")];
   }
 }
