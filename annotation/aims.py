@@ -9,6 +9,7 @@ from annotation.agreement.reports import AgreementReport
 from annotation.codebook import schemes
 from annotation.codebook.forms import NewLabelsField
 from annotation.columns import sampled_values
+from annotation.ledger import NEWCOMERS_EXPECTED
 from annotation.models import MemberState, PendingItem, Purpose, Request
 from annotation.options import Assignment
 from annotation.progress import Progress
@@ -18,6 +19,7 @@ from projects.accounts import invitations
 from projects.aims.forms import Quote, QuotedForm, StepForm, start_step
 from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
 from projects.models import Project, Role
+from projects.options import Enrolment
 from projects.templatetags.ui import percent
 from projects.words import count, free_name
 
@@ -25,7 +27,8 @@ from projects.words import count, free_name
 MODEL_WORDS = ("predict", "machine", "llm", "gpt", "judge", "verdict", "model_")
 LABEL_WORDS = (*MODEL_WORDS, "label", "human", "gold", "class")
 MOST_GUESSED = 20
-SHARINGS = {
+# The words for each choice, the labels for each item, and the share of items that get them.
+SHARINGS: dict[str, tuple[str, int | None, float]] = {
     "fifth": ("One, and two on a random fifth, which shows how far people agree", 2, 0.2),
     "one": ("One", 1, 1),
     "two": ("Two", 2, 1),
@@ -106,20 +109,22 @@ class TeamForm(QuotedForm):
     about = "Starting gives you a link to send to your team. Each person then gets their own items."
     button = "Start, and get the link"
 
-    sharing = forms.ChoiceField(
-        label="People for each item",
-        choices=[(name, words) for name, (words, _, _) in SHARINGS.items()],
-        initial="fifth",
-    )
+    sharing = forms.ChoiceField(label="People for each item")
     people = forms.IntegerField(label="People to invite", min_value=1, max_value=1000, initial=5)
 
     def prepare(self) -> None:
         super().prepare()
         self.fields["scheme"].widget = forms.HiddenInput()  # a team answers every question
+        now, self.sharings = Assignment.of(self.project), dict(SHARINGS)
+        if (now.labels_per_item, now.overlap_share) != SHARINGS["one"][1:]:  # a new project's
+            words = "Everyone" if now.everyone_labels_everything else "As it is set now"
+            self.sharings = {"set": (words, now.labels_per_item, now.overlap_share), **SHARINGS}
+        choices = [(name, words) for name, (words, _, _) in self.sharings.items()]
+        self.offer("sharing", choices, choices[0][0])
 
     def quote(self) -> Quote:
-        _, people, share = SHARINGS[self.value("sharing")]
-        labels = round(self.project.size * (1 + share * (people - 1)))
+        _, people, share = self.sharings[self.value("sharing")]
+        labels = round(self.project.size * (1 + share * ((people or self.value("people")) - 1)))
         note = f"For {count(self.project.size, 'item')}. Labels that came in your file count towards it."
         return Quote(f"{'About ' * (share < 1)}{labels:,}", note, "$0", "This aim calls no model.")
 
@@ -130,7 +135,7 @@ class TeamForm(QuotedForm):
         ]
 
     def save(self) -> str:
-        _, people, share = SHARINGS[self.cleaned_data["sharing"]]
+        _, people, share = self.sharings[self.cleaned_data["sharing"]]
         order = {"order": "fixed"} if Assignment.of(self.project).order == "engine" else {}
         panels.change(self.actor, "assignment", {"labels_per_item": people, "overlap_share": share, **order})
         return invitations.to_project(self.actor, Role.ANNOTATOR, uses=self.cleaned_data["people"])
@@ -141,6 +146,8 @@ def _team_started(guide: Guide) -> bool:
     return Assignment.of(project).order != "engine" and (
         project.members.filter(active=True)[1:2].exists()
         or project.invitations.live().exists()
+        or Enrolment.of(project) != Enrolment()
+        or any(expected(project) for expected in NEWCOMERS_EXPECTED)
         or MemberState.objects.filter(member__project=project, answered__gt=0).exists()
     )
 
@@ -208,6 +215,7 @@ TEAM = ProjectAim(
     title="Label with a team",
     about="Share the items among people, settle their disagreements, and export the labels. It needs no model.",
     order=10,
+    precedence=0,
     file="Add the texts that your team will label.",
     steps=[
         FILE,
@@ -217,7 +225,7 @@ TEAM = ProjectAim(
             _team_started,
             lambda guide: {"team": TeamForm},
         ),
-        AimStep("label", "Label", _label_todo),
+        AimStep("label", "Label the items", _label_todo),
         AimStep("review", "Settle disagreements", _review_todo),
     ],
     result=_team_result,

@@ -143,7 +143,7 @@ class ConnectForm(StepForm):
         label="Test the connection now",
         required=False,
         initial=True,
-        help_text="The test is one call of a few words, which the provider bills like any other.",
+        help_text="The test makes one or two calls of a few words, which the provider bills like any other.",
     )
     input_price = forms.FloatField(
         label="Dollars for a million tokens sent",
@@ -213,7 +213,9 @@ def _model_todo(guide: Guide, step: AimStep, text: str, ready: bool) -> Advice |
         testing = probing.under_way(guide.project)
         untested = testing and Connection.objects.filter(pk__in=testing, tested_at=None).exists()
         return (
-            Advice("The model is being asked one short question.", heading="Testing the connection")
+            Advice(
+                "The model is being asked one short question.", heading="Testing the connection", waits=True
+            )
             if untested
             else None
         )

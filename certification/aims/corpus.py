@@ -4,20 +4,21 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from django import forms
+from django.urls import reverse
 
 from annotation.aims import FILE, QUESTION, invite_button, label_button
 from certification import contracts, status
 from certification.cohorts.budget import labels_spent
 from certification.kinds import KINDS, accepting
 from certification.kinds.selective_risk import SelectiveRisk
-from certification.models import Contract, Phase, Status
+from certification.models import Contract, EngineState, Phase, Status
 from certification.options import LabelBudget, is_on
 from certification.sentences import Sentences
 from judging.aims import LABELLER, LabellerStartForm, in_dollars
 from projects import panels
 from projects.aims.forms import Quote, start_step
 from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
-from projects.models import Project
+from projects.models import Job, Project
 from projects.words import count
 
 USUAL_LABELS = 400
@@ -45,9 +46,14 @@ class ContractStartForm(LabellerStartForm):
     def make_contract(self, kind: str, options: Mapping[str, Any]) -> None:
         name = contracts.unused_name(self.project, f"{self.asked.name}: {KINDS[kind].title}"[:140])
         terms = {**options, "confidence": round(self.cleaned_data["confidence"] / 100, 12)}
-        confirmed = self.data.get("confirm") == "true"
         contracts.save(
-            self.actor, self.asked, kind, terms, name=name, cascade=[self.labeller.name], confirmed=confirmed
+            self.actor,
+            self.asked,
+            kind,
+            terms,
+            name=name,
+            cascade=[self.labeller.name],
+            confirmed=self.confirmed,
         )
         panels.change(self.actor, "assignment", {"order": "engine"})
 
@@ -88,13 +94,39 @@ def _contract_todo(guide: Guide, contract: Contract) -> Advice | None:
             [label_button(guide), invite_button(guide), page],
             f"The model’s answers stay hidden, so that yours can measure it. {purpose}",
             (sample.done, sample.labels),
+            replaces=said.headline,
         )
     if lead and lead.phase == Phase.COMPLETING:
         return Advice(now["headline"], [label_button(guide), page], now["next_step"])
     if lead and lead.phase == Phase.WAITING and not (lead.idle or lead.failed_source):
-        wait = "This page goes on by itself when there are items for you to label."
-        return Advice(now["headline"], [page], wait, heading="The model is at work")
-    return Advice(now["headline"], [page], now["next_step"], heading="This needs your attention")
+        job = Job.objects.filter(model_run=lead.run).first() if lead.run else None
+        return Advice(
+            "The model labels the items, and then a random sample is drawn for people.",
+            [page],
+            "This page goes on by itself when there are items for you to label.",
+            (job.done, job.total) if job and job.total else None,
+            heading="The model is at work",
+            waits=True,
+            replaces=said.headline,
+        )
+    buttons = [*_ways_on(guide, contract, state), page]
+    return Advice(now["headline"], buttons, now["next_step"], heading="This needs your attention")
+
+
+def _ways_on(guide: Guide, contract: Contract, state: EngineState) -> list[Button]:
+    """What a manager can change where a contract has stopped short."""
+    budget, found = status.budgets(guide.project, state), []
+    lead = Sentences(status.figure_of(contract, state), contract.scheme.question).lead
+    spent = budget["human_labels"] is not None and budget["human_labels_given"] >= budget["human_labels"]
+    if spent or (lead and lead.budget_needed):
+        panel = reverse("admin:projects_project_panel", args=[guide.project.pk, LabelBudget.section])
+        found.append(Button("Allow more labels", panel))
+    if lead and lead.failed_source and lead.run:
+        found.append(Button("See why the model stopped", guide.url("model-run", lead.run)))
+    elif lead and lead.phase in (Phase.INFEASIBLE, Phase.WAITING):
+        edit = reverse("admin:certification_contract_change", args=[contract.pk])
+        found.append(Button("Change what you asked for", edit))
+    return found
 
 
 def contract_result(find: Finder) -> Callable[[Guide], Advice]:
@@ -103,11 +135,15 @@ def contract_result(find: Finder) -> Callable[[Guide], Advice]:
         assert contract is not None, "the steps before have found it"
         state = status.state_of(guide.project)
         now, page = status.of_contract(contract, state), contract.get_absolute_url()
-        buttons = [Button("See the details", page)]
-        if now["accepted"]:
-            buttons.insert(0, Button("Export the labels", guide.url("export")))
-        if KINDS[contract.kind].accepts and status.budgets(guide.project, state)["human_labels_waiting"]:
-            buttons.append(Button("Label the rest", guide.url("annotate")))
+        buttons = [Button("Export the labels", guide.url("export"))] * bool(now["accepted"])
+        buttons.append(Button("See the details", page))
+        if not KINDS[contract.kind].accepts:
+            more = reverse("admin:certification_contract_add", query={"project": guide.project.pk})
+            buttons.append(Button("Ask another question", more))
+        elif status.budgets(guide.project, state)["human_labels_waiting"]:
+            buttons.append(label_button(guide))
+        if KINDS[contract.kind].accepts or now["status"] != Status.MET:
+            buttons += _ways_on(guide, contract, state)
         return Advice(now["headline"], buttons, now["next_step"])
 
     return result
@@ -158,7 +194,8 @@ _keeping = latest_of(accepting())
 CORPUS = ProjectAim(
     title="Label a corpus with a model",
     about="A model labels everything, people check a small sample, and you keep the labels that can be trusted.",
-    order=50,
+    order=20,
+    precedence=4,
     file="Add the texts to label. If a model has already labelled them, keep its answers in a column.",
     steps=[
         FILE,

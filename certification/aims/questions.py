@@ -9,18 +9,21 @@ from annotation.aims import FILE, QUESTION
 from annotation.columns import sampled_columns, sampled_values
 from certification.aims.corpus import ContractStartForm, contract_result, latest_of, sample_step
 from certification.cohorts.budget import left_for_evidence
-from certification.kinds import KINDS
+from certification.kinds import KINDS, accepting
+from certification.models import Contract
 from certification.questions.posing import LEAST_SIZE, USUAL_SIZE
 from judging.aims import LABELLER, in_dollars
 from judging.labellers import answer_columns
 from projects.aims.forms import Quote, StepForm, start_step
-from projects.aims.guide import Guide, ProjectAim
+from projects.aims.guide import Guide, ProjectAim, has_aim
+from projects.models import Project
 from projects.options import Layout
 from projects.schemes import Question
 from projects.words import count
 
 COMPARING = ("difference", "win_rates")
 VERSION_WORDS = ("version", "system", "variant", "release", "model", "arm", "group")
+BASELINE_WORDS = ("old", "base", "control", "before", "prev", "current", "prod")
 MOST_VALUES = 60
 NO_VERSIONS = (
     "The file has no column that names the versions. Import one that has, such as “version” with A and B."
@@ -111,6 +114,10 @@ class RegressionForm(EstimateForm):
         self.offer("predictors", self.columns())
 
 
+def _oldest_first(versions: list[str]) -> list[str]:
+    return sorted(versions, key=lambda name: not name.lower().startswith(BASELINE_WORDS))
+
+
 class DifferenceForm(EstimateForm):
     kind = "difference"
     title = "Each item is from one version"
@@ -132,7 +139,10 @@ class DifferenceForm(EstimateForm):
         super().prepare()
         found = {k: v for k, v in sampled_values(self.project, MOST_VALUES).items() if k not in self.hidden}
         names = sorted(found, key=lambda name: not any(word in name.lower() for word in VERSION_WORDS))
-        choices = [(name, [(json.dumps([name, v]), f"{name}: {v}") for v in found[name]]) for name in names]
+        choices = [
+            (name, [(json.dumps([name, v]), f"{name}: {v}") for v in _oldest_first(found[name])])
+            for name in names
+        ]
         for field, place in (("group", 1), ("baseline", 0)):
             self.offer(field, choices, choices[0][1][place][0] if choices else None)
         if not choices:
@@ -178,13 +188,19 @@ def _countable(question: Question) -> bool:
     return bool(question.has_classes or question.numeric)
 
 
-_question = latest_of([form.kind for form in (SharesForm, GroupsForm, RegressionForm)])
+def _question(project: Project) -> Contract | None:
+    """Where no aim is chosen, every kind of contract that has no aim of its own counts as a question."""
+    own = [form.kind for form in (SharesForm, GroupsForm, RegressionForm)]
+    return latest_of(own if has_aim(project) else KINDS.keys() - {*accepting(), *COMPARING})(project)
+
+
 _comparison = latest_of(COMPARING)
 
 RESEARCH = ProjectAim(
     title="Answer a research question",
     about="Learn how common something is, whether groups differ, or what predicts it, with intervals for a paper.",
     order=30,
+    precedence=2,
     file="Add the texts to study. Keep any columns that you want to compare by, such as a date or a group.",
     steps=[
         FILE,
@@ -205,7 +221,8 @@ RESEARCH = ProjectAim(
 COMPARE = ProjectAim(
     title="Compare versions",
     about="Learn whether a new prompt, model or release does better than the old one.",
-    order=40,
+    order=50,
+    precedence=3,
     file="Add the outputs of both versions. It needs a column that says which version made each, such as “version”.",
     steps=[
         FILE,

@@ -9,7 +9,7 @@ from certification.models import Contract
 from certification.solo import handoff, rubric, study
 from certification.solo.options import MAX_DESCRIPTION
 from judging.aims import CONNECTION, JudgeStartForm, in_dollars
-from projects.aims.forms import Quote, start_step
+from projects.aims.forms import Quote, button_step, start_step
 from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
 from projects.models import Project
 from projects.templatetags.ui import percent
@@ -93,7 +93,7 @@ def _hand_over_todo(guide: Guide) -> Advice | None:
     return Advice(
         f"The model has reached your target of {percent(found.options.target)}, so it can label the rest.",
         [
-            Button("Hand over", guide.url("solo-hand-over"), posts=True),
+            Button("Hand over", guide.url("aim-step", "hand-over"), posts=True),
             Button("See the details", guide.url("solo")),
         ],
         "That is no proof yet. You then label a fresh random sample, and its labels are kept only where they pass.",
@@ -108,6 +108,7 @@ ALONE = ProjectAim(
     title="Work alone",
     about="Label beside a model until it agrees with you, and then let it label the rest.",
     order=70,
+    precedence=6,
     file="Add the texts that you and the model will label.",
     steps=[
         FILE,
@@ -119,7 +120,12 @@ ALONE = ProjectAim(
             lambda guide: {"solo": AloneForm},
         ),
         AimStep("beside", "Label beside the model", _beside_todo),
-        AimStep("hand-over", "Hand over", _hand_over_todo),
+        button_step(
+            "hand-over",
+            "Hand over",
+            _hand_over_todo,
+            lambda form: handoff.hand_over(form.actor, certified=True, confirmed=form.confirmed),
+        ),
         sample_step(_handoff, "Check a sample"),
     ],
     result=contract_result(_handoff),

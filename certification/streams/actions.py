@@ -46,7 +46,9 @@ def start(
     asked = _scheme(actor, scheme)
     judge = _labeller(project, labeller, asked)
     if with_present and not can_cover_present(project):
-        raise Conflict("Work on the project's items has begun, so a stream can cover only later ones.")
+        raise Conflict(
+            "The project's items have been sampled or withdrawn, so a stream can cover only later ones."
+        )
     first = 0 if with_present else project.item_count
     expected, mark = daily_items or 20 * daily_budget, [first, 0, 1.0]
     stream = project.streams.create(
@@ -75,8 +77,8 @@ def start(
 
 
 def can_cover_present(project: Project) -> bool:
-    """Whether nobody has been asked about the project's items, so that they are as good as newly arrived."""
-    return not (project.streams.exists() or project.requests.exists() or project.withdrawn_count)
+    """Whether the project's items are as good as newly arrived, since no stream or contract has covered them."""
+    return not (project.streams.exists() or project.studies.exists() or project.withdrawn_count)
 
 
 def _columns(project: Project, columns: Sequence[str]) -> list[str]:

@@ -17,7 +17,7 @@ class WatchForm(LabellerStartForm):
         "The model judges each item as it arrives, and people label a few at random each day. You get the rate that "
         "people would find, and an alarm when it moves."
     )
-    folded = ("error",)
+    folded = ("with_present", "error")
 
     daily_items = forms.IntegerField(
         label="Items that you expect a day",
@@ -27,6 +27,9 @@ class WatchForm(LabellerStartForm):
     )
     daily_budget = forms.IntegerField(
         label="Labels a day from people", min_value=1, max_value=actions.MOST_BUDGET, initial=50
+    )
+    with_present = forms.BooleanField(
+        label="Begin with the items that the project has", required=False, initial=True
     )
     error = forms.FloatField(
         label="Most wrong labels, in percent",
@@ -39,17 +42,20 @@ class WatchForm(LabellerStartForm):
     def prepare(self) -> None:
         super().prepare()
         self.fields["daily_items"].initial = self.project.size
-        self.with_present = actions.can_cover_present(self.project)
+        if not actions.can_cover_present(self.project):
+            self.fields["with_present"].initial, self.fields["with_present"].disabled = False, True
 
     def quote(self) -> Quote:
-        items = self.value("daily_items")
-        first = (
-            f"Your file’s {count(self.project.size, 'item')} are the first day’s traffic."
-            if self.with_present
-            else "The items that the project has already are left out, since work on them has begun."
-        )
+        items, size = self.value("daily_items"), self.project.size
         cost = self.model_cost(items)
         dollars, note = in_dollars(cost, "a day")
+        first = "The items that the project has already are left out."
+        if self.value("with_present"):
+            first = (
+                f"It begins with the project’s {count(size, 'item')}, as traffic of the day of their import."
+            )
+            if size != items and (present := self.model_cost()).cost_usd:
+                note += f" The project’s own items come first, for {in_dollars(present, '')[0].lower()}."
         return Quote(
             f"About {min(self.value('daily_budget'), items):,} a day",
             f"For as long as items arrive. {first}",
@@ -66,7 +72,7 @@ class WatchForm(LabellerStartForm):
             daily_budget=given["daily_budget"],
             daily_items=given["daily_items"],
             error=round(given["error"] / 100, 12),
-            with_present=self.with_present,
+            with_present=given["with_present"],
         )
 
 
@@ -99,7 +105,7 @@ def _sample_todo(guide: Guide) -> Advice | None:
         )
     if stream.drawn < stream.arrived:
         text = f"It has {count(stream.arrived - stream.drawn, 'item')} to judge. This page goes on by itself."
-        return Advice(text, [monitor], heading="The model is at work")
+        return Advice(text, [monitor], heading="The model is at work", waits=True)
     return None
 
 
@@ -125,6 +131,7 @@ WATCH = ProjectAim(
     title="Watch live traffic",
     about="A model judges your product’s outputs as they come, people check a few a day, and you see the true rate.",
     order=60,
+    precedence=5,
     file="Add a day of traffic, such as your product’s replies. Your application can send the rest later.",
     steps=[
         FILE,

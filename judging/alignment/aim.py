@@ -10,7 +10,7 @@ from judging.alignment.store import JudgeScores
 from judging.labellers import MAX_RUBRIC
 from judging.models.alignment import DEFAULT_REFERENCE, FEWEST_FOR_A_VERDICT, Judge
 from projects import panels
-from projects.aims.forms import Quote, start_step
+from projects.aims.forms import Quote, StepForm, button_step, start_step
 from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
 from projects.errors import Conflict
 from projects.templatetags.ui import estimate
@@ -88,32 +88,45 @@ def _run_todo(guide: Guide) -> Advice | None:
         return None
     if run and not run.job.ended:
         follow = Button("Follow the run", run.get_absolute_url())
-        return Advice(run.job.message or "This page follows it.", [follow], heading="The judge is labelling")
+        return Advice(
+            run.job.message or "This page goes on by itself.",
+            [follow],
+            heading="The judge is labelling",
+            waits=True,
+        )
+    if not scores.current:
+        return Advice("The latest answers are being counted.", heading="One moment", waits=True)
     dollars, note = in_dollars(running.RunPlan(version, running.sample(scores)).estimate(), "are needed")
     return Advice(
         "The sample is labelled. Now have the judge label the same items.",
-        [Button("Run the judge", judge.url("judge-run"), posts=True)],
+        [Button("Run the judge", guide.url("aim-step", "run"), posts=True)],
         f"Cost: {dollars.lower()}. {note}",
     )
+
+
+def _run(form: StepForm) -> None:
+    running.plan(form.actor, JudgeScores(_judge(form.guide)).latest()).start()
 
 
 def _result(guide: Guide) -> Advice:
     judge = _judge(guide)
     trust = JudgeScores(judge).latest().trust(judges.current(judge))
-    scored = trust.score and trust.verdict != NO_VERDICT
-    detail = f"Its {trust.measure} is {estimate(trust.score)}. {KAPPA * ('kappa' in trust.measure)}"
+    report = Button("See the whole report", judge.url("judge"))
     buttons = [
         Button("Read where it disagrees", judge.url("judge-items")),
         Button("Revise the rubric", judge.url("judge-rubric")),
-        Button("See the whole report", judge.url("judge")),
     ]
-    return Advice(trust.statement, buttons, detail if scored else "")
+    if trust.verdict == NO_VERDICT:
+        return Advice(trust.statement, [report, *buttons], "The report has its figures so far.")
+    detail = f"Its {trust.measure} is {estimate(trust.score)}. {KAPPA * ('kappa' in trust.measure)}"
+    return Advice(trust.statement, [*buttons, report], detail)
 
 
 ALIGN = ProjectAim(
     title="Align a judge",
     about="Have a model grade texts by your rubric, learn whether it agrees with people, and improve it.",
-    order=20,
+    order=40,
+    precedence=1,
     file=f"Add at least {FEWEST_FOR_A_VERDICT} texts for the judge to grade, such as a chatbot’s replies.",
     steps=[
         FILE,
@@ -125,7 +138,7 @@ ALIGN = ProjectAim(
             lambda guide: {"judge": AlignForm},
         ),
         AimStep("label", "Label a sample", _sample_todo),
-        AimStep("run", "Run the judge", _run_todo),
+        button_step("run", "Run the judge", _run_todo, _run),
     ],
     result=_result,
     evident=lambda project: judges.judges_of(project).exists(),

@@ -11,6 +11,7 @@ from projects.aims.guide import Advice, AimStep, Button, Guide
 from projects.digests import digest
 from projects.models import Scheme
 
+NOT_YET = "No item goes to a model, and no sample to people, until you press Start there."
 COST_CHANGED = "Nothing has started, since the cost has changed. Read it again, and then start."
 
 
@@ -50,6 +51,11 @@ class StepForm(forms.Form):
             return field.clean(self[name].value())
         except ValidationError:
             return field.initial
+
+    @property
+    def confirmed(self) -> bool:
+        """Whether it was sent again from the page that `NeedsConfirmation` brings up."""
+        return self.data.get("confirm") == "true"
 
     @property
     def main_fields(self) -> list[forms.BoundField]:
@@ -109,13 +115,25 @@ class QuotedForm(StepForm):
             raise ValidationError(COST_CHANGED)
 
 
+def button_step(
+    name: str, title: str, todo: Callable[[Guide], Advice | None], action: Callable[[StepForm], object]
+) -> AimStep:
+    """A step that one press of a button takes. `todo` gives that button, which posts to the step's page."""
+
+    class ButtonForm(StepForm):
+        button = title
+
+        def save(self) -> None:
+            action(self)
+
+    return AimStep(name, title, todo, forms=lambda guide: {name: ButtonForm})
+
+
 def start_step(
     text: str, started: Callable[[Guide], object], offered: Callable[[Guide], dict[str, type[StepForm]]]
 ) -> AimStep:
     def todo(guide: Guide) -> Advice | None:
         see = Button("See the cost", guide.url("aim-step", "start"))
-        return (
-            None if started(guide) else Advice(text, [see], "Nothing is spent until you press Start there.")
-        )
+        return None if started(guide) else Advice(text, [see], NOT_YET)
 
     return AimStep("start", "See the cost and start", todo, setup=True, forms=offered)

@@ -40,6 +40,8 @@ class Advice:
     detail: str = ""
     progress: tuple[int, int] | None = None  # how many are done, of how many
     heading: str = ""  # in place of the step's title, while it waits for something else
+    waits: bool = False  # for a job, so the page is read again soon
+    replaces: str = ""  # the end of a notice that would say the same in other words
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,15 @@ class AimStep:
 
 @dataclass(frozen=True)
 class ProjectAim:
-    """`fits` says which questions it can use. `evident` recognises it in a project that has chosen no aim."""
+    """`fits` says which questions it can use. `evident` recognises it in a project that has chosen no aim.
+
+    Where several are evident, the highest `precedence` wins: solo mode, for one, also has a judge and a contract.
+    """
 
     title: str
     about: str
     order: int
+    precedence: int
     file: str  # what the file should hold
     steps: Sequence[AimStep]
     result: Callable[["Guide"], Advice]
@@ -102,10 +108,11 @@ class Guide:
 
     @cached_property
     def name(self) -> str:
-        """The chosen aim, or else the last in order that the project's contents show."""
+        """The chosen aim, or else the one that the project's contents show."""
         if self.chosen:
             return ChosenAim.of(self.project).name
-        return next(name for name, aim in reversed(all_aims().items()) if aim.evident(self.project))
+        ranked = sorted(all_aims().items(), key=lambda each: -each[1].precedence)
+        return next(name for name, aim in ranked if aim.evident(self.project))
 
     @cached_property
     def aim(self) -> ProjectAim:
@@ -113,8 +120,8 @@ class Guide:
 
     @property
     def schemes(self) -> list[Scheme]:
-        """The schemes that the aim can use."""
-        return [scheme for scheme in self.actor.schemes if self.aim.fits(scheme.question)]
+        """The schemes that the aim can use. An aim that is merely evident is using them already."""
+        return [each for each in self.actor.schemes if not self.chosen or self.aim.fits(each.question)]
 
     def url(self, page: str, *parts: object) -> str:
         return reverse(page, args=[self.project.slug, *parts])
@@ -130,6 +137,16 @@ class Guide:
     @cached_property
     def advice(self) -> Advice:
         return self.next[1] if self.next else self.aim.result(self)
+
+    def repeats(self, text: str) -> bool:
+        return text.endswith(self.advice.replaces or self.advice.text)
+
+    @property
+    def next_page(self) -> str:
+        """Where to go once a step is taken: straight to the next form, or else to Overview."""
+        if self.next and self.next[0].setup and self.next[1].buttons and self.next[0].forms:
+            return self.next[1].buttons[0].url
+        return self.url("overview")
 
     @property
     def place(self) -> int:

@@ -72,14 +72,14 @@ def step(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         if not ((own.repeatable or own.todo(guide)) and (offered := own.forms(guide))):
             return _not_now(request, overview)
         way = request.GET.get("way", "") if request.GET.get("way") in offered else next(iter(offered))
-        form = offered[way](guide, request.POST or None)
+        form = offered[way](guide, request.POST if request.method == "POST" else None)
         context: dict[str, Any] = {"guide": guide, "step": own, "form": form, "way": way}
         if form.is_valid() and "recount" not in request.POST:
             with shown_on(form), transaction.atomic():
                 if actor.project.archived:
                     raise Conflict("This project is archived. Reopen it under Settings first.")
                 if not (link := form.save()):
-                    return redirect(overview)
+                    return redirect(Guide(actor).next_page)
                 carried_out(request, overview)
                 secret = request.build_absolute_uri(link)
                 return render(request, "projects/aims/link.html", {"secret": secret})

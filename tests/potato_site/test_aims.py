@@ -8,7 +8,10 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from annotation.models import Exposure
 from annotation.review import cases
 from certification.options import LabelBudget
+from certification.streams import actions as streams
+from judging import labellers
 from projects import jobs
+from projects.access import Actor
 from projects.aims.guide import ChosenAim, Guide
 from projects.models import Project, User
 from tests.cast import Person, add_items, join, make_project
@@ -111,6 +114,8 @@ def test_a_team(manager):
     new = Newcomer(manager, "team")
     new.add_file_and_question(12)
     assert new.cost().labels == "About 14"
+    assert submit(new.client, "/p/study/settings/copy", name="Copy").url
+    assert ChosenAim.of(Project.objects.get(slug="copy")).name == "team"
     url = new.next_is("start")
     recounted = submit(new.client, url, sharing="two", recount="1")
     assert recounted.context["form"].quote().labels == "24" and not new.project.invitations.exists()
@@ -238,6 +243,8 @@ def test_steps_follow_the_project_and_only_the_operator_connects():
         {"name": "fine", "type": "radio", "labels": [{"name": "y"}, {"name": "n"}]},
         format="json",
     )
+    assert "Connect a model" in text(client.get("/p/reviews/settings"))
+    assert "Next step" not in text(join(project, "coder").browser().get("/p/reviews/settings"))
     assert "Only the site’s operator" in text(client.get("/p/reviews/overview"))
     client.post(f"{steps}/model?way=new", {"provider": "vllm", "model": "any"}, format="multipart")
     assert not project.connections.exists()
@@ -245,3 +252,34 @@ def test_steps_follow_the_project_and_only_the_operator_connects():
     assert Guide(manager.actor).next[0].name == "question"
     submit(client, "/p/reviews/overview/aim", aim="team")
     assert Guide(manager.actor).name == "team"
+
+
+def test_a_stream_draws_the_same_from_items_that_came_before_its_start():
+    def draws(slug, before):
+        project = make_project(
+            slug, items=0, schemes=[{"name": "answer", "type": "radio", "labels": ["good", "bad"]}]
+        )
+        project.store(seed="the same")
+        add_items(project, rows(200) * before)
+        labellers.define(project, "model", "static", settings={"field": "predicted"})
+        terms = {"scheme": "answer", "labeller": "model", "daily_budget": 20, "with_present": before}
+        stream = streams.start(Actor.host(project), **terms)
+        add_items(project, rows(200) * (not before))
+        jobs.drain(project)
+        return list(stream.arrivals.order_by("position").values_list("chance", "sampled", "accepted"))
+
+    earlier = draws("before", True)
+    assert len(earlier) == 200 and earlier == draws("after", False)
+
+
+def test_a_spent_budget_leads_to_raising_it(manager):
+    new = Newcomer(manager, "corpus")
+    new.add_file_and_question(150)
+    new.take("model")
+    url = new.next_is("start")
+    page = submit(new.client, url, labels=10, recount="1")
+    assert "probably too few" in text(page)
+    send(new.client, url, page)
+    new.guide()
+    new.person.label(by_truth)
+    assert "Allow more labels" in [each.words for each in new.guide().advice.buttons], new.guide().advice

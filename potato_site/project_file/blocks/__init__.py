@@ -7,6 +7,7 @@ from potato_site.project_file.blocks.data import DataFiles, ItemLayout, Suggesti
 from potato_site.project_file.blocks.engine import LabelingEngine
 from potato_site.project_file.blocks.judge_alignment import JudgeAlignment
 from potato_site.project_file.blocks.project import (
+    AimKey,
     Folder,
     GoldHandout,
     People,
@@ -25,6 +26,7 @@ from potato_site.project_file.blocks.stream import StreamBlock
 BLOCKS: list[type[Block]] = [
     Folder,
     ProjectKeys,
+    AimKey,
     People,
     ItemLayout,
     Schemes,

@@ -12,6 +12,7 @@ from certification.otlp.options import TraceWaits
 from potato_site.project_file.block import Block, Expanded, Keys, Load, ProjectFile, Secret, Word, keys_under
 from potato_site.project_file.reader import read_text
 from projects.accounts import keys
+from projects.aims.guide import AIMS, ChosenAim, has_aim
 from projects.errors import Invalid
 from projects.lifecycle import slug_of
 from projects.models import Project
@@ -84,6 +85,21 @@ class ProjectKeys(Block):
         if project.slug != slug_of(project.name):
             keys["project_slug"] = project.slug
         return keys | ({"annotation_instructions": project.instructions} if project.instructions else {})
+
+
+class AimKey(Block):
+    aim: str = ""
+
+    def check(self, file: ProjectFile) -> None:
+        if self.aim and self.aim not in AIMS.paths:
+            file.error("aim", f"There is no aim {self.aim!r}. The aims: {', '.join(AIMS.paths)}.")
+
+    def apply(self, load: Load) -> None:
+        load.save(ChosenAim(name=self.aim) if self.aim else ChosenAim())
+
+    @classmethod
+    def dump(cls, project: Project) -> dict[str, Any]:
+        return {"aim": ChosenAim.of(project).name} if has_aim(project) else {}
 
 
 class UserConfig(keys_under("user_config", Enrolment)):  # type: ignore[misc]

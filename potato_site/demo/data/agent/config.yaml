@@ -1,5 +1,6 @@
 annotation_task_name: "7. Evaluate an agent: refunds"
 project_slug: agent
+aim: judge
 data_files: []
 item_properties: {id_key: id, text_key: trace}
 instance_display:

@@ -1,5 +1,6 @@
 annotation_task_name: "4. Compare spans: travel diaries"
 project_slug: diaries
+aim: team
 data_files: [items.csv]
 item_properties: {id_key: id, text_key: text}
 annotation_instructions: |

@@ -1,5 +1,6 @@
 annotation_task_name: "1. Earn a certificate: days out"
 project_slug: outings
+aim: corpus
 data_files: [items.csv]
 item_properties: {id_key: id, text_key: text}
 annotation_instructions: |

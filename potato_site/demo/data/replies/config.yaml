@@ -1,5 +1,6 @@
 annotation_task_name: "3. Align a judge: support replies"
 project_slug: replies
+aim: judge
 data_files: [items.csv]
 item_properties: {id_key: id, text_key: text}
 annotation_instructions: |

@@ -1,5 +1,6 @@
 annotation_task_name: "6. Monitor a stream: support bot"
 project_slug: support
+aim: traffic
 data_files: []
 item_properties: {id_key: id, text_key: text}
 annotation_instructions: Each text is a customer's request with a support bot's reply. A good reply deals with what was asked.
