@@ -26,7 +26,7 @@ from certification.kinds import KINDS
 from certification.models import Contract
 from certification.options import is_on
 from certification.replies import Dumped, dumped_from
-from judging.api import CallSerializer
+from judging.api.runs import CallSerializer
 from judging.spending import CALL_COLUMNS
 from labelstats.calibration import Calibration
 from labelstats.selective.steps import RiskCurve

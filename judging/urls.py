@@ -2,10 +2,10 @@
 
 from django.urls import path
 
-from judging import api as console_api
 from judging import views
 from judging.alignment import api as judge_api
 from judging.alignment import views as judge
+from judging.api import connections, labellers, runs
 from judging.error_analysis import api as analysis_api
 from judging.error_analysis import views as analysis
 
@@ -56,29 +56,25 @@ pages = [
 
 api = [
     # Models
-    path("connections", console_api.ConnectionList.as_view(), name="api-connections"),
-    path("connections/<int:pk>", console_api.ConnectionDetail.as_view(), name="api-connection"),
-    path("connections/<int:pk>/test", console_api.ConnectionCheck.as_view(), name="api-connection-test"),
-    path("labellers", console_api.LabellerList.as_view(), name="api-labellers"),
-    path("labellers/<int:pk>", console_api.LabellerDetail.as_view(), name="api-labeller"),
-    path("versions", console_api.VersionList.as_view(), name="api-versions"),
-    path("versions/<str:version>", console_api.VersionDetail.as_view(), name="api-version"),
-    path("versions/<str:version>/choose", console_api.VersionChoose.as_view(), name="api-version-choose"),
-    path("versions/<str:version>/train", console_api.VersionTrain.as_view(), name="api-version-train"),
+    path("connections", connections.ConnectionList.as_view(), name="api-connections"),
+    path("connections/<int:pk>", connections.ConnectionDetail.as_view(), name="api-connection"),
+    path("connections/<int:pk>/test", connections.ConnectionCheck.as_view(), name="api-connection-test"),
+    path("labellers", labellers.LabellerList.as_view(), name="api-labellers"),
+    path("labellers/<int:pk>", labellers.LabellerDetail.as_view(), name="api-labeller"),
+    path("versions", labellers.VersionList.as_view(), name="api-versions"),
+    path("versions/<str:version>", labellers.VersionDetail.as_view(), name="api-version"),
+    path("versions/<str:version>/choose", labellers.VersionChoose.as_view(), name="api-version-choose"),
+    path("versions/<str:version>/train", labellers.VersionTrain.as_view(), name="api-version-train"),
+    path("versions/<str:version>/estimate", labellers.VersionEstimate.as_view(), name="api-version-estimate"),
     path(
-        "versions/<str:version>/estimate", console_api.VersionEstimate.as_view(), name="api-version-estimate"
+        "versions/<str:version>/pair-bias", labellers.VersionPairBias.as_view(), name="api-version-pair-bias"
     ),
-    path(
-        "versions/<str:version>/pair-bias",
-        console_api.VersionPairBias.as_view(),
-        name="api-version-pair-bias",
-    ),
-    path("versions/<str:version>/predictions", console_api.PredictionList.as_view(), name="api-predictions"),
-    path("runs", console_api.RunList.as_view(), name="api-runs"),
-    path("runs/<int:pk>", console_api.RunDetail.as_view(), name="api-run"),
-    path("runs/<int:pk>/<slug:action>", console_api.RunAction.as_view(), name="api-run-action"),
-    path("calls", console_api.CallList.as_view(), name="api-calls"),
-    path("spending", console_api.SpendingDetail.as_view(), name="api-spending"),
+    path("versions/<str:version>/predictions", labellers.PredictionList.as_view(), name="api-predictions"),
+    path("runs", runs.RunList.as_view(), name="api-runs"),
+    path("runs/<int:pk>", runs.RunDetail.as_view(), name="api-run"),
+    path("runs/<int:pk>/<slug:action>", runs.RunAction.as_view(), name="api-run-action"),
+    path("calls", runs.CallList.as_view(), name="api-calls"),
+    path("spending", runs.SpendingDetail.as_view(), name="api-spending"),
     # Judges
     path("judges", judge_api.Judges.as_view(), name="api-judges"),
     path(f"{JUDGE}/versions", judge_api.Versions.as_view(), name="api-judge-versions"),
@@ -108,5 +104,5 @@ api = [
     path(f"{CATEGORY}/items", analysis_api.CategoryItems.as_view(), name="api-category-items"),
     path(f"{CATEGORY}/question", analysis_api.CategoryQuestion.as_view(), name="api-category-question"),
     # Hints
-    path("hints", console_api.HintView.as_view(), name="api-hints"),
+    path("hints", runs.HintView.as_view(), name="api-hints"),
 ]
