@@ -16,11 +16,14 @@ from certification.kinds import KINDS, ContractKind
 from certification.kinds.base import Names
 from certification.models import Contract
 from certification.streams.status import displaced_by_contract
+from judging import actions, labellers, runs
 from projects.admin_base import ManagedAdmin
 from projects.errors import Invalid
 from projects.models import Project
 from projects.option_fields import LinesField, fields_for, options_in
 from projects.words import count
+
+ASKING = {"batches": "In batches, for this and later large runs", "directly": "Directly, at the full price"}
 
 
 def _cascade_field(project: Project, contract: Contract | None) -> forms.Field:
@@ -57,6 +60,14 @@ def _option_fields(project: Project, kind: ContractKind, given: dict[str, Any]) 
     return fields
 
 
+def _batch_offer(contract: Contract) -> str:
+    names = terms.cascade_of(contract) if KINDS[contract.kind].reads_all else []
+    first = contract.project.labellers.filter(name__in=names[:1]).first()
+    if first is None or contract.scheme not in labellers.schemes_of(first):
+        return ""
+    return runs.batch_offer(labellers.current_version(first, contract.scheme))
+
+
 class _ContractForm(forms.ModelForm):
     """Hides the generated name of an unnamed contract, and keeps that name while the scheme stays the same."""
 
@@ -73,21 +84,30 @@ class _ContractForm(forms.ModelForm):
         return str(self.cleaned_data["name"] or (self.instance.name if stays else ""))
 
     def clean(self) -> dict[str, Any] | None:
-        """An edit that withholds certified labels is refused once, with a box to tick."""
+        """An edit that withholds certified labels is refused once, with a box to tick.
+
+        So is a contract that starts a large run, with the choice of batches.
+        """
         sent = self.cleaned_data
-        if self.errors or sent.get("withhold"):
+        if self.errors:
             return super().clean()
-        contract = Contract(pk=self.instance.pk, project=sent["scheme"].project, kind=self.kind.name)
-        lost = displaced_by_contract(sent["scheme"]) if self.kind.accepts else ""
+        scheme, cascade, offer = sent["scheme"], sent.get("labellers", self.instance.cascade), ""
+        contract = Contract(pk=self.instance.pk, project=scheme.project, kind=self.kind.name)
+        lost = displaced_by_contract(scheme) if self.kind.accepts else ""
         with suppress(Invalid):  # saving names the cause
             options = contracts.checked_options(
-                self.kind, sent["scheme"].question, options_in(self.kind.Options, sent)
+                self.kind, scheme.question, options_in(self.kind.Options, sent)
             )
-            if labels := contracts.withdrawn_by(contract, options, sent.get("labellers", ()), sent["scheme"]):
+            if labels := contracts.withdrawn_by(contract, options, sent.get("labellers", ()), scheme):
                 lost += f" This withholds {count(labels, 'certified label')} until a new look passes."
-        if lost:
+            contract.scheme, contract.options, contract.cascade = scheme, options, list(cascade)
+            offer = "" if sent["asking"] else _batch_offer(contract)
+        if lost and not sent.get("withhold"):
             self.fields["withhold"].widget = forms.CheckboxInput()
             self.add_error("withhold", f"{lost.strip()} Tick to go on.")
+        if offer:
+            self.fields["asking"].widget = forms.RadioSelect(choices=ASKING.items())
+            self.add_error("asking", f"{offer} Choose one, and save again.")
         return super().clean()
 
 
@@ -136,6 +156,9 @@ class ContractAdmin(ManagedAdmin):
             fields["withhold"] = forms.BooleanField(
                 label="Withhold the certified labels", required=False, widget=forms.HiddenInput
             )
+        fields["asking"] = forms.ChoiceField(
+            label="Ask the model", choices=ASKING, required=False, widget=forms.HiddenInput
+        )
         form = type("ContractForm", (_ContractForm,), {"kind": kind, **fields})
         return super().get_form(request, obj, change, form=form, fields=["scheme", "name"])
 
@@ -157,6 +180,8 @@ class ContractAdmin(ManagedAdmin):
             contract=obj,
             confirmed=bool(sent.get("withhold")),
         )
+        if sent["asking"] == "batches":
+            actions.use_batches(actor, True)
         if sent.get("only_asked"):
             contracts.hand_out_only_requests(actor.project)
             actor.log("settings.changed", "Assignment: people get only what contracts ask for.")

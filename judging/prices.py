@@ -9,6 +9,7 @@ from judging.providers.base import Usage
 
 CHARACTERS_A_TOKEN = 3.5  # errs high on cost for English; other scripts take more tokens
 CACHE_WRITE_SURCHARGE, HOUR_SURCHARGE = 0.25, 0.75  # the second is added for a cache that lasts an hour
+LEAST_CACHED = 1024  # tokens; some models need more
 BATCH_SHARE = 0.5
 PRICED_FIELDS = ("service_tier", "speed")  # of a connection's further fields
 PROBE_TOKENS = 1000  # below any price tier

@@ -11,7 +11,16 @@ from projects.aims.guide import AIMS
 from projects.edits import CONSEQUENCES
 from projects.names import lazy
 from projects.pages import NOTICES
-from projects.signals import items_added, items_erased, job_finished, on, scheme_changed, team_changed, upkeep
+from projects.signals import (
+    items_added,
+    items_erased,
+    job_finished,
+    on,
+    project_deleting,
+    scheme_changed,
+    team_changed,
+    upkeep,
+)
 from projects.tabs import TAB_PAGES, Tab, TabPage
 
 
@@ -26,6 +35,7 @@ def connect() -> None:
     on(job_finished, announce_run)
     on(run_finished, judges.score_run, late_verdicts.after_run, lazy("judging.runs.batches.waves.after_run"))
     on(version_chosen, late_verdicts.catch_up)
+    on(project_deleting, lazy("judging.runs.batches.waves.before_deletion"))
     on(upkeep, judges.keep_current, lazy("judging.runs.jobs.retry_unreachable"))
     on(upkeep, lazy("judging.runs.batches.waves.keep_collecting"))
 

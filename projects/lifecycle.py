@@ -32,6 +32,7 @@ CHANGES = {"name": "Renamed the project.", "instructions": "Changed the instruct
 def erase_project(run: Run) -> None:
     """Erase a project a few rows at a time. It follows the foreign keys, so a new table needs no mention here."""
     project, began = run.project, time.monotonic()
+    signals.project_deleting.send(Project, run=run)
     try:
         for model, count in _erase_rows(run):
             run.progress(run.job.done + count * (model is Item), project.item_count)

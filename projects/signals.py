@@ -13,6 +13,9 @@ member_leaving = Signal()  # member; first thing in the transaction that removes
 team_changed = Signal()  # project; someone joined, left or changed role
 job_finished = Signal()  # job; done, failed or cancelled
 job_paused_or_resumed = Signal()  # job
+project_deleting = (
+    Signal()
+)  # run; in the job that deletes it, before any row goes. A receiver may make it wait
 upkeep = Signal()  # project; now and then, so that halted work, or work whose wake-up was lost, still happens
 
 

@@ -2,7 +2,8 @@
 
 Its prices are $1 for a million tokens in and $5 out. The rest follows the providers' documentation: a batch costs
 half, a cache takes prefixes from 1,024 tokens, reading it costs a tenth, and writing it a quarter more, or double
-for an hour at Anthropic. Requests that fail, expire or are cancelled cost nothing.
+for an hour at Anthropic. Requests that fail, expire or are cancelled cost nothing. A batch's requests are
+answered side by side, so none finds what another of them writes to the cache.
 """
 
 import json
@@ -50,9 +51,11 @@ class FakeProvider(FakeModel):
         self.prompt, self.older, self.batch_hits, self.queue = prompt, older, batch_hits, queue
         self.fault = self.fault_after = lambda method, path: None
         self.batches, self.files, self.cache, self.bill, self.paid, self.direct = {}, {}, set(), 0.0, [], []
+        self.uploads = {}
         self.ids, self.rng, self.lock = count(1), random.Random(0), threading.RLock()
 
-    def respond(self, call, *, batch=False):
+    def respond(self, call, *, batch=None):
+        """`batch` is what the cache held when the request's batch began."""
         if self.older and "prompt_cache_options" in call.body:
             return Fail(400, "prompt_cache_options is not supported on this model")
         reply = super().respond(call)
@@ -60,7 +63,7 @@ class FakeProvider(FakeModel):
             with self.lock:
                 reply["usage"] = self.charge(call, reply, batch)
                 self.paid.append(call)
-                self.direct += [call] * (not batch)
+                self.direct += [call] * (batch is None)
         return reply
 
     def charge(self, call, reply, batch):
@@ -73,11 +76,13 @@ class FakeProvider(FakeModel):
         prefix, hour = self.prefix(call)
         size = len(prefix) // CHARS_A_TOKEN
         size = 0 if size < LEAST_CACHED else size - size % 128 if self.older else size
-        hit = prefix in self.cache and (not batch or self.rng.random() < self.batch_hits)
+        hit = (
+            prefix in self.cache if batch is None else prefix in batch and self.rng.random() < self.batch_hits
+        )
         read, written = size * hit, size * (not hit and not self.older)
         self.cache.add(prefix)
         cost = sent - read - written + 0.1 * read + (2 if hour else 1.25) * written + 5 * received
-        self.bill += cost / (2e6 if batch else 1e6)
+        self.bill += cost / (1e6 if batch is None else 2e6)
         if call.path == OPENAI:
             details = {"cached_tokens": read, "cache_write_tokens": written}
             return {"prompt_tokens": sent, "completion_tokens": received, "prompt_tokens_details": details}
@@ -109,17 +114,19 @@ class FakeProvider(FakeModel):
     def finish(self, share=1.0):
         """End the waiting batches, with this share of their requests answered and the rest expired or cancelled."""
         for batch in self.waiting:
-            cancelled = batch.status == "cancelling"
+            cancelled, cache = batch.status == "cancelling", set(self.cache)
             for name, call in self.rng.sample(list(batch.requests.items()), len(batch.requests)):
-                reply = self.respond(call, batch=True) if self.rng.random() < share else None
+                reply = self.respond(call, batch=cache) if self.rng.random() < share else None
                 batch.lines.append({"custom_id": name, **line_of(batch.path, reply, cancelled)})
             batch.status = "cancelled" if cancelled else "completed" if share == 1 else "expired"
             for name, good in (("output", True), ("error", False)) if batch.path == OPENAI else ():
                 if own := [each for each in batch.lines if succeeded(each) == good]:
                     batch.given[f"{name}_file_id"] = self.keep(jsonl(own))
 
-    def keep(self, content):
+    def keep(self, content, filename=None):
         self.files[name := f"file-{next(self.ids)}"] = content
+        if filename:
+            self.uploads[name] = {"id": name, "filename": filename, "created_at": int(time.time())}
         return name
 
     def create(self, path, given, headers):
@@ -182,7 +189,13 @@ class FakeProvider(FakeModel):
                     part.get_param("name", header="content-disposition"): part for part in form.get_payload()
                 }
                 assert parts["purpose"].get_payload() == "batch"
-                return {"id": self.keep(parts["file"].get_payload(decode=True)), "object": "file"}
+                file = parts["file"]
+                return {"id": self.keep(file.get_payload(decode=True), file.get_filename()), "object": "file"}
+            case "GET", "files":
+                assert parse_qs(url.query)["purpose"] == ["batch"]
+                return page_of(
+                    url, "after", {name: each for name, each in self.uploads.items() if name in self.files}
+                )
             case "GET", "files", name, "content" if name in self.files:
                 return self.files[name]
             case "DELETE", "files", name if name in self.files:
@@ -191,16 +204,8 @@ class FakeProvider(FakeModel):
             case "POST", "batches":
                 return self.shown(self.create(path, json.loads(content), headers))
             case "GET", "batches":
-                asked, names = (
-                    {key: value[0] for key, value in parse_qs(url.query).items()},
-                    list(batches)[::-1],
-                )
-                after = asked.get("after_id" if path == ANTHROPIC else "after")
-                names, limit = names[names.index(after) + 1 if after else 0 :], int(asked.get("limit", 20))
-                return {
-                    "data": [self.shown(batches[name]) for name in names[:limit]],
-                    "has_more": len(names) > limit,
-                }
+                shown = {name: self.shown(each) for name, each in batches.items()}
+                return page_of(url, "after_id" if path == ANTHROPIC else "after", shown)
             case "GET", "batches", name if name in batches:
                 return self.shown(batches[name])
             case "POST", "batches", name, "cancel" if name in batches and not batches[name].ended:
@@ -212,6 +217,16 @@ class FakeProvider(FakeModel):
                 batches[name].deleted = True
                 return {"id": name, "message_batch_id": name, "type": "message_batch_deleted"}
         return Fail(404, "Not found", "not_found_error")
+
+
+def page_of(url, cursor, rows):
+    """One page of a list, latest first."""
+    asked, names = {key: value[0] for key, value in parse_qs(url.query).items()}, list(rows)[::-1]
+    names, limit = (
+        names[names.index(asked[cursor]) + 1 if cursor in asked else 0 :],
+        int(asked.get("limit", 20)),
+    )
+    return {"data": [rows[name] for name in names[:limit]], "has_more": len(names) > limit}
 
 
 def jsonl(lines):

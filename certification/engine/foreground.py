@@ -1,6 +1,7 @@
 """Runs the engine in a command's own process: labellers first, then passes until it has to wait for people."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -27,6 +28,7 @@ class ForegroundEngine:
     watch: Watcher | None = None
     budget_usd: float | None = None
     batch: bool | None = None  # for the first labellers; None follows the project
+    wants_batches: Callable[[str], bool] | None = None  # is told both prices where nobody has chosen
     ticks: int = 0
     failures: list[str] = field(default_factory=list)  # labellers that could not finish
     stops: list[str] = field(default_factory=list)  # runs that ended at a budget
@@ -42,7 +44,10 @@ class ForegroundEngine:
                 positions = np.flatnonzero(predictions.load(version).status == predictions.NOT_CALLED)[
                     :max_items
                 ]
-            self._run(version, positions, self.batch)
+            batch = self.batch
+            if batch is None and self.wants_batches and (offer := runs.batch_offer(version, positions)):
+                batch = self.wants_batches(offer)
+            self._run(version, positions, batch)
 
     def advance(self, max_ticks: int, *, until_met: bool) -> None:
         while self.ticks < max_ticks:

@@ -40,8 +40,10 @@ class ProviderBatch(models.Model):
     outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.OPEN)
     trouble = models.TextField(blank=True)
     unanswered = models.JSONField(default=list)  # [hash, position] of each input that got no verdict
-    costliest_usd = models.FloatField(null=True)  # of one request; null if none was answered
+    # Of its shortest answered prompt: 0 if the server did not count them, and null if none was answered.
+    prompt_tokens = models.PositiveIntegerField(null=True)
     saved_usd = models.FloatField(default=0)  # against direct calls; cache misses can make it negative
+    cleared = models.BooleanField(default=False, db_default=False)  # the provider keeps nothing of it
 
     class Meta:
         ordering = ["id"]

@@ -1,7 +1,7 @@
 """OpenAI's and Anthropic's batch APIs. They take the bodies of direct calls, and answer within a day at half price."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 
 import orjson
 
-from judging.providers.base import Json, Response
+from judging.providers.base import CallError, Json, Response
 
 if TYPE_CHECKING:
     from judging.providers.client import Client
@@ -63,10 +63,8 @@ class BatchApi(ABC):
     def prepare(self, token: str, bodies: Mapping[str, Json]) -> Json:
         """The body for `submit`. This starts nothing, so it is safe to repeat."""
 
-    def discard(self, prepared: Json) -> None:
-        """Delete what `prepare` has uploaded, if anything, for a batch that was not taken."""
-        if file := prepared.get("input_file_id"):
-            self.call("DELETE", f"/files/{quote(file, safe='')}")
+    def discard(self, token: str, sent_at: datetime) -> None:  # noqa: B027
+        """Delete whatever `prepare` has uploaded for this batch, even if its reply was lost."""
 
     def submit(self, prepared: Json) -> str:
         with self.client.as_call_errors():
@@ -86,9 +84,13 @@ class BatchApi(ABC):
                 for line in self.client.lines(self.root + path):
                     yield str(line["custom_id"]), self._response(line)
 
-    def delete(self, state: BatchState) -> None:
-        for path in state.stored:
-            self.call("DELETE", path)
+    def delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            try:
+                self.call("DELETE", path)
+            except CallError as error:
+                if error.status != 404:  # an earlier try has deleted it
+                    raise
 
     @abstractmethod
     def find(self, token: str, requests: int, sent_at: datetime, others: Container[str]) -> str | None:
@@ -103,17 +105,17 @@ class BatchApi(ABC):
     def _at(self, batch_id: str) -> str:
         return f"{self.path}/{quote(batch_id, safe='')}"
 
-    def _since(self, moment: datetime, after: str) -> Iterator[Json]:
-        """The account's batches, latest first. `after` is the provider's name for the cursor."""
+    def _since(self, moment: datetime, path: str, after: str, **which: str) -> Iterator[Json]:
+        """The account's batches or files, latest first. `after` is the provider's name for the cursor."""
         cursor: dict[str, str] = {}
         for _ in range(MOST_PAGES):
-            page = self.call("GET", f"{self.path}?{urlencode({'limit': PAGE, **cursor})}")
-            for batch in page["data"]:
-                made = batch["created_at"]
+            page = self.call("GET", f"{path}?{urlencode({'limit': PAGE, **which, **cursor})}")
+            for each in page["data"]:
+                made = each["created_at"]
                 seconds = datetime.fromisoformat(made).timestamp() if isinstance(made, str) else made
                 if seconds < moment.timestamp() - CLOCK_SLACK:
                     return
-                yield batch
+                yield each
             if not page.get("has_more"):
                 return
             cursor = {after: page["data"][-1]["id"]}
@@ -140,9 +142,15 @@ class OpenAIBatches(BatchApi):
                 "metadata": {"potato_site": token},
             }
 
+    def discard(self, token: str, sent_at: datetime) -> None:
+        with self.client.as_call_errors():
+            recent = self._since(sent_at, "/files", "after", purpose="batch")
+            ours = [each["id"] for each in recent if each["filename"] == f"{token}.jsonl"]
+            self.delete(f"/files/{quote(file, safe='')}" for file in ours)
+
     def find(self, token: str, requests: int, sent_at: datetime, others: Container[str]) -> str | None:
         with self.client.as_call_errors():
-            recent = self._since(sent_at, "after")
+            recent = self._since(sent_at, self.path, "after")
             ours = (each for each in recent if (each.get("metadata") or {}).get("potato_site") == token)
             return next((str(each["id"]) for each in ours), None)
 
@@ -183,7 +191,7 @@ class AnthropicBatches(BatchApi):
         """Anthropic's batches carry no mark of ours, so only the ids in the results tell whose one is."""
         unsure = False
         with self.client.as_call_errors():
-            for batch in self._since(sent_at, "after_id"):
+            for batch in self._since(sent_at, self.path, "after_id"):
                 if batch["id"] in others or sum(batch["request_counts"].values()) != requests:
                     continue
                 state = self._state(batch)

@@ -16,17 +16,14 @@ from judging.models import ModelRun, Prediction, Version
 from judging.options import Runtime
 from judging.runs.batches.waves import Waves, await_earlier
 from judging.runs.limits import Halt, resume_held
-from judging.runs.loop import CallLoop
-from judging.runs.selection import Selection, can_batch
+from judging.runs.loop import SMALL_RUN, CallLoop
+from judging.runs.selection import LARGE_RUN, Selection, can_batch, estimate
+from judging.templatetags.judges import dollars
 from projects import jobs, raw_sql
 from projects.errors import Conflict
 from projects.jobs import Run, job, worker
 from projects.models import Job, Project
 
-# A run this small does not wait for the version's other runs: somebody has its items on screen.
-SMALL_RUN = 8
-# From this many items on, a run is one that can wait: it follows `Runtime.use_batches`, and queues behind batches.
-LARGE_RUN = 1000
 HALTED = (Job.Status.PAUSED, Job.Status.FAILED, Job.Status.CANCELLED)
 # Items a transaction, for labellers that call no model. SQLite has one writer, whom annotators wait for.
 LOCAL_BATCH = {"sqlite": 1000, "postgresql": 5000}
@@ -41,6 +38,18 @@ def runs_of(version: Version) -> QuerySet[ModelRun]:
 
 def latest(version: Version) -> ModelRun | None:
     return runs_of(version).first()
+
+
+def batch_offer(version: Version, positions: ArrayLike | range | None = None) -> str:
+    """Both prices of a large run that is about to ask directly, though batches would be cheaper. Otherwise empty."""
+    if not can_batch(version) or runs_of(version).filter(job__ended_at=None).exists():
+        return ""
+    if (found := estimate(version, positions=positions)).batches != "offered":
+        return ""
+    return (
+        f"Asking {version.labeller.name} about {found.items:,} items costs about {dollars(found.cost_usd)}. "
+        f"In batches it costs about {dollars(found.batch_cost_usd)}, and can take a day or two."
+    )
 
 
 def start(
@@ -86,7 +95,7 @@ def start(
         if duplicate := next(duplicates, None):
             return duplicate
         batch = batch and can_batch(version)
-        # Somebody is watching a small run, so it does not queue for a day.
+        # Somebody is watching a small run, so it waits only for those of its items that a batch holds.
         beside = len(selection) < LARGE_RUN and not batch and any(run.batch for run in unfinished)
         job = _enqueue(project, selection, routine, patient, beside)
         return ModelRun.objects.create(
@@ -141,7 +150,13 @@ def retry_unreachable(project: Project, **_: object) -> None:
 
 
 def _model_run(**where: Any) -> ModelRun | None:
-    related = ("project", "version__labeller__project", "version__scheme__project", "version__connection")
+    related = (
+        "project",
+        "job",
+        "version__labeller__project",
+        "version__scheme__project",
+        "version__connection",
+    )
     return ModelRun.objects.select_related(*related).filter(**where).first()
 
 
@@ -246,16 +261,21 @@ def _through_batches(run: Run, model_run: ModelRun, selection: Selection) -> Non
 
 def _call_until_done(run: Run, model_run: ModelRun, selection: Selection) -> None:
     while True:
-        _take_turn(run, model_run, selection)
+        in_batches = _take_turn(run, model_run, selection)
         if active_workers().filter(run=model_run).exists():
             run.later(WAIT_FOR_HELPERS)
+        if in_batches:
+            Job.objects.filter(pk=run.job.pk).update(lock="")  # other small runs need not wait with it
+            run.job.done = ModelRun.objects.defer("positions").get(pk=model_run.pk).done
+            await_earlier(run, model_run)
         if not selection.count_unanswered():
             return
         # Go through the items again, for those that a worker took and never answered.
         ModelRun.objects.filter(pk=model_run.pk).update(cursor=0)
 
 
-def _take_turn(run: Run, model_run: ModelRun, selection: Selection) -> None:
+def _take_turn(run: Run, model_run: ModelRun, selection: Selection) -> int:
+    """Returns how many items it passed over, since a batch holds them."""
     loop = CallLoop(run, model_run, selection, help_label)
     try:
         loop.work()
@@ -268,6 +288,7 @@ def _take_turn(run: Run, model_run: ModelRun, selection: Selection) -> None:
         if not halt.wait:  # it gives way to other jobs
             run.later(0)
         connections.wait_for_rate_limit(run, loop.connection, halt.wait, halt.message)
+    return loop.recorder.repeats.passed_over
 
 
 def _pause(run: Run, model_run: ModelRun, hold: str, message: str) -> NoReturn:

@@ -83,6 +83,11 @@ class Budget:
             return spending.unpriced_message(self.model_run.version.connection)
         if self.own_limit:
             return "This run has reached its own limit on cost. Start it again to go on."
+        if spending.reserved_usd(self.model_run.project):
+            return (
+                "What is left of the project's budget for models (`budgets.model_usd`) is held back for batches. "
+                "The run goes on when they end, or if you raise the budget."
+            )
         return (
             "The project's budget for models (`budgets.model_usd`) is reached. Raise it, and the run goes on."
         )

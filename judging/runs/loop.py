@@ -23,7 +23,7 @@ from judging.prices import Price, price_of
 from judging.probing import TEST_QUERY
 from judging.providers.base import CallError, Usage
 from judging.runs.limits import Budget, CircuitBreaker, Halt, halt_for
-from judging.runs.repeats import Repeats
+from judging.runs.repeats import Repeats, in_batches
 from judging.runs.selection import Selection, claim
 from projects.jobs import JobKind, Run, Stopped, worker
 from projects.models import Job
@@ -34,6 +34,8 @@ TURN_SECONDS = 30  # then the run gives way to jobs that wait for a worker; the 
 RECRUIT_SECONDS = 3
 QUEUED_HELPERS = 3
 SILENT_SECONDS = 15
+# A run this small waits neither for the version's other runs nor for its batches: somebody has its items on screen.
+SMALL_RUN = 8
 
 Outcome = tuple[ItemRow, Asker, Verdict | Exception]
 
@@ -41,11 +43,11 @@ Outcome = tuple[ItemRow, Asker, Verdict | Exception]
 class Recorder:
     """Gathers verdicts, and saves them in one transaction with the calls that they cost."""
 
-    def __init__(self, job: Job, model_run: ModelRun, price: Price | None) -> None:
+    def __init__(self, job: Job, model_run: ModelRun, price: Price | None, batched: set[int]) -> None:
         self.job, self.model_run, self.price = job, model_run, price
         self.worker = RunWorker.objects.filter(job=job)
         self.unsaved: list[predictions.Result] = []
-        self.repeats = Repeats(model_run.version, self.unsaved.append)
+        self.repeats = Repeats(model_run.version, self.unsaved.append, batched)
         self.unlogged: list[CallRecord] = []  # kept until they commit, so that a failed save loses none
         self.in_flight: list[int] = []  # as last saved
         self.total = self.last_batch = 0  # verdicts saved
@@ -133,7 +135,11 @@ class CallLoop:
         self.caller = caller_for(model_run.project, self.connection, self.pace, calls)
         self.asker = settle_method(self.version, self.caller)
         self.threads, self.budget = Threads(self.ask), Budget(model_run, price)
-        self.recorder = Recorder(run.job, model_run, price)
+        # A stream, or somebody with a few items on screen, cannot wait a day for a batch to answer them.
+        can_wait = len(selection) > SMALL_RUN and not model_run.job.routine
+        self.recorder = Recorder(
+            run.job, model_run, price, in_batches(self.version.together()) if can_wait else set()
+        )
         self.breaker = CircuitBreaker(model_run, self.recorder.repeats.answered, self.server_is_up)
         # With settings that are new to the connection, one item goes first and finds out what the model takes.
         self.probing_settings = shape_of(self.asker.query({})) not in self.connection.learnt

@@ -1,13 +1,13 @@
 """Items that are identical to the model are asked about once, and share the answer."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import asdict
 
 from judging import predictions
 from judging.asking.criteria import CriteriaVerdict
 from judging.asking.prompts import Verdict
 from judging.kinds.base import ItemRow
-from judging.models import AskedInput, Prediction, Version
+from judging.models import AskedInput, Prediction, ProviderBatch, Version
 from projects import raw_sql
 from projects.digests import digest
 
@@ -43,6 +43,12 @@ def known(version: Version, together: Sequence[Version], hashes: Iterable[int]) 
     return verdicts
 
 
+def in_batches(together: Sequence[Version]) -> set[int]:
+    """The hashes of the inputs that a provider has yet to answer in a batch."""
+    waiting = ProviderBatch.objects.filter(version__in=together, outcome=ProviderBatch.Outcome.OPEN)
+    return {hashed for each in waiting.values_list("inputs", flat=True) for hashed, _ in each}
+
+
 def _replied(prediction: Prediction | None) -> bool:
     """A withdrawn item abstains with no reply, which says nothing of its like."""
     return prediction is not None and not prediction.error and bool(prediction.ok or prediction.raw)
@@ -61,10 +67,16 @@ def _verdict(prediction: Prediction) -> Verdict:
 
 
 class Repeats:
-    """One worker's filter: items go in through `unasked`, and every item's result comes out through `keep`."""
+    """One worker's filter: items go in through `unasked`, and every item's result comes out through `keep`.
 
-    def __init__(self, version: Version, keep: Callable[[predictions.Result], None]) -> None:
+    Inputs whose hashes are `batched` are passed over, and stay unanswered.
+    """
+
+    def __init__(
+        self, version: Version, keep: Callable[[predictions.Result], None], batched: Container[int]
+    ) -> None:
         self.version, self.together, self.keep = version, version.together(), keep
+        self.batched, self.passed_over = batched, 0
         self._hashes: dict[int, int] = {}  # of the items that are being asked about, by id
         self._waiting: dict[int, list[ItemRow]] = {}  # the items that are like those, by hash
         self._unsaved: dict[int, tuple[int, Verdict]] = {}  # item id and verdict, by hash
@@ -80,6 +92,8 @@ class Repeats:
                 self.keep((row.id, row.position, self._unsaved[hashed][1]))
             elif hashed in stored:
                 self.keep((row.id, row.position, stored[hashed]))
+            elif hashed in self.batched:
+                self.passed_over += 1
             else:
                 self._hashes[row.id], self._waiting[hashed] = hashed, []
                 new.append(row)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import orjson
@@ -16,12 +16,15 @@ from judging.kinds import asker_for, kind_named
 from judging.kinds.base import ItemRow
 from judging.kinds.llm import shown_to_model
 from judging.models import ModelRun, Version
-from judging.prices import BATCH_SHARE, CHARACTERS_A_TOKEN, price_of
+from judging.options import Runtime
+from judging.prices import BATCH_SHARE, CHARACTERS_A_TOKEN, LEAST_CACHED, price_of
 from judging.providers.base import Usage
 from judging.providers.batches import BATCH_APIS
 from projects import raw_sql
 from projects.schemes import Fields
 
+# From this many items on, a run is one that can wait: it follows `Runtime.use_batches`, and queues behind batches.
+LARGE_RUN = 1000
 RANGE_WINDOW = 20_000
 LIST_WINDOW = 2000
 # The OFFSET makes PostgreSQL look each item up. Its statistics say that a new version has no predictions, so as a
@@ -147,6 +150,9 @@ class CostEstimate:
     left_usd: float | None = None  # of the project's budget, if it has one
     notes: tuple[str, ...] = ()
     batch_cost_usd: float | None = None  # through batch APIs; None where there is none, or no price
+    batches: Literal["", "offered", "chosen"] = (
+        ""  # for a large run that could use them: whether the project does
+    )
 
     @classmethod
     def total(cls, parts: Sequence["CostEstimate"], left_usd: float | None) -> "CostEstimate":
@@ -176,6 +182,11 @@ def can_batch(version: Version) -> bool:
     return version.provider in BATCH_APIS if kind.calls_model else any(map(can_batch, kind.needs(version)))
 
 
+def leans_on_cache(asker: Asker) -> bool:
+    """Whether the part that all its prompts share may be long enough for a provider to cache."""
+    return len(asker.query({}).text().encode()) / CHARACTERS_A_TOKEN >= LEAST_CACHED
+
+
 def usage_of(version: Version, asker: Asker, fields: Fields) -> Usage:
     """A guess at the tokens of all calls for this item."""
     sent = len(asker.query(shown_to_model(version, fields)).text()) / CHARACTERS_A_TOKEN
@@ -188,7 +199,10 @@ def usage_of(version: Version, asker: Asker, fields: Fields) -> Usage:
 
 def estimate(version: Version, *, positions: ArrayLike | range | None = None) -> CostEstimate:
     project = version.labeller.project
-    return _estimate(Selection.at(version, positions, project.item_count), spending.left_usd(project))
+    found = _estimate(Selection.at(version, positions, project.item_count), spending.left_usd(project))
+    if found.items < LARGE_RUN or not found.batch_cost_usd:
+        return found
+    return replace(found, batches="chosen" if Runtime.of(project).use_batches else "offered")
 
 
 def estimate_anew(version: Version, items: int) -> CostEstimate:
@@ -236,5 +250,10 @@ def _call_costs(selection: Selection, items: int, left: float | None) -> CostEst
     each = sent * (1 - cached), sent * cached, received
     cost = items * float(np.dot(each, (price.input, price.cached, price.output))) / 1e6 if price else None
     in_batches = cost * BATCH_SHARE if cost and can_batch(version) else None
+    if in_batches and leans_on_cache(asker):
+        notes.append(
+            "Batches save that much only if they find the long instructions in the provider's cache. "
+            "If they do not, the run asks directly."
+        )
     tokens = round(items * sent), round(items * received)
     return CostEstimate(items, len(selection) - items, calls, *tokens, cost, left, tuple(notes), in_batches)

@@ -82,7 +82,7 @@ def run(
     """
     project, began = _open(which), time.monotonic()
     with progress_bars() as watch:
-        engine = ForegroundEngine(project, watch, budget_usd, batch)
+        engine = ForegroundEngine(project, watch, budget_usd, batch, _wants_batches)
         engine.predict(max_items)
         if max_items is None:
             engine.advance(max_ticks, until_met=until == "met")
@@ -98,6 +98,17 @@ def run(
         _print_status(found)
     states = [each["status"] for scheme in found["schemes"].values() for each in scheme["contracts"].values()]
     sys.exit(1 if engine.failures else UNMET if until == "met" and set(states) != {"met"} else 0)
+
+
+def _at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _wants_batches(offer: str) -> bool:
+    if _at_a_terminal():
+        return click.confirm(f"{offer} Use batches?", err=True)
+    click.echo(f"{offer} Pass --batch for that, or --no-batch to hide this note.", err=True)
+    return False
 
 
 @label_command.command("status")

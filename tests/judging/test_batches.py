@@ -17,13 +17,13 @@ from judging.options import ModelBudget, Runtime
 from judging.providers import batches as apis
 from judging.runs import jobs as run_jobs
 from judging.runs.batches import sending, waves
-from projects import jobs, redaction
+from projects import jobs, lifecycle, redaction
 from projects.access import Actor
 from projects.jobs.running import claim, perform
-from projects.models import Job
+from projects.models import Job, Project
 from tests.cast import SENTIMENT, add_items, join, make_project
 from tests.fake_model import Call, Fail, Say, odds, verdict
-from tests.fake_provider import PRICES, FakeBatch, FakeProvider
+from tests.fake_provider import ANTHROPIC, PRICES, FakeBatch, FakeProvider
 from tests.judging.helpers import connect, results, run, version_of
 from tests.pairs import pair_project, pairs
 
@@ -36,6 +36,7 @@ LONG_RUBRIC = "Weigh the tone of the whole text. " * 200
 def _small_batches(monkeypatch):
     monkeypatch.setattr(waves, "TRIAL", 4)
     monkeypatch.setattr(waves, "MOST_REQUESTS", 10)
+    monkeypatch.setattr(waves, "GROWTH", 3)
 
 
 @pytest.fixture
@@ -54,14 +55,18 @@ def begin(model, provider="openai", items=20, project=None, **settings):
     return turn(runs.start(version, batch=True))
 
 
-def turn(started):
-    """Let the run's job and the collecting job each have one turn, as a worker would once they are due."""
-    for pk in Job.objects.filter(ended_at=None, kind__in=["model_run", "collect_batches"]).values_list(
-        "pk", flat=True
-    ):
+def take_turns():
+    """Let each job that follows batches have one turn, as a worker would once they are due."""
+    for pk in Job.objects.filter(
+        ended_at=None, kind__in=["model_run", "collect_batches", "delete_project"]
+    ).values_list("pk", flat=True):
         Job.objects.filter(pk=pk).update(due_at=timezone.now())
         if claimed := claim(pk):
             perform(claimed)
+
+
+def turn(started):
+    take_turns()
     return ModelRun.objects.select_related("job", "version").get(pk=started.pk)
 
 
@@ -79,6 +84,11 @@ def assert_paid_once(model, started, times=1):
     assert spending.reserved_usd(started.project) == 0
 
 
+def assert_nothing_left(model):
+    assert not model.files
+    assert all(each.deleted for each in model.batches.values() if each.path == ANTHROPIC)
+
+
 def age(**time):
     ProviderBatch.objects.update(sent_at=timezone.now() - timedelta(**time))
 
@@ -94,8 +104,7 @@ def test_a_run_waits_outside_its_slot_says_for_what_and_leaves_nothing_at_the_pr
     assert (ended.job.status, ended.answered, model.direct) == ("done", 20, [])
     assert [len(each.requests) for each in model.batches.values()] == [4, 10, 6]
     assert_paid_once(model, ended)
-    assert not model.files
-    assert provider == "openai" or all(each.deleted for each in model.batches.values())
+    assert_nothing_left(model)
 
 
 def of_pairs(call):
@@ -210,6 +219,7 @@ def test_a_batch_that_never_arrived_is_sent_again_after_a_while(model, provider)
     age(minutes=11)
     assert to_the_end(model, started).answered == 20
     assert_paid_once(model, started)
+    assert_nothing_left(model)
 
 
 @both
@@ -342,18 +352,72 @@ def test_refused_settings_cost_one_direct_call_and_a_full_queue_only_time():
     assert_paid_once(model, ended)
 
 
-@pytest.mark.parametrize(("hits", "direct"), [(1, 0), (0, 12)])
-def test_batches_that_miss_the_cache_give_way_to_cheaper_direct_calls(hits, direct):
+@pytest.mark.parametrize(("hits", "sizes", "direct"), [(1, [1, 3, 9, 7], 0), (0, [1, 3, 3], 13)])
+def test_one_request_fills_the_cache_and_batches_that_miss_it_give_way_to_direct_calls(hits, sizes, direct):
     with FakeProvider(by_number, batch_hits=hits) as model:
         ended = to_the_end(model, begin(model, "anthropic", rubric=LONG_RUBRIC))
+    assert [len(each.requests) for each in model.batches.values()] == sizes
     assert (ended.answered, len(model.direct)) == (20, direct)
     assert_paid_once(model, ended)
 
 
-def test_a_batch_that_is_not_taken_leaves_no_text_at_the_provider(model):
-    model.fault = lambda method, path: Fail(429) if path.endswith("batches") else None
+@both
+@pytest.mark.parametrize("rubric", ["", LONG_RUBRIC], ids=["short", "long"])
+def test_replies_that_grow_to_their_limit_and_miss_the_cache_stay_within_the_budget(model, provider, rubric):
+    project = make_project(items=40, sections=[ModelBudget(model_usd=(budget := 0.025))])
+    started = begin(model, provider, project=project, max_tokens=1000, rubric=rubric)
+    for _ in range(3):
+        model.finish()
+        started = turn(started)
+    assert "held back from the budget" in started.job.message
+    model.answer, model.batch_hits = lambda call: verdict("pos", reasoning="x" * 3800), 0
+    with mock.patch.object(waves, "MOST_DEARER", 40):
+        assert to_the_end(model, started).hold == "budget"
+    assert budget / 2 < model.bill <= budget
+
+
+@pytest.mark.parametrize("lost", ["batches", "files"])
+def test_a_batch_that_is_not_taken_leaves_no_text_at_the_provider(model, lost):
+    model.fault = lambda method, path: path.endswith("batches") and Fail(429)
+    model.fault_after = lambda method, path: path.endswith(lost) and Fail(504)
     started = begin(model)
-    assert "not taking a batch now" in started.job.message and model.files == {}
+    assert "not taking a batch now" in started.job.message
+    assert (model.files, ProviderBatch.objects.count()) == ({}, 0)
+
+
+@both
+@pytest.mark.parametrize("fault", ["crash", "outage"])
+def test_a_stored_batch_is_deleted_at_the_provider_whatever_comes_between(
+    model, provider, fault, monkeypatch
+):
+    started = begin(model, provider, items=3)
+    with monkeypatch.context() as patch:
+        if fault == "crash":
+            patch.setattr(apis.BatchApi, "delete", mock.Mock(side_effect=jobs.Stopped))
+        else:
+            patch.setattr(model, "fault_after", lambda method, _: method == "DELETE" and Fail(503))
+        model.finish()
+        assert turn(started).answered == 3
+    waves.keep_collecting(started.project)
+    assert turn(started).job.status == "done"
+    assert_nothing_left(model)
+    assert started.batches.get().cleared
+
+
+@both
+@pytest.mark.parametrize("answers", [True, False])
+def test_deleting_a_project_cancels_its_batches_and_waits_an_hour_at_most(model, provider, answers):
+    deleting = lifecycle.delete(Actor.host(begin(model, provider).project), typed_slug="reviews")
+    take_turns()
+    assert [each.status for each in model.waiting] == ["cancelling"]
+    if answers:
+        model.finish(0.5)
+    else:
+        Job.objects.filter(pk=deleting.pk).update(created_at=timezone.now() - timedelta(minutes=61))
+    take_turns()
+    assert not Project.objects.exists()
+    if answers:
+        assert_nothing_left(model)
 
 
 def test_a_server_with_no_batches_is_asked_directly_only_once_a_person_agrees(model):
@@ -376,6 +440,7 @@ def test_a_server_with_no_batches_is_asked_directly_only_once_a_person_agrees(mo
 )
 def test_trouble_at_the_provider_pauses_the_run_with_its_cause(model, trouble, said, monkeypatch):
     monkeypatch.setattr(waves, "TRIAL", 20)
+    monkeypatch.setattr(waves, "MOST_REQUESTS", 20)
     started = begin(model, items=24)
     if trouble == "lost":
         model.batches.clear()
@@ -391,16 +456,31 @@ def test_trouble_at_the_provider_pauses_the_run_with_its_cause(model, trouble, s
     assert to_the_end(model, paused).done == 24
 
 
-def test_only_large_runs_follow_the_setting_and_a_small_one_does_not_wait_for_them(model, monkeypatch):
+def test_a_lost_batch_counts_at_what_the_runs_other_requests_cost(model):
+    started = begin(model, items=8)
+    model.finish()
+    turn(started)
+    model.batches.clear()
+    age(hours=27)
+    assert "is lost" in turn(started).job.message
+    assert spending.spent_usd(started.project) == pytest.approx(2 * model.bill)
+
+
+def test_only_large_runs_follow_the_setting_and_a_small_one_waits_only_for_items_in_a_batch(
+    model, monkeypatch
+):
     monkeypatch.setattr(run_jobs, "LARGE_RUN", 15)
     project = make_project(items=30)
     version = version_of(project, connection=connect(project, model, "openai", **PRICES))
     assert not runs.start(version).batch
     jobs.cancel(runs.latest(version).job)
     actions.use_batches(Actor.host(project), True)
-    assert turn(runs.start(version)).job.waiting
-    assert run(version, positions=range(20, 30)).answered == len(model.direct) == 10
-    assert_paid_once(model, to_the_end(model, ModelRun.objects.get(batch=True)))
+    large = turn(runs.start(version))
+    small = turn(runs.start(version, positions=range(10)))
+    assert (small.answered, len(model.direct), "paid for twice" in small.job.message) == (6, 6, True)
+    assert run(version, positions=range(20, 30)).answered == 10
+    assert_paid_once(model, to_the_end(model, large))
+    assert (turn(small).job.status, len(model.direct)) == ("done", 16)
 
 
 def test_a_batch_holds_no_more_bytes_than_allowed(model, monkeypatch):

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import orjson
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Avg, F, QuerySet
 from django.utils import timezone
 
 from judging import connections, predictions, spending
@@ -30,6 +30,7 @@ from judging.runs.batches.sending import Asked, address_of, queries_of, spare_re
 from judging.runs.limits import FAILURES_AT_FIRST, resume_held
 from projects import raw_sql, redaction
 from projects.errors import Conflict
+from projects.models import Job
 
 Outcome = ProviderBatch.Outcome
 ARRIVES_WITHIN = timedelta(minutes=10)  # a batch that the provider does not list by then never arrived
@@ -40,20 +41,29 @@ MOVED = "Its connection was deleted, or moved to another server."
 
 
 def follow(batch: ProviderBatch) -> str:
-    """Ask where the batch stands, and store its results if it has ended. Returns any trouble, in words.
+    """Ask where the batch stands. Once it has ended, store its results and have the provider delete it.
 
-    A batch whose run has ended is cancelled, and what it has cost is still stored.
+    A batch whose run has ended is cancelled, and what it has cost is still stored. Returns any trouble, in words.
     """
     connection, age = batch.connection, timezone.now() - batch.sent_at
     try:
         if connection is None or address_of(connection) != batch.asked["server"]:
             raise CallError(Remedy.STOP, MOVED, status=404)
         with connections.client_for(connection) as client:
-            return _follow(batch, BATCH_APIS[connection.provider](client))
-    except (CallError, Conflict) as error:
-        if age > (MISSING_FOR if getattr(error, "status", None) == 404 else KEPT_FOR):
-            _write_off(batch, str(error))
-        return f"A batch could not be read, and is tried again. {error}"
+            api = BATCH_APIS[connection.provider](client)
+            trouble = _follow(batch, api) if _if_open(batch).exists() else ""
+            if not _if_open(batch).exists():
+                _clear(batch, api)
+            return trouble
+    except (CallError, Conflict, Unsure) as error:
+        missing = getattr(error, "status", None) == 404
+        if _if_open(batch).exists():
+            if age > (MISSING_FOR if missing else KEPT_FOR):
+                _write_off(batch, str(error))
+            return f"A batch could not be read, and is tried again. {error}"
+        if missing or age > KEPT_FOR:
+            _mark_cleared(batch)
+        return ""
 
 
 def _follow(batch: ProviderBatch, api: BatchApi) -> str:
@@ -62,13 +72,27 @@ def _follow(batch: ProviderBatch, api: BatchApi) -> str:
     state = api.state(batch.provider_id)
     if state.ended:
         Reader(batch, api).store(state)
-        with suppress(CallError):  # they expire by themselves too
-            api.delete(state)
         return ""
     _if_open(batch).update(finished=min(state.finished, batch.requests))
-    if not state.cancelled and not ModelRun.objects.filter(pk=batch.run_id or 0, job__ended_at=None).exists():
+    wanted = ModelRun.objects.filter(pk=batch.run_id or 0).exclude(job__status__in=Job.ENDED)
+    if not state.cancelled and not wanted.exists():
         api.cancel(batch.provider_id)
     return ""
+
+
+def _clear(batch: ProviderBatch, api: BatchApi) -> None:
+    """Delete the items' text at the provider. It is safe to repeat, so a crash only puts it off."""
+    if batch.provider_id and batch.outcome != Outcome.LOST:
+        api.delete(api.state(batch.provider_id).stored)
+    else:
+        api.discard(batch.token, batch.sent_at)
+    _mark_cleared(batch)
+
+
+def _mark_cleared(batch: ProviderBatch) -> None:
+    row = ProviderBatch.objects.filter(pk=batch.pk)
+    row.update(cleared=True)
+    row.filter(run=None, outcome=Outcome.UNSENT).delete()  # it was kept only to be cleared
 
 
 def _if_open(batch: ProviderBatch) -> QuerySet[ProviderBatch]:
@@ -93,14 +117,18 @@ def _found(batch: ProviderBatch, api: BatchApi) -> bool:
 
 @transaction.atomic
 def _write_off(batch: ProviderBatch, cause: str) -> None:
-    """The provider may have billed it, so all that was held back counts as spent."""
+    """The provider may have billed it, so it counts at what the run's other requests cost, or else at its most."""
     if _if_open(batch).update(outcome=Outcome.LOST, trouble=cause, inputs=[]):
+        runs, usd = ModelRun.objects.filter(pk=batch.run_id or 0), batch.reserved_usd
+        billed = batch.project.calls.filter(run_id=batch.run_id or 0, batch=True, cost_usd__gt=0)
+        if mean := billed.aggregate(usd=Avg("cost_usd"))["usd"]:
+            usd = mean * batch.requests
         digest = batch.version.digest if batch.version else ""
         total, _ = Spending.objects.get_or_create(
             project=batch.project, account=batch.account, version_digest=digest
         )
-        for rows in (Spending.objects.filter(pk=total.pk), ModelRun.objects.filter(pk=batch.run_id or 0)):
-            rows.update(cost_usd=F("cost_usd") + batch.reserved_usd)
+        for rows in (Spending.objects.filter(pk=total.pk), runs):
+            rows.update(cost_usd=F("cost_usd") + usd)
 
 
 def _as_asked(version: Version | None, asked: Asked) -> Version | None:
@@ -248,7 +276,7 @@ class Reader:
             finished=batch.requests,
             inputs=[],
             unanswered=unanswered,
-            costliest_usd=max(costs, default=None),
+            prompt_tokens=min((usage.input or 0 for _, usage in paid), default=None),
             saved_usd=sum(direct) - sum(costs),
         )
         if batch.reserved_usd:

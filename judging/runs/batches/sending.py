@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -18,18 +17,20 @@ from judging.completion import settle_method
 from judging.kinds.base import ItemRow
 from judging.kinds.llm import shown_to_model, unreadable
 from judging.models import Connection, ModelRun, ProviderBatch, Version
-from judging.prices import CHARACTERS_A_TOKEN, price_of
+from judging.prices import LEAST_CACHED, price_of
 from judging.providers.base import CallError, Json, Query, Remedy, Usage
 from judging.providers.batches import BATCH_APIS
 from judging.runs import repeats
 from judging.runs.limits import Budget, Halt
-from judging.runs.selection import Selection, usage_of
+from judging.runs.selection import Selection
 from projects.digests import digest
 from projects.jobs import Run
 
 # Far below the providers' limits, so that a batch's results are saved in one short transaction.
 MOST_REQUESTS, MOST_ITEMS, MOST_BYTES = 2000, 5000, 32 * 2**20
 ITEMS_AT_ONCE = 500
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens")
+HIDDEN_TOKENS = 1000  # room for the provider's own instructions, such as those for a JSON reply
 SCHEME_FIELDS = ("name", "type", "description", "options", "labels")
 
 
@@ -99,16 +100,18 @@ class Sender:
             },
             examples=[example["item"] for example in self.version.examples],
         )
-        waiting = model_run.batches.filter(outcome=ProviderBatch.Outcome.OPEN)
-        self.under_way = {hashed for each in waiting.values_list("inputs", flat=True) for hashed, _ in each}
+        self.under_way = repeats.in_batches(self.together)
+        # Any prompt that was billed holds all that the prompts share, with what the provider adds to them.
+        billed = model_run.batches.filter(prompt_tokens__gt=0).values_list("prompt_tokens", flat=True)
+        self.billed_prompt = billed.last()
 
-    def send_next(self, most: int, costliest: float | None) -> None:
+    def send_next(self, most: int) -> None:
         """Send a batch of up to `most` requests from the run's cursor on, and move the cursor.
 
         Raises `Halt` if the budget allows none, and `CallError` if the provider certainly has not taken it.
         """
         self.budget.refresh(workers=1)
-        draft, cursor = self._draft(min(most, MOST_REQUESTS), costliest)
+        draft, cursor = self._draft(min(most, MOST_REQUESTS))
         if draft.over_budget and not draft.items:
             self._halt()
         with self.run.step():
@@ -127,7 +130,7 @@ class Sender:
     def _halt(self) -> NoReturn:
         raise Halt(self.budget.message(), hold=ModelRun.Hold.BUDGET)
 
-    def _draft(self, most: int, costliest: float | None) -> tuple[Draft, int]:
+    def _draft(self, most: int) -> tuple[Draft, int]:
         draft, cursor = Draft(), self.model_run.cursor
         while cursor < self.selection.stop and draft.items < MOST_ITEMS:
             rows, cursor = self.selection.unanswered(cursor, ITEMS_AT_ONCE)
@@ -141,7 +144,7 @@ class Sender:
                     draft.inputs[hashed].append((row.id, row.position))
                 elif hashed in self.under_way:
                     continue  # the next pass copies its answer
-                elif self._add(draft, row, spare.get(row.id, {}), most, costliest):
+                elif self._add(draft, row, spare.get(row.id, {}), most):
                     draft.inputs[hashed] = [(row.id, row.position)]
                 else:
                     return draft, row.position
@@ -155,9 +158,7 @@ class Sender:
         failure = unreadable(self.version, row.fields)
         return failure or (self.asker.read(fields, []) if pair and not pair.sides(fields) else None)
 
-    def _add(
-        self, draft: Draft, row: ItemRow, spare: dict[int, str], most: int, costliest: float | None
-    ) -> bool:
+    def _add(self, draft: Draft, row: ItemRow, spare: dict[int, str], most: int) -> bool:
         """Add the item's requests, if they fit the batch and the budget."""
         queries = dict(enumerate(queries_of(self.version, self.asker, self.asked, row)))
         wanted = {number: query for number, query in queries.items() if number not in spare} or queries
@@ -168,7 +169,7 @@ class Sender:
         size = len(orjson.dumps(bodies))
         if draft.bodies and (len(draft.bodies) + len(bodies) > most or draft.size + size > MOST_BYTES):
             return False
-        usd, left = self._most_usd(row, list(wanted.values()), costliest), self.budget.left
+        usd, left = sum(map(self._most_usd, wanted.values(), bodies.values())), self.budget.left
         if left is not None and (self.budget.price is None or draft.usd + usd > left):
             draft.over_budget = True
             return False
@@ -176,16 +177,18 @@ class Sender:
         draft.size, draft.usd = draft.size + size, draft.usd + usd
         return True
 
-    def _most_usd(self, row: ItemRow, queries: list[Query], costliest: float | None) -> float:
-        """What to hold back. A batch cannot stop at the budget, so until one is billed this is the worst case."""
+    def _most_usd(self, query: Query, body: Json) -> float:
+        """The most that a request can cost, which is held back since a batch cannot stop at the budget.
+
+        Its reply uses all of `max_tokens`, its prompt misses the cache, and each byte not yet counted is a token.
+        """
         if (price := self.budget.price) is None:
             return 0.0
-        if costliest is not None:
-            guess = price.of(usage_of(self.version, self.asker, row.fields), batch=True)
-            return len(queries) * max(guess / self.asker.calls_an_item, costliest)
-        sent = round(max(len(query.text().encode()) for query in queries) / CHARACTERS_A_TOKEN)
-        worst = Usage(sent, queries[0].max_tokens, cache_written=sent, written_for_an_hour=sent)
-        return len(queries) * price.of(worst, batch=True)
+        shared = self.billed_prompt
+        sent = shared + len(query.user.encode()) if shared else len(orjson.dumps(body)) + HIDDEN_TOKENS
+        limit = max(body[name] for name in OUTPUT_LIMITS if isinstance(body.get(name), int))
+        written = sent if sent >= LEAST_CACHED else 0
+        return price.of(Usage(sent, limit, cache_written=written, written_for_an_hour=written), batch=True)
 
     def _stored(self, draft: Draft) -> ProviderBatch:
         return ProviderBatch.objects.create(
@@ -203,20 +206,22 @@ class Sender:
         )
 
     def _submit(self, batch: ProviderBatch, draft: Draft) -> None:
-        unsent = ProviderBatch.objects.filter(pk=batch.pk, outcome=ProviderBatch.Outcome.OPEN)
-        prepared = None
+        row = ProviderBatch.objects.filter(pk=batch.pk)
+        unsent, prepared = row.filter(outcome=ProviderBatch.Outcome.OPEN), None
         try:
             prepared = self.api.prepare(batch.token, draft.bodies)
-            # After a slow upload, another worker may have given the batch up.
             if unsent.update(sent_at=timezone.now()):
                 unsent.update(provider_id=self.api.submit(prepared))
+            else:  # during a slow upload, another worker has given the batch up
+                row.update(cleared=False)
         except CallError as error:
-            if prepared and error.remedy in (Remedy.RETRY, Remedy.WAIT) and error.status != 429:
+            unsure = error.remedy in (Remedy.RETRY, Remedy.WAIT) and error.status != 429
+            if prepared and unsure:
                 return  # it may have arrived; `results.follow` finds out
-            unsent.delete()
-            if prepared:
-                with suppress(CallError):
-                    self.api.discard(prepared)
+            if prepared or unsure:  # the row leaves the run, and stays until its upload is deleted
+                unsent.update(run=None, outcome=ProviderBatch.Outcome.UNSENT, inputs=[])
+            else:
+                unsent.delete()
             self.model_run.cursor = next(iter(draft.inputs.values()))[0][1]
             ModelRun.objects.filter(pk=self.model_run.pk).update(cursor=self.model_run.cursor)
             raise

@@ -1,4 +1,4 @@
-"""Steering a run that asks in batches: a small trial first, then the rest, then whatever came back unanswered.
+"""Steering a run that asks in batches: small trials first, then the rest, then whatever came back unanswered.
 
 The run's job does this a turn at a time, and leaves its worker between turns.
 """
@@ -14,23 +14,30 @@ from django.utils.formats import date_format
 
 from judging.asking.caller import Concurrency
 from judging.completion import caller_for
+from judging.kinds import asker_for
 from judging.models import ModelRun, ProviderBatch, Version
 from judging.providers.base import CallError, Remedy
 from judging.runs.batches.results import Outcome, follow
 from judging.runs.batches.sending import MOST_REQUESTS, Sender
 from judging.runs.limits import Halt
-from judging.runs.selection import Selection
+from judging.runs.selection import Selection, leans_on_cache
 from projects.jobs import Run, job
 from projects.models import Job, Project
 from projects.words import count
 
-TRIAL = 100  # requests. They show what a request costs and whether it works, and they fill the cache
+TRIAL = 100  # requests. They show whether a request works
+GROWTH = 25  # where prompts lean on the cache, the requests under way for each that was cheaper in a batch
 MOST_OPEN = 100_000  # requests; Anthropic's queue takes no more at the lowest tier
 FIRST_POLL, POLL_SECONDS = 5, 60
 TURN_SECONDS = 30
 WINDOW = timedelta(hours=24)
+CANCELLED_WITHIN = timedelta(hours=1)  # OpenAI says ten minutes
 MOST_DEARER, MOST_UNFIT, MOST_UNSENT = 2, 3, 3  # batches, before the run gives them up
 DIRECTLY = "Resume the run to ask directly, at the full price."
+AT_BUDGET = (
+    "The most that each request could cost is held back from the budget, "
+    "so a higher budget or a lower `max_tokens` lets more go at once."
+)
 AGAIN = "Resume the run to send its items again."
 
 
@@ -38,11 +45,15 @@ def open_batches(batches: QuerySet[ProviderBatch]) -> QuerySet[ProviderBatch]:
     return batches.filter(outcome=Outcome.OPEN)
 
 
+def _requests(batches: QuerySet[ProviderBatch]) -> int:
+    return int(batches.aggregate(requests=Sum("requests", default=0))["requests"])
+
+
 def _follow_all(run: Run, batches: QuerySet[ProviderBatch]) -> str:
     """Returns the last trouble, if any."""
-    trouble = ""
-    for pk in list(open_batches(batches).values_list("pk", flat=True)):
-        for batch in open_batches(batches).filter(pk=pk):
+    trouble, uncleared = "", batches.filter(cleared=False)
+    for pk in list(uncleared.values_list("pk", flat=True)):
+        for batch in uncleared.filter(pk=pk):
             trouble = follow(batch) or trouble
         run.progress(run.job.done)
     return trouble
@@ -63,11 +74,13 @@ class Waves:
     """One turn of a run in batches. `ask_directly` makes direct calls for a selection. Raises `Halt` to pause."""
 
     def __init__(
-        self, run: Run, model_run: ModelRun, selection: Selection, ask_directly: Callable[[Selection], None]
+        self, run: Run, model_run: ModelRun, selection: Selection, ask_directly: Callable[[Selection], object]
     ) -> None:
         self.run, self.model_run, self.selection, self.ask_directly = run, model_run, selection, ask_directly
         self.version: Version = model_run.version
         self.batches, self.began = model_run.batches.defer("inputs", "asked"), time.monotonic()
+        self.at_budget = False
+        self.cached = leans_on_cache(asker_for(self.version))
 
     def work(self) -> None:
         """Returns when every item is answered, or when the run has given up batches."""
@@ -76,7 +89,7 @@ class Waves:
             if batch.pk not in (heeded := self.run.state.setdefault("heeded", [])):
                 heeded.append(batch.pk)
                 self._heed(batch)
-        if self.batches.filter(saved_usd__lt=0).count() >= MOST_DEARER:
+        if self._dearer() >= MOST_DEARER:
             self._give_up()
             return await_earlier(self.run, self.model_run)
         while True:
@@ -107,7 +120,7 @@ class Waves:
             case Outcome.CANCELLED:
                 self._pause(batch, f"Somebody cancelled a batch at the provider. {AGAIN}")
             case Outcome.LOST:
-                lost = "A batch is lost, and all that was held back for it counts as spent."
+                lost = "A batch is lost, and a guess at its cost counts as spent."
                 self._pause(batch, f"{lost} {batch.trouble} {AGAIN}")
             case _:
                 self._refused(batch.trouble or "It never arrived.")
@@ -137,35 +150,50 @@ class Waves:
     def _most_open(self) -> int:
         return int(self.run.state.get("most_open", MOST_OPEN))
 
+    def _billed(self) -> QuerySet[ProviderBatch]:
+        return self.batches.filter(outcome=Outcome.DONE).exclude(prompt_tokens=None)
+
+    def _dearer(self) -> int:
+        """How many batches have cost more than direct calls would have, apart from one that filled the cache."""
+        saved = list(self._billed().values_list("saved_usd", flat=True))
+        return sum(usd < 0 for usd in saved[self.cached :])
+
     def _room(self) -> int:
         """How many requests the next batch may hold."""
-        waiting = open_batches(self.batches).aggregate(requests=Sum("requests", default=0))["requests"]
-        if (
-            not self.batches.filter(outcome=Outcome.DONE, saved_usd__gte=0)
-            .exclude(costliest_usd=None)
-            .exists()
-        ):
-            return 0 if waiting else TRIAL
-        size = min(MOST_REQUESTS, self._most_open())
-        return size if waiting + size <= self._most_open() else 0
+        waiting = _requests(open_batches(self.batches))
+        proven = _requests(self._billed().filter(saved_usd__gte=0))
+        if not self.cached:
+            most = MOST_OPEN if proven else TRIAL
+        elif not self._billed().exists():
+            most = (
+                1  # as Anthropic advises: requests that are answered side by side would each write the cache
+            )
+        else:
+            most = GROWTH * max(
+                proven, 1
+            )  # a miss costs far more than a hit saves, so the stakes rise in steps
+        most = min(most, self._most_open())
+        size = min(MOST_REQUESTS, most)
+        return size if waiting + size <= most else 0
 
     def _send(self) -> None:
         if self.model_run.cursor >= self.selection.stop or not self._room():
             return
         assert self.version.connection is not None
         caller = caller_for(self.run.project, self.version.connection, Concurrency(1))
-        costliest = self.batches.filter(outcome=Outcome.DONE).aggregate(usd=Max("costliest_usd"))["usd"]
         with caller.client:
             sender = Sender(self.run, self.model_run, self.selection, caller)
             try:
                 while self.model_run.cursor < self.selection.stop and (room := self._room()):
-                    sender.send_next(room, costliest)
+                    sender.send_next(room)
                     if time.monotonic() - self.began > TURN_SECONDS:
                         self.run.later(0)
             except Halt:
                 if not open_batches(self.batches).exists():  # otherwise they may leave money over
                     raise
+                self.at_budget = True
             except CallError as error:
+                _follow_all(self.run, self.version.batches.filter(run=None, outcome=Outcome.UNSENT))
                 self._not_taken(error)
 
     def _not_taken(self, error: CallError) -> NoReturn:
@@ -183,12 +211,12 @@ class Waves:
         found = open_batches(self.batches).aggregate(Sum("requests"), Sum("finished"), Max("sent_at"))
         due = date_format(timezone.localtime(found["sent_at__max"] + WINDOW), "H:i T, j F")
         requests, finished = count(found["requests__sum"], "request"), found["finished__sum"]
-        trial = found["requests__sum"] <= TRIAL and self.model_run.cursor < self.selection.stop
         provider = self.version.connection.protocol.title
         said = [
             f"Waiting for {provider}’s batch API to answer {requests}, by {due} at the latest.",
             f"It has answered {finished:,}." * bool(finished),
-            "The other items follow once these are back." * trial,
+            "More items follow once these are back." * (self.model_run.cursor < self.selection.stop),
+            AT_BUDGET * self.at_budget,
             trouble,
         ]
         self.run.job.done = ModelRun.objects.defer("positions").get(pk=self.model_run.pk).done
@@ -198,14 +226,14 @@ class Waves:
 
 def _unfollowed(project: Project) -> QuerySet[ProviderBatch]:
     going = (Job.Status.QUEUED, Job.Status.RUNNING)
-    return open_batches(project.provider_batches.exclude(run__job__status__in=going))
+    return project.provider_batches.filter(cleared=False).exclude(run__job__status__in=going)
 
 
 @job("Collect model batches", routine=True)
 def collect(run: Run) -> None:
-    """Follow the batches of runs that are paused or have ended."""
+    """Follow the batches of runs that are paused or have ended. Upkeep tries again what could not be cleared."""
     _follow_all(run, _unfollowed(run.project))
-    if _unfollowed(run.project).exists():
+    if open_batches(_unfollowed(run.project)).exists():
         run.later(POLL_SECONDS)
 
 
@@ -215,5 +243,13 @@ def keep_collecting(project: Project, **_: Any) -> None:
 
 
 def after_run(run: ModelRun, **_: Any) -> None:
-    if open_batches(run.batches.all()).exists():
+    if run.batches.filter(cleared=False).exists():
         collect.ensure_queued(run.project)
+
+
+def before_deletion(run: Run, **_: Any) -> None:
+    """Cancel the project's batches and have them deleted, while its connections and their keys are still there."""
+    batches = run.project.provider_batches.filter(cleared=False)
+    _follow_all(run, batches)
+    if batches.exists() and timezone.now() - run.job.created_at < CANCELLED_WITHIN:
+        run.later(POLL_SECONDS, "Waiting for the provider to cancel and delete the project's batches.")
