@@ -40,6 +40,7 @@ CASES = [
     Case("anthropic", "short", repeated=0.1),
     Case("openai", "long"),
     Case("anthropic", "long"),
+    Case("anthropic", "long", batch_hits=0.98),
     Case("anthropic", "long", batch_hits=0.7),
 ]
 

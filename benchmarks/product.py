@@ -23,6 +23,7 @@ OWNER = {"X-API-Key": peer_bench.PASSWORD}
 class PotatoSite(peer_bench.PotatoEngine):
     """Reads the very project file that Potato is given. Annotators use a session cookie."""
 
+    ahead = {"ahead": True}  # the page also asks for the item after the next
     settings = {"num_annotators_per_item": 1}
 
     def __init__(self, home, port, postgres=None, **environment):
@@ -144,17 +145,20 @@ class PotatoSite(peer_bench.PotatoEngine):
 
     def save(self, who, item):
         body = {"request": who.lock, "values": {"sentiment": peer_bench.label_for(item)}, "seconds": 3}
-        self.coming[who.name] = who.http.post(f"{API}/answers", json=body).raise_for_status().json()["next"]
+        reply = who.http.post(f"{API}/answers", json=body | self.ahead)
+        self.coming[who.name] = reply.raise_for_status().json()["next"]
 
     def advance(self, who):
         """The reply to a save holds the next item. With none, the page asks again."""
-        task = self.coming.pop(who.name, None)
-        if task is None and (reply := who.http.post(f"{API}/next").raise_for_status()).status_code == 200:
-            task = reply.json()
+        if (task := self.coming.pop(who.name, None)) is None:
+            reply = who.http.post(f"{API}/next", json=self.ahead).raise_for_status()
+            task = reply.json() if reply.status_code == 200 else None
         who.item, who.lock = (task["item"]["id"], task["request"]) if task else (None, None)
 
 
 class WithKeys(PotatoSite):
+    ahead = {}
+
     def sign_in(self, http, name, new):
         http.headers["X-API-Key"] = self.site.key(name, "bench")
 
