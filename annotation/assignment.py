@@ -213,7 +213,7 @@ def _take_on_route(
 ) -> Place | None:
     # The cursor stops at the first pending item even if it is locked or promised, since a place on it may be left.
     first = f"""SELECT item_id, places, schemes, (SELECT rank {_first_of("route")}),
-    EXISTS (SELECT 1 FROM annotation_request WHERE item_id = pending.item_id AND member_id = %(member)s)
+    {turns.any_row("annotation_request WHERE item_id = pending.item_id AND member_id = %(member)s")}
     {_first_of("route", among)}"""
     found = raw_sql.fetch(first + raw_sql.locking(skip=True), where, often=True) or raw_sql.fetch(
         first + raw_sql.locking(), where

@@ -11,9 +11,14 @@ from django.db.models import BooleanField, Q
 from django.db.models.expressions import RawSQL
 from django.http import Http404
 
-from annotation.models import MemberState, NonAnswer, Purpose, Request
+from annotation.models import MemberState, Purpose, Request
 from projects import raw_sql
 from projects.models import Item, Member, Scheme
+
+
+def any_row(source: str) -> str:
+    """SQL like EXISTS, for a query that wants its first row. PostgreSQL would join or hash the whole table for that."""
+    return f"((SELECT 1 FROM {source} LIMIT 1) IS NOT NULL)"
 
 
 def had(item: str, member: str = "%(member)s", *, any_meaning: bool = False) -> str:
@@ -26,10 +31,9 @@ def had(item: str, member: str = "%(member)s", *, any_meaning: bool = False) -> 
 
 def has_turn(row: str, *, any_meaning: bool = False) -> str:
     """SQL for whether a request or a pending item asks a scheme that the person has not had."""
-    # Not EXISTS, which PostgreSQL turns into a join and a sort of every waiting row.
-    return f"""(SELECT 1 FROM projects_scheme scheme WHERE scheme.project_id = {row}.project_id
+    return any_row(f"""projects_scheme scheme WHERE scheme.project_id = {row}.project_id
     AND ({row}.schemes IS NULL OR {_lists(row, "scheme.id")})
-    AND NOT {had(f"{row}.item_id", any_meaning=any_meaning)} LIMIT 1) IS NOT NULL"""
+    AND NOT {had(f"{row}.item_id", any_meaning=any_meaning)}""")
 
 
 def asks(scheme: Scheme) -> Q:
@@ -97,14 +101,18 @@ def note_unanswered(request: Request, meanings: Iterable[tuple[int, str]], *, sk
     """Record that the request's holder gave no answer to these schemes, each an id with the meaning served."""
     same = (request.item_id, request.member_id, request.pk, skipped)
     if rows := [(*each, *same) for each in meanings]:
-        columns = ("scheme_id", "meaning", "item_id", "member_id", "request_id", "skipped")
-        raw_sql.insert_rows(NonAnswer, columns, rows)
+        raw_sql.execute(
+            f"""INSERT INTO annotation_nonanswer (scheme_id, meaning, item_id, member_id, request_id, skipped)
+            VALUES {", ".join(f"({raw_sql.placeholders(row)})" for row in rows)}""",
+            [value for row in rows for value in row],
+            often=True,
+        )
 
 
 def seen(item: str) -> str:
     """SQL for whether a person has been shown any answer to the item. Its parameters come from `seen_params`."""
-    return f"""(EXISTS (SELECT 1 FROM annotation_exposure WHERE item_id = {item} AND member_id = %(member)s)
-    OR EXISTS (SELECT 1 FROM projects_item WHERE id = {item} AND position < %(seen_items)s))"""
+    shown = any_row(f"annotation_exposure WHERE item_id = {item} AND member_id = %(member)s")
+    return f"({shown} OR {any_row(f'projects_item WHERE id = {item} AND position < %(seen_items)s')})"
 
 
 def promises(item: str) -> str:

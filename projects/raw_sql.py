@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Siz
 from datetime import datetime
 from functools import cache
 from itertools import islice
+from sys import intern
 from typing import Any, TypeVar
 
 import orjson
@@ -104,27 +105,29 @@ def db_time(moment: datetime) -> Any:
     return connection.ops.adapt_datetimefield_value(moment)
 
 
-def _cursor(*, often: bool) -> Any:
+def _cursor(sql: str, often: bool) -> Any:
     """A statement that runs `often` is prepared on PostgreSQL, where planning it takes longer than running it.
 
     Its plan must suit any values, and each placeholder must stand where its type is plain, as beside a column.
     """
     connection: Any = connections[DEFAULT_DB_ALIAS]
     return (
-        connection.preparing_cursor() if often and connection.vendor == "postgresql" else connection.cursor()
+        connection.preparing_cursor(sql)
+        if often and connection.vendor == "postgresql"
+        else connection.cursor()
     )
 
 
 def fetch(sql: str, params: Params = (), *, often: bool = False) -> list[tuple[Any, ...]]:
-    with _cursor(often=often) as cursor:
-        cursor.execute(sql, params)
+    with _cursor(sql, often) as cursor:
+        cursor.execute(intern(sql), params)  # psycopg knows a statement again by its identity
         return cursor.fetchall()
 
 
 def execute(sql: str, params: Params = (), *, often: bool = False) -> int:
     """Run a statement, and return how many rows it changed."""
-    with _cursor(often=often) as cursor:
-        cursor.execute(sql, params)
+    with _cursor(sql, often) as cursor:
+        cursor.execute(intern(sql), params)
         return cursor.rowcount
 
 

@@ -22,9 +22,14 @@ ContentType.objects.bulk_create(ContentType(app_label="test", model=str(n)) for 
 print(read(), transaction.atomic(read)())
 """
 PREPARE = """
+from django.db import transaction
 from projects import raw_sql
 
 names = {raw_sql.first(User, "username = %s", ["operator"]).username for _ in range(3)}
+with transaction.atomic(), transaction.atomic():  # as in finding the item ahead
+    User.objects.update(first_name="undone")
+    transaction.set_rollback(True)
+assert not User.objects.get().first_name
 print(names, raw_sql.fetch("SELECT COUNT(*) FROM pg_prepared_statements"))
 """
 CONNECT = """
