@@ -1,22 +1,20 @@
-"""From a model's replies to a verdict. What cannot be read for sure is a failure, never the nearest label."""
+"""From a model's replies to a verdict. `reading` is the site's own file, so both find the same answer in a reply."""
 
-import json
-import math
-import re
-import string
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from potato_client.reading import (
+    MAX_REASONING,
+    AnswerFinder,
+    LabelWords,
+    Unreadable,
+    part_about,
+    stated_confidence,
+)
 from potato_client.transport import Json
 
-WRAPPING = string.whitespace + "\"'`*_“”‘’()[].:!"
-CONFIDENCE_WORDS = {"very low": 0.1, "low": 0.25, "medium": 0.5, "high": 0.8, "very high": 0.95}
-LARGEST_SCALE = 10  # a bare confidence of 7 may be 7 out of 10
-MIN_MASS = 0.5  # with less than this on the labels, the model wanted to say something else
-MAX_REASONING = 2000
 TIE = "tie"
 SWAPPED = "The answer changed when the labels were listed in the opposite order."
 
@@ -31,9 +29,23 @@ class JudgeVerdict:
     error: str | None = None
 
 
+class ReplyToken(NamedTuple):
+    text: str
+    logprobs: dict[str, float]
+
+    @classmethod
+    def of(cls, entry: Json) -> "ReplyToken":
+        options = (entry, *(entry.get("top_logprobs") or ()))
+        return cls(
+            entry["token"],
+            {each["token"]: each["logprob"] for each in options if each.get("logprob") is not None},
+        )
+
+
 class ModelReply(NamedTuple):
     text: str
-    tokens: list[Json]  # each with its `token` and its `top_logprobs`
+    tokens: list[ReplyToken]
+    cut_off: bool
 
     @classmethod
     def of(cls, body: Any) -> "ModelReply":
@@ -41,11 +53,19 @@ class ModelReply(NamedTuple):
         if "choices" in body:
             choice = body["choices"][0]
             text, tokens = choice["message"].get("content"), (choice.get("logprobs") or {}).get("content")
+            ending = choice.get("finish_reason")
         elif "message" in body:
-            text, tokens = body["message"].get("content"), body.get("logprobs")
+            text, tokens, ending = (
+                body["message"].get("content"),
+                body.get("logprobs"),
+                body.get("done_reason"),
+            )
         else:
             text, tokens = "".join(each["text"] for each in body["content"] if each["type"] == "text"), None
-        return cls((text or "").rpartition("</think>")[2], tokens or [])
+            ending = body.get("stop_reason")
+        if not isinstance(text, str | None):
+            raise TypeError("no text")
+        return cls(text or "", [*map(ReplyToken.of, tokens or ())], ending in ("length", "max_tokens"))
 
 
 class CriterionRules:
@@ -79,31 +99,21 @@ class CriterionRules:
         return JudgeVerdict(min(first.label, mirrored), fmean(stated) if stated else None, first.reasoning)
 
     def _read(self, reply: ModelReply, codes: dict[str, str]) -> JudgeVerdict:
+        key = self.rules["key"]
+        finder = AnswerFinder(key, LabelWords(self.labels, codes, self._named), self._value, key == "label")
         try:
-            if self.method == "logprob":
-                said, _, why = reply.text.strip().partition("\n")
-                label = self._label(said, codes)
-                return JudgeVerdict(
-                    label, self._probability(label, reply, codes), why.strip()[:MAX_REASONING]
-                )
-            found = self._object(reply.text)
-            stated = _stated(found.get("confidence")) if self.method == "verbalized" else None
-            why = found["reasoning"] if isinstance(found.get("reasoning"), str) else ""
-            return JudgeVerdict(self._value(found[self.rules["key"]]), stated, why.strip()[:MAX_REASONING])
-        except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
+            text = reply.text if self.alone else part_about(self.rules["scheme"], key, reply.text)
+            reading = finder.read(text, cut_off=reply.cut_off and self.alone)
+        except (Unreadable, ValueError, TypeError, OverflowError):
             return JudgeVerdict(error="The reply is not a valid answer.")
-
-    def _object(self, text: str) -> Json:
-        decoder = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
-        found, end = decoder.raw_decode(text, text.index("{"))
-        if re.search(r'\{\s*"', text[end:]):
-            raise ValueError("a second object may give another answer")
-        part = found if self.alone else found[self.rules["scheme"]]
-        return part if isinstance(part, dict) else {self.rules["key"]: part}
+        confidence = stated_confidence(reading.stated) if self.method == "verbalized" else None
+        if self.method == "logprob":
+            confidence = (finder.probabilities(reading, text, reply.tokens) or {}).get(reading.value)
+        return JudgeVerdict(reading.value, confidence, reading.reasoning.strip()[:MAX_REASONING])
 
     def _value(self, given: Any) -> Any:
         if self.rules["key"] == "label":
-            return self._label(given, {})
+            return self._label(given)
         if self.rules["key"] == "value":
             (low, high), number = self.rules["range"], float(given)
             inside = (low is None or number >= low) and (high is None or number <= high)
@@ -112,42 +122,20 @@ class CriterionRules:
             return int(number) if number.is_integer() else number
         if not isinstance(given, list):
             raise TypeError("no list")
-        names = [self._label(each, {}) for each in given]
+        names = [self._label(each) for each in given]
         if self.rules["ranked"] and sorted(names) != sorted(self.labels):
             raise ValueError("not every label once")
         return names if self.rules["ranked"] else [name for name in self.labels if name in names]
 
-    def _label(self, given: Any, codes: dict[str, str]) -> str:
+    def _named(self, text: str) -> str | None:
         spellings: dict[str, str] = self.rules["spellings"]
-        bare = str(given).strip(WRAPPING)
-        if exact := codes.get(bare) or spellings.get(str(given)):
-            return exact
-        (label,) = {name for spelt, name in spellings.items() if spelt.casefold() == bare.casefold()}
+        alike = {name for spelt, name in spellings.items() if spelt.casefold() == text.casefold()}
+        return spellings.get(text) or (alike.pop() if len(alike) == 1 else None)
+
+    def _label(self, given: Any) -> str:
+        if (label := LabelWords(self.labels, {}, self._named).by_name(str(given))) is None:
+            raise Unreadable("It is none of the labels.")
         return label
-
-    def _probability(self, label: str, reply: ModelReply, codes: dict[str, str]) -> float | None:
-        """The label's share of what the answer's first token put on all labels."""
-        thought = [at for at, each in enumerate(reply.tokens, 1) if "</think>" in each["token"]]
-        spoken = (each for each in reply.tokens[max(thought, default=0) :] if each["token"].strip(WRAPPING))
-        if (first := next(spoken, None)) is None:
-            return None
-        in_words = first["token"].strip(WRAPPING) not in codes
-        options = {each["token"]: each["logprob"] for each in (first, *(first.get("top_logprobs") or ()))}
-        mass: dict[str | None, float] = defaultdict(float)
-        for token, logprob in options.items():
-            mass[self._begun_by(token, codes, in_words)] += math.exp(min(logprob, 0.0))
-        total = sum(each for name, each in mass.items() if name)
-        if self._begun_by(first["token"], codes, in_words) != label or total < MIN_MASS:
-            return None
-        return mass[label] / total if len(options) > 1 else mass[label]
-
-    def _begun_by(self, token: str, codes: dict[str, str], in_words: bool) -> str | None:
-        """The one label that an answer beginning with this token can be."""
-        start = token.strip(WRAPPING)
-        names = [name for name in self.labels if start and name.casefold().startswith(start.casefold())]
-        if start in codes:
-            return None if in_words and set(names) - {codes[start]} else codes[start]
-        return names[0] if len(names) == 1 and (in_words or len(names[0]) == len(start)) else None
 
     def _vote(self, verdicts: list[JudgeVerdict]) -> JudgeVerdict:
         """The answer that most samples agree with. Between single labels, a tie goes to the first."""
@@ -165,22 +153,3 @@ class CriterionRules:
         low, high = self.rules["range"]
         scale = max(abs(a), abs(b)) if low is None or high is None else high - low
         return bool(abs(a - b) / scale <= self.rules["tolerance"] + 1e-12)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    found = dict(pairs)
-    if any(value != found[key] for key, value in pairs):
-        raise ValueError("a key has two values")
-    return found
-
-
-def _stated(given: Any) -> float | None:
-    """A stated confidence from 0 to 1. Models also write percentages and words."""
-    if isinstance(given, str):
-        words = given.strip().lower().removesuffix(".")
-        if not re.fullmatch(r"\d*\.?\d+%?", words):
-            return CONFIDENCE_WORDS.get(words)
-        given = float(words.removesuffix("%")) / (100 if words.endswith("%") else 1)
-    if type(given) not in (int, float) or not (0 <= given <= 1 or LARGEST_SCALE < given <= 100):
-        return None
-    return float(given / 100 if given > 1 else given)

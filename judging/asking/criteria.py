@@ -3,22 +3,12 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
 
 from judging.asking.asker import Asker
 from judging.asking.prompts import DATA_NOTICE, Prompt, Verdict, filled_in, storable
-from judging.asking.replies import (
-    CUT_OFF,
-    DECODER,
-    MAX_JSON_STARTS,
-    MAX_RAW,
-    NO_JSON,
-    NOT_AN_ANSWER,
-    OBJECT_START,
-    ReplyReader,
-)
-from judging.providers.base import CallError, Json, Query, Remedy, Reply
-from projects.errors import Invalid
+from judging.asking.reading import MAX_RAW, Unreadable, part_about
+from judging.asking.replies import CUT_OFF, NOT_AN_ANSWER, ReplyReader
+from judging.providers.base import CallError, Query, Remedy, Reply
 from projects.schemes import Fields
 from projects.schemes.question import json_object
 
@@ -45,27 +35,12 @@ class CriterionReader(ReplyReader):
     """Reads one criterion's part of a reply about all of them."""
 
     def verdict(self, reply: Reply, fields: Fields) -> Verdict:
-        name = self.question.name
         try:
-            part = _object_with(name, reply.text)[name]
-        except Invalid as error:
+            part = part_about(self.question.name, self.question.reply_key, reply.text)
+        except Unreadable as error:
             reason = CUT_OFF if reply.cut_off else f"{NOT_AN_ANSWER} {error}"
             return Verdict(error=reason, raw=storable(reply.text, MAX_RAW))
-        answer = part if isinstance(part, dict) else {self.question.reply_key: part}
-        return super().verdict(Reply(json.dumps(answer, ensure_ascii=False)), fields)
-
-
-def _object_with(key: str, text: str) -> Json:
-    """The JSON object that has this key, wherever it stands among prose and code fences."""
-    text = text.rpartition("</think>")[2]
-    for opening in islice(OBJECT_START.finditer(text), MAX_JSON_STARTS):
-        try:
-            found: Json = DECODER.raw_decode(text, opening.start())[0]
-        except (ValueError, RecursionError):
-            break
-        if key in found:
-            return found
-    raise Invalid(NO_JSON)
+        return super().verdict(Reply(part), fields)
 
 
 class CriteriaAsker(Asker):

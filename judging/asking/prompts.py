@@ -1,7 +1,6 @@
 """Prompts and label codes. The rubric and examples come first and the item last, set off as data."""
 
 import json
-import math
 import re
 import string
 from collections import Counter
@@ -10,7 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import count, pairwise
 
-from judging.providers.base import Json, Query, Token
+from judging.asking.reading import LabelWords
+from judging.providers.base import Json, Query
 from projects.schemes import Fields, Label, Question, Value
 from projects.schemes.question import field_text, json_object
 from projects.schemes.text import UNSTORABLE
@@ -18,9 +18,6 @@ from projects.traces import steps_of, steps_text
 
 MAX_CODES = 20  # a code is a letter that names a label in one token
 DISTINCT_START = 3
-MIN_MASS = 0.5  # with less than this on the labels, the model wanted to say something else
-WRAPPING = string.whitespace + "\"'`*_“”‘’()[]"
-CODE_AND_NAME = re.compile(r"\(?([A-Z])\s*[.):=–-]\s*(.+)|([A-Z])\s+\((.+)\)")
 
 # Part of every version that asks a model. Raise it whenever the wording here changes.
 # A version keeps the wording that it was made with: the first asked for the answer before the reasons.
@@ -45,62 +42,22 @@ def start_apart(names: Sequence[str]) -> bool:
     return plain and not any(later.startswith(start) for start, later in pairwise(starts))
 
 
-class Vocabulary:
-    """The ways in which a reply can name a label."""
+class Vocabulary(LabelWords):
+    """A question's labels as a prompt lists them, with their letters."""
 
     def __init__(
         self, question: Question, *, coded: bool, letters: bool = False, reverse: bool = False
     ) -> None:
-        self.label_set = question.label_set
+        def named(text: str) -> str | None:
+            label = question.label_set.find(text)
+            return label.name if label and not label.retired else None
+
         self.labels = question.labels[::-1] if reverse else question.labels
-        self.names = [label.name for label in self.labels]
-        self.codes = assign_codes(self.names) if coded else {}
+        names = [label.name for label in self.labels]
+        self.codes = assign_codes(names) if coded else {}
         # Small models pick the same letter whatever the item says, so names are asked for where they will do.
-        self.asks_letters = coded and (letters or not start_apart(self.names))
-        self.by_code = {code: name for name, code in self.codes.items()}
-
-    def by_name(self, text: str) -> str | None:
-        label = self.label_set.find(text) or self.label_set.find(text.strip(WRAPPING + ".!"))
-        return label.name if label and not label.retired else None
-
-    def find(self, text: str) -> str | None:
-        """The label that the whole of `text` names: "B", "unsafe" or "B. unsafe". Never a part of it."""
-        bare = text.strip(WRAPPING + ".")
-        if name := self.by_code.get(bare) or self.by_name(text) or self.by_code.get(bare.upper()):
-            return name
-        if both := CODE_AND_NAME.fullmatch(text.strip().replace("**", "")):
-            name = self.by_code.get(both[1] or both[3])
-            return name if name and name == self.by_name(both[2] or both[4]) else None
-        return None
-
-    def starting_with(self, text: str) -> list[str]:
-        start = text.casefold()
-        return [name for name in self.names if name.casefold().startswith(start)] if start else []
-
-    def label_of_token(self, token: str, *, in_words: bool) -> str | None:
-        """The one label that an answer beginning with this token can be."""
-        bare = token.strip(WRAPPING + ".:")
-        candidates = self.starting_with(bare)
-        if name := self.by_code.get(bare):
-            return None if in_words and set(candidates) - {name} else name
-        if len(candidates) == 1 and (in_words or candidates[0].casefold() == bare.casefold()):
-            return candidates[0]
-        return None
-
-    def probabilities(self, label: str, token: Token) -> dict[str, float] | None:
-        """Each label's share of what the model put on all labels here, or None if that says nothing of `label`."""
-        in_words = token.text.strip(WRAPPING + ".:") not in self.by_code
-        if self.label_of_token(token.text, in_words=in_words) != label:
-            return None
-        mass: dict[str, float] = {}
-        for text, logprob in token.logprobs.items():
-            if name := self.label_of_token(text, in_words=in_words):
-                mass[name] = mass.get(name, 0.0) + math.exp(min(logprob, 0.0))
-        total = sum(mass.values())
-        if not (total >= MIN_MASS and mass.get(label)):
-            return None
-        # With no alternatives listed, dividing would make every answer certain.
-        return {name: p / total for name, p in mass.items()} if len(token.logprobs) > 1 else mass
+        self.asks_letters = coded and (letters or not start_apart(names))
+        super().__init__(names, {code: name for name, code in self.codes.items()}, named)
 
 
 class Method(StrEnum):

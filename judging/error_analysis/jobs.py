@@ -15,7 +15,7 @@ from django.db import transaction
 from annotation import queue
 from judging import spending
 from judging.asking.prompts import as_data, storable
-from judging.asking.replies import DECODER, MAX_JSON_STARTS, OBJECT_START
+from judging.asking.reading import DECODER, MAX_JSON_STARTS, OBJECT_START, Unreadable
 from judging.completion import complete
 from judging.connections import language_models
 from judging.error_analysis import categories, notes
@@ -98,7 +98,7 @@ class NoteReader:
                 raise spending.OverBudget("The next call could pass the project's budget for models.")
         reply = complete(self.project, self.connection, prompt, purpose=PURPOSE, system=SYSTEM, temperature=0)
         for opening in islice(OBJECT_START.finditer(reply), MAX_JSON_STARTS):
-            with suppress(ValueError, RecursionError):
+            with suppress(ValueError, RecursionError, Unreadable):
                 return dict(DECODER.raw_decode(reply, opening.start())[0])
         return {}
 

@@ -44,7 +44,9 @@ class Replies:
             return {"reasoning": " Since so. ", self.key: rng.choice(self.values), "confidence": sure}
 
         answer = json.dumps({name: part() for name in CRITERIA} if "Criterion" in call.prompt else part())
-        return rng.choice(["{}", "```json\n{}\n```", "<think>Hm.</think>{}"]).format(answer)
+        return rng.choice(
+            ["{}", "```json\n{}\n```", "<think>Hm.</think>{}", "So {}", 'Answer: pos\n{{"a": 1}}']
+        ).format(answer)
 
 
 def same_on_both(bench, replies):
