@@ -9,7 +9,7 @@ from itertools import count
 
 import numpy as np
 
-from annotation import labelling
+from annotation import ahead, labelling
 from annotation.answers import Submission
 from annotation.export.walk import walk
 from annotation.options import Assignment
@@ -144,8 +144,11 @@ class World:
         self.people.append(self.people.pop(0))
         for person in self.people:
             actor, left = person.actor, most - (len(self.served) - before)
-            task = left and labelling.next_task(actor)
+            on_a_page = person is self.people[0]  # the others work as programs do, with no item ahead
+            task = left and labelling.next_task(actor, promises=on_a_page)
             while task and left:
+                if on_a_page:
+                    ahead.add_to(actor, task)
                 item, schemes, left = task["item"]["id"], tuple(task["schemes"]), left - 1
                 page = Page(
                     person,
@@ -156,16 +159,16 @@ class World:
                 )
                 self.served.append(page)
                 if skips(self.items[item]):
-                    task = labelling.skip(actor, page.request, "unclear")
+                    task = labelling.skip(actor, page.request, "unclear", promises=on_a_page)
                 else:
-                    task = self.answer(actor, page)["next"]
+                    task = self.answer(actor, page, promises=on_a_page)["next"]
                     self.answered.append(page)
         self.run_jobs()
         return len(self.served) - before
 
-    def answer(self, actor, page, **more):
+    def answer(self, actor, page, promises=False, **more):
         values = {scheme: self.value(page.item, scheme) for scheme in page.schemes}
-        return labelling.submit(actor, Submission(page.request, values, **more))
+        return labelling.submit(actor, Submission(page.request, values, **more), promises=promises)
 
     def _needed(self):
         """By scheme, the items that are in an open sample, or that a contract has yet to give a label."""

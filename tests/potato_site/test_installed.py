@@ -25,6 +25,7 @@ def test_the_wheel_serves_the_manual_and_our_admin_templates_in_place_of_djangos
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path)
+    assert len(list(tmp_path.glob("potato_site/locale/ar/LC_MESSAGES/*.mo"))) == 2
     site = Site(tmp_path)
     site.program = [sys.executable, "-c", "from potato_site.cli import main; main()"]
     module, page = site.run("shell", "--no-imports", "-c", f"import sys{ADMIN_PAGE}").split(" ", 1)
