@@ -3,6 +3,7 @@
 from django import template
 
 from potato_site.following import FOLLOWED
+from potato_site.help import help_url
 
 register = template.Library()
 
@@ -13,3 +14,8 @@ def follows_changes(context: template.Context) -> bool:
     request = context.get("request")
     match = request and request.method == "GET" and request.resolver_match
     return bool(match and match.view_name in FOLLOWED)
+
+
+@register.simple_tag(takes_context=True)
+def help_link(context: template.Context) -> str:
+    return help_url(context["request"].path)
