@@ -82,7 +82,7 @@ def faults_of(page, name, axe_script):
         if rules is not None:
             yield from (f"{name}, {view}: {each}" for each in page.evaluate(FINDINGS, AXE_OPTIONS | rules))
         if folder := os.environ.get("SWEEP_SHOTS"):
-            page.screenshot(path=Path(folder, view, f"{name}.jpg"), full_page=True, quality=70)
+            page.screenshot(path=Path(folder, view, f"{name}.png"), full_page=True)
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_a_project_with_every_feature(sweep, monkeypatch):
         User.objects.filter(username="owner").update(is_superuser=True)
         starts = listed(ids, ["annotator", "reviewer", "manager", "founder", "operator", "signed-in"])
         starts = [url for url in starts if "&q=" not in url]
-        sweep("full", people["owner"], pages_from(people["owner"].browser(), starts))
+        sweep("full", people["owner"], pages_from(people["owner"].browser(), starts, "^(?!/p/other/)"))
 
 
 def test_finished_contracts_after_accidents(sweep):

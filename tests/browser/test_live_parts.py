@@ -79,3 +79,21 @@ def test_a_followed_page_changes_around_what_the_person_is_doing(visit, monkeypa
     monkeypatch.setitem(followed, "status", 204)
     expect(page.locator("#held-back")).to_be_visible()
     expect(page.get_by_text("Count 2")).to_be_visible()
+
+
+TABLES = """{% extends "base.html" %}{% block content %}{% for kind in "ab" %}
+<div class="table-scroll"><table{% if kind == "b" %} class="matrix"{% endif %}>
+  <thead><tr>{% for column in "123456789" %}<th>Column{{ column }}</th>{% endfor %}</tr></thead>
+  <tbody><tr>{% for column in "123456789" %}<td>{{ kind }}{{ column }}</td>{% endfor %}</tr></tbody>
+</table></div>{% endfor %}{% endblock %}"""
+urlpatterns.append(
+    path("tables", lambda request: HttpResponse(engines["django"].from_string(TABLES).render()))
+)
+
+
+def test_on_a_phone_a_wide_table_stacks_and_a_matrix_scrolls(visit):
+    page = visit(None, "/tables", viewport={"width": 390, "height": 800})
+    expect(page.get_by_text("a9")).to_be_in_viewport(ratio=1)
+    heading = page.get_by_text("a9").evaluate("(cell) => getComputedStyle(cell, '::before').content")
+    assert heading.startswith('"Column9"')
+    expect(page.locator(".table-scroll:has(.matrix)")).to_have_attribute("tabindex", "0")

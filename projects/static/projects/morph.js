@@ -2,7 +2,7 @@
 // scroll position and each open fold stay as they are.
 
 // Attributes that the person or a script sets, and the server knows nothing of.
-const OWN_ATTRIBUTES = ["open", "tabindex"];
+const OWN_ATTRIBUTES = ["open", "tabindex", "data-stacked", "data-heading", "data-size"];
 const KEPT = "[data-kept], noscript, [name=csrfmiddlewaretoken]";
 const FIELD = "input, textarea, select";
 

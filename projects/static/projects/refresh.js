@@ -8,6 +8,7 @@
 // Nobody asked for these readings, so the server sends nothing that would be a new reveal through the gate. The
 // exception is a part with data-asked, which stands in for what the person opened the page to see.
 import { morph } from "./morph.js";
+import { fitTables } from "./tables.js";
 import { paintAll } from "./tones.js";
 
 const [SOONEST, LATEST, SLOWING] = [3, 20, 1.3]; // seconds between two readings of a followed page
@@ -44,6 +45,7 @@ function update(part, fresh) {
   lastSeen.set(part, text);
   morph(part, fresh);
   paintAll(part);
+  fitTables();
   return changed;
 }
 
@@ -62,7 +64,7 @@ async function follow(content) {
   let [quiet, took, held] = [SOONEST, 0, false];
   for (;;) {
     const waits = [...content.querySelectorAll("[data-refresh]")].map((part) => Number(part.dataset.refresh));
-    await pause(waits.length && !held ? Math.min(...waits) : Math.max(quiet, REST * took));
+    await pause(waits.length && !held ? Math.max(Math.min(...waits), took) : Math.max(quiet, REST * took));
     await untilVisible();
     const began = performance.now();
     const fresh = await freshCopy(content).catch(() => false);

@@ -6,6 +6,7 @@ import "./chart.js";
 import "./forms.js";
 import "./refresh.js";
 import "./steps.js";
+import "./tables.js";
 
 paintAll(document);
 
