@@ -159,7 +159,7 @@ class AgreementOptions(Section):
     split_by: str = setting(
         "",
         "Split by the column",
-        "The Agreement tab then gives figures for each of its values.",
+        "See results › Agreement then gives figures for each of its values.",
         max_length=500,
     )
 

@@ -9,6 +9,7 @@ from django.utils.translation import gettext
 
 from annotation import routing
 from certification import status, terms
+from certification.badges import badge, status_word
 from certification.figures import Figure
 from certification.kinds import KINDS, accepting
 from certification.models import Contract, Phase, Status
@@ -36,7 +37,7 @@ def announce(contracts: Sequence[Contract], figure: Figure, previous: str) -> No
     project, scheme = contracts[0].project, contracts[0].scheme
     now = Sentences(figure, scheme.question)
     for contract in contracts:
-        summary = f'The contract "{contract}" is now {now.status}. {now.headline}'
+        summary = f'The contract "{contract}" is now {status_word(contract.kind, now.status)}. {now.headline}'
         Actor.host(project, "the engine").log(f"contract.{now.status}", summary)
         payload = {
             "schema": scheme.name,
@@ -74,7 +75,7 @@ def standing(actor: Actor) -> list[Notice]:
     for contract in contracts:
         now = Sentences(status.figure_of(contract, state), contract.scheme.question)
         if now.status not in LAPSES:
-            tone = "good" if now.status == Status.MET else "info"
+            tone = "good" if badge(contract.kind, now.status).tone == "good" else "info"
             notices.append(Notice(tone, f"Contract on {contract.scheme.name}: {now.headline}", url))
     return list(dict.fromkeys(notices))
 

@@ -260,7 +260,7 @@ def _about_pending(state: EngineState, tally: dict[str, Any]) -> str:
         return ""
     spent, items = budgets(state.project, state), count(pending, "item has", "items have")
     if pending == tally["tied"]:
-        return "Decide the ties on the Review tab."
+        return "Decide the ties under Label › Review."
     if spent["human_labels_waiting"]:
         return f"{items} no label yet, and people are asked for them on the Label tab."
     if spent["human_labels"] is not None and spent["human_labels_given"] >= spent["human_labels"]:

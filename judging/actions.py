@@ -67,7 +67,7 @@ def _deletion_of(labeller: Labeller) -> Collector:
         if judge := labeller.judges.first():
             raise Conflict(
                 f"{labeller.name!r} is {judge}, with its rubrics, notes and held-out results. "
-                "To stop using it, retire it on the Judge tab."
+                "To stop using it, retire it under Use a model › Judge."
             ) from None
         raise Conflict(
             f"{labeller.name!r} cannot be deleted, since a contract or a stream rests on it."

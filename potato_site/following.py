@@ -14,6 +14,7 @@ FOLLOWED = frozenset(
         *("judge", "judge-scorecard", "judge-items", "judge-versions", "notes", "categories", "category"),
         *("contracts", "contract", "certificate", "ledger", "bundle", "monitor"),
         *("agreement", "agreement-people", "agreement-pairs", "agreement-disputed", "anchoring", "pace"),
-        *("rounds", "round"),
+        *("rounds", "round", "admin:projects_member_changelist", "admin:projects_invitation_changelist"),
+        *("admin:projects_event_changelist", "admin:projects_job_changelist"),
     }
 )

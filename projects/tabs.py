@@ -62,8 +62,8 @@ def pages_for(actor: Actor) -> dict[TabPage, str]:
 def tab_bar(actor: Actor, path: str, under: str = "") -> TabBar:
     """The bar at this address. One that lies under no page's address gives that page's title as `under`."""
     urls = pages_for(actor)
-    above = [page for page, url in urls.items() if path.startswith(unquote(url)) or page.title == under]
-    here = max(above, key=lambda page: len(urls[page]), default=None)
+    above = (page for page, url in urls.items() if path.startswith(unquote(url)))
+    here = next(above, None) or next((page for page in urls if page.title == under), None)
     tabs, second_row = [], []
     for tab in Tab:
         links = [Link(page.title, url, page == here) for page, url in urls.items() if page.tab == tab]

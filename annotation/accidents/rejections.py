@@ -23,7 +23,7 @@ LINK_ENDS = (
 )
 ANYONE_MAY_JOIN = (
     "Anyone may join this project, so they could come back with a new account. To prevent that, turn off "
-    "“Anyone may join” on the Settings tab."
+    "“Anyone may join” under Manage › Settings."
 )
 
 

@@ -60,7 +60,7 @@ def require_file(cohort: Cohort) -> None:
     if later:
         raise Wait(
             f"{version.labeller.name} has no predictions for the last {count(cohort.stop - later.start, 'item')}.",
-            "Upload a file with the earlier predictions and the new ones on the Models tab.",
+            "Upload a file with the earlier predictions and the new ones under Use a model › Models.",
             final=True,
             missing_source=version.labeller_id,
         )
@@ -79,7 +79,7 @@ def _waiting_for(run: ModelRun) -> Wait:
     message = job.message + "." * job.message[-1:].isalnum()
     if job.status in (Job.Status.QUEUED, Job.Status.RUNNING):
         # No pass is made when a run meets trouble, so this must stay true then.
-        advice = "Follow the run on the Models tab. The engine goes on when it ends."
+        advice = "Follow the run under Use a model › Models. The engine goes on when it ends."
         return Wait(f"Waiting for {name} to label the items. {message}".strip(), advice, run=run.pk)
     state = "has failed" if job.status == Job.Status.FAILED else f"is {job.status}"
     by_itself = job.status == Job.Status.PAUSED and run.hold == ModelRun.Hold.UNREACHABLE
@@ -87,7 +87,7 @@ def _waiting_for(run: ModelRun) -> Wait:
         f"The run of {name} {state}. {message}".strip(),
         "Check the model's server. The run goes on by itself when it answers."
         if by_itself
-        else "Mend the cause, then resume the run or start it again on the Models tab.",
+        else "Mend the cause, then resume the run or start it again under Use a model › Models.",
         run=run.pk,
         failed_source=name,
     )

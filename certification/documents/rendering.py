@@ -127,7 +127,8 @@ def blocks(whole: Document) -> list[Block]:
 def page_blocks(whole: Document) -> list[Block]:
     """The blocks of the page, where the answers come first, and their evidence and the hashes are folded."""
     record = {"fold": "Record: labels, calls and hashes", "blocks": [{"facts": _record(whole)}]}
-    found = [*_body(whole), _scope(whole)] if whole["certificate_id"] else [_scope(whole), *_body(whole)]
+    body, scope = _body(whole), _scope(whole)
+    found = [*body, {"h2": "Citing it"}, scope] if whole["certificate_id"] else [scope, *body]
     return list(map(_without_ids, [*found, record]))
 
 
@@ -152,7 +153,7 @@ def _body(whole: Document) -> list[Block]:
         found.append({"h2": f"Scheme: {name}"})
         for title, contract in sorted(scheme["contracts"].items()):
             found += _contract(title, sentences_of(scheme, contract), contract, whole["certificate_id"])
-        found += [{"h3": "Where the labels come from"}, *_tables(delivered_table(scheme["delivered"]))]
+        found += [{"h3": "What an export gives"}, *_tables(delivered_table(scheme["delivered"]))]
     return [*found, *_losses(whole)]
 
 

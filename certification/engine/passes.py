@@ -28,7 +28,7 @@ from projects.reports import basis_of, rest_left
 # An untouched sample is redrawn only for this share of new items, so that a trickle cannot keep it from starting.
 GROWTH_TO_REDRAW = 0.1
 MOST_UNTESTED_COHORTS = 8
-START, TURN_ON = "Start the site, or run: potato label run.", "Turn the engine on, on the Settings tab."
+START, TURN_ON = "Start the site, or run: potato label run.", "Turn the engine on, under Manage › Settings."
 ALL_WITHDRAWN = "All of these items have been withdrawn."
 SLOW_SECONDS, FAR_FROM_THE_END = 0.1, 500
 SLOWEST_RESTED = 0.5  # seconds. It caps the delay after a slow pass, since annotators may be waiting
@@ -276,7 +276,9 @@ def _require_ready(work: Work) -> None:
     if not work.versions:
         which = f"{with_and(work.names)} to be able to label it" if work.names else "a labeller"
         raise Wait(
-            f"This scheme needs {which}.", "Add a labeller on the Models tab, or name another.", final=True
+            f"This scheme needs {which}.",
+            "Add a labeller under Use a model › Models, or name another.",
+            final=True,
         )
     tiers.await_run(work)
     # Meanwhile more items may arrive and join these, and that sample's labels will plan this one.

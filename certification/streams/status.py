@@ -18,7 +18,7 @@ from projects.words import count
 
 ALARMS_LISTED = 50
 ALARM_SHOWN_FOR = timedelta(days=7)
-NO_STREAM = "This project has no stream. Start one on the Monitor tab, or with POST stream."
+NO_STREAM = "This project has no stream. Start one under See results › Monitor, or with POST stream."
 _accepting_kinds = lazy("certification.kinds.accepting")  # contracts' documents import this module
 STALE = (
     "The meaning of {} has changed since this stream began, so it has stopped and its labels are not delivered. "

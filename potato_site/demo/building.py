@@ -124,7 +124,7 @@ def _to_certify(showcase: Showcase, host: Actor) -> About:
     _contract(showcase, host, error=0.15)  # room for a few slips of the finger
     pass_now(host.project)
     return About(
-        purpose="Label for about five minutes, until the contract on the Contracts tab is met.",
+        purpose="Label for about five minutes, until the contract under See results › Contracts is met.",
         origin=f"{WRITTEN} {RECORDED}",
     )
 
@@ -135,7 +135,7 @@ def _finished(showcase: Showcase, host: Actor) -> About:
     contracts.save(host, host.schemes[0], "ppi", {}, name="prevalence")
     answer_engine_requests(host.project, showcase.labels())
     return About(
-        purpose="The Contracts tab has its certificate and its export bundle.",
+        purpose="See results › Contracts has its certificate and its export bundle.",
         origin=f"{LABELLED} {RECORDED}",
     )
 
@@ -146,7 +146,7 @@ def _judged(showcase: Showcase, host: Actor) -> About:
     label_everything(host.project, [with_slips(showcase.labels(), seed) for seed in range(3)])
     judges.show_inline(host, judge, shown=True)
     return About(
-        purpose="The Judge tab compares two rubrics, and shows where each goes wrong.",
+        purpose="Use a model › Judge compares two rubrics, and shows where each goes wrong.",
         origin=f"{LABELLED} {RECORDED}",
     )
 
@@ -154,7 +154,8 @@ def _judged(showcase: Showcase, host: Actor) -> About:
 def _spans(showcase: Showcase, host: Actor) -> About:
     label_everything(host.project, span_sheets(showcase.rows("spans.csv")))
     return About(
-        purpose="The Agreement tab tells disputes over boundaries from disputes over types.", origin=LABELLED
+        purpose="See results › Agreement tells disputes over boundaries from disputes over types.",
+        origin=LABELLED,
     )
 
 
@@ -164,7 +165,7 @@ def _solo(showcase: Showcase, host: Actor) -> About:
     Solo(target=0.8).save(host.project)
     study.start(host, judge.scheme, _recorded_connection(host.project))
     return About(
-        purpose="Label beside the model, then hand the rest over to it on the Solo tab.",
+        purpose="Label beside the model, then hand the rest over to it under Label › Solo.",
         origin=f"{WRITTEN} {RECORDED}",
     )
 
@@ -193,7 +194,7 @@ def _monitored(showcase: Showcase, host: Actor) -> About:
         jobs.run_now(stream_pass.enqueue(project, key=""))
     project.members.filter(pk__in=[member.pk for member in people]).update(active=False)
     return About(
-        purpose="The Monitor tab shows a bad release that the judge alone would miss.",
+        purpose="See results › Monitor shows a bad release that the judge alone would miss.",
         origin=f"{LABELLED} The traffic and the judge’s verdicts are simulated too.",
     )
 
@@ -225,8 +226,8 @@ def _agent(showcase: Showcase, host: Actor) -> About:
     pass_now(project)
     _simulate_categories(host, {name: case.fault for name, case in by_id.items()})
     return About(
-        purpose="Mark steps on the Label tab. The Judge tab has a scorecard and failure categories, and the "
-        "Contracts tab a leaderboard.",
+        purpose="Mark steps on the Label tab. Use a model › Judge has a scorecard and failure categories, and "
+        "See results › Contracts a leaderboard.",
         origin=f"{LABELLED} The traces and notes come from templates. The judges’ verdicts and the categories are "
         "simulated too.",
     )

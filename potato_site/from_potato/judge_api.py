@@ -49,7 +49,9 @@ STABLE = 0.02  # the largest change of kappa that counts as no trend
 
 Entry = dict[str, Any]
 NO_KEY = "Admin API key required"
-NO_JUDGE = "This project has no judge. Enable judge_alignment in its file, or set one up on the Judge tab."
+NO_JUDGE = (
+    "This project has no judge. Enable judge_alignment in its file, or set one up under Use a model › Judge."
+)
 ROWS_ON_PAGE = 100
 SCORES_PATIENCE = 10  # seconds to wait for current scores
 

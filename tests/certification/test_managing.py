@@ -224,7 +224,7 @@ def test_a_tie_is_no_label_until_a_reviewer_decides(tmp_path):
     }
     assert status.of_project(lab.project)["schemes"]["sentiment"]["delivered"] == counts
     assert write_bundle(lab.host.project, tmp_path)["schemes"]["sentiment"]["delivered"] == counts
-    assert "Review tab" in lab.status()["next_step"]
+    assert "Label › Review" in lab.status()["next_step"]
 
 
 def test_answers_to_an_earlier_question_are_no_evidence_for_a_first_contract():

@@ -13,7 +13,11 @@ UNASKED = {"X-Following": "unasked"}
 def test_following_a_page_reveals_nothing_that_its_reader_did_not_ask_for(world):
     ids, browser = world.ids | {"slug": SLUG}, world.people["manager"].browser()
     urls = [each.url(ids) for each in ADDRESSES if each.method == "GET" and each.names() <= ids.keys()]
-    names = {url: resolve(url.partition("?")[0]).view_name for url in urls if url == "/" or "/p/" in url}
+    names = {
+        url: resolve(url.partition("?")[0]).view_name
+        for url in urls
+        if url == "/" or url.startswith(("/p/", "/admin/"))
+    }
     assert set(names.values()) >= FOLLOWED
 
     before, held = Exposure.objects.count(), []

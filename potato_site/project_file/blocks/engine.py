@@ -37,7 +37,7 @@ NO_REDACTION = (
 )
 UNUSED_FEATURES = {
     "distill": NO_DISTILLING,
-    "optimize": "Improve the prompt on the Judge tab.",
+    "optimize": "Improve the prompt under Use a model › Judge.",
     "crowd_recruit": NO_CROWD,
     "crowd_live_spend": NO_CROWD,
     "pii_redaction": NO_REDACTION,

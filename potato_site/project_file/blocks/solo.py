@@ -29,7 +29,7 @@ METHODS = {
     "sampling_diversity": "k_sample",
 }
 BY_THE_TEST = "The handoff's test decides which of the model's labels are kept."
-ON_REQUEST = "The rubric changes only when you save it. The Solo and Judge tabs have a model propose one."
+ON_REQUEST = "The rubric changes only when you save it. The Solo and Judge pages have a model propose one."
 UNUSED = {
     "thresholds.confidence_low": BY_THE_TEST,
     "thresholds.confidence_high": BY_THE_TEST,
@@ -44,7 +44,7 @@ UNUSED = {
     "jury": "Make a source of the kind `jury` under `labeling_engine`.",
     "confidence_routing": "List the models as a `cascade` under `labeling_engine`.",
     "labeling_functions": "Make a source of the kind `trained` under `labeling_engine`.",
-    "confusion_analysis": "The Judge tab always shows the confusion matrix.",
+    "confusion_analysis": "Use a model › Judge always shows the confusion matrix.",
     **dict.fromkeys(("prompt_optimization", "edge_case_rules", "refinement_loop"), ON_REQUEST),
 }
 

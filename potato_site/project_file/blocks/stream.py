@@ -44,7 +44,9 @@ class StreamBlock(Block):
         if load.removed(AT, ["given"] * bool(keys)):
             load.changed(f"{AT}.terms", None)
             if running:  # its evidence would be lost for good
-                load.tell("The file has no stream now, but the project's goes on. End it on the Monitor tab.")
+                load.tell(
+                    "The file has no stream now, but the project's goes on. End it under See results › Monitor."
+                )
         if keys is None:
             return
         changes = load.changes(AT, keys.model_dump(include=CHANGEABLE))
@@ -55,8 +57,8 @@ class StreamBlock(Block):
                 actions.start(load.actor, **keys.model_dump())
         elif new_terms and terms != [running.scheme.name, running.error, running.confidence]:
             raise Conflict(
-                f"{AT}: the scheme, error and confidence of a running stream are fixed. End it on the Monitor tab, "
-                "and load the file again."
+                f"{AT}: the scheme, error and confidence of a running stream are fixed. End it under "
+                "See results › Monitor, and load the file again."
             )
         elif changes:
             actions.change(load.actor, **changes)
