@@ -16,7 +16,7 @@ from certification.kinds import KINDS, ContractKind
 from certification.kinds.base import Names
 from certification.models import Contract
 from certification.streams.status import displaced_by_contract
-from judging import actions, labellers, runs
+from judging import actions, runs
 from projects.admin_base import ManagedAdmin
 from projects.errors import Invalid
 from projects.models import Project
@@ -63,9 +63,7 @@ def _option_fields(project: Project, kind: ContractKind, given: dict[str, Any]) 
 def _batch_offer(contract: Contract) -> str:
     names = terms.cascade_of(contract) if KINDS[contract.kind].reads_all else []
     first = contract.project.labellers.filter(name__in=names[:1]).first()
-    if first is None or contract.scheme not in labellers.schemes_of(first):
-        return ""
-    return runs.batch_offer(labellers.current_version(first, contract.scheme))
+    return runs.batch_offer(first, contract.scheme) if first else ""
 
 
 class _ContractForm(forms.ModelForm):

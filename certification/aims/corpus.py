@@ -14,6 +14,7 @@ from certification.kinds.selective_risk import SelectiveRisk
 from certification.models import Contract, EngineState, Phase, Status
 from certification.options import LabelBudget, is_on
 from certification.sentences import Sentences
+from judging import actions, runs
 from judging.aims import LABELLER, LabellerStartForm, in_dollars
 from projects import panels
 from projects.aims.forms import Quote, start_step
@@ -43,7 +44,18 @@ class ContractStartForm(LabellerStartForm):
         help_text="How sure the result must be. More confidence takes more labels, or gives a wider interval.",
     )
 
+    def prepare(self) -> None:
+        super().prepare()
+        if offer := runs.batch_offer(self.labeller, self.asked):
+            self.fields["batches"] = forms.BooleanField(
+                label="Ask the model in batches, for this and later large runs",
+                required=False,
+                help_text=offer,
+            )
+
     def make_contract(self, kind: str, options: Mapping[str, Any]) -> None:
+        if self.cleaned_data.get("batches"):
+            actions.use_batches(self.actor, True)
         name = contracts.unused_name(self.project, f"{self.asked.name}: {KINDS[kind].title}"[:140])
         terms = {**options, "confidence": round(self.cleaned_data["confidence"] / 100, 12)}
         contracts.save(

@@ -45,8 +45,9 @@ class ForegroundEngine:
                     :max_items
                 ]
             batch = self.batch
-            if batch is None and self.wants_batches and (offer := runs.batch_offer(version, positions)):
-                batch = self.wants_batches(offer)
+            if batch is None and self.wants_batches:
+                offer = runs.batch_offer(version.labeller, version.scheme, positions)
+                batch = self.wants_batches(offer) if offer else None
             self._run(version, positions, batch)
 
     def advance(self, max_ticks: int, *, until_met: bool) -> None:

@@ -12,7 +12,7 @@ from judging import connections, labellers, predictions
 from judging.asking.replies import unquoted
 from judging.completion import active_workers
 from judging.kinds import kind_named
-from judging.models import ModelRun, Prediction, Version
+from judging.models import Labeller, ModelRun, Prediction, Version
 from judging.options import Runtime
 from judging.runs.batches.waves import Waves, await_earlier
 from judging.runs.limits import Halt, resume_held
@@ -22,7 +22,7 @@ from judging.templatetags.judges import dollars
 from projects import jobs, raw_sql
 from projects.errors import Conflict
 from projects.jobs import Run, job, worker
-from projects.models import Job, Project
+from projects.models import Job, Project, Scheme
 
 HALTED = (Job.Status.PAUSED, Job.Status.FAILED, Job.Status.CANCELLED)
 # Items a transaction, for labellers that call no model. SQLite has one writer, whom annotators wait for.
@@ -40,14 +40,17 @@ def latest(version: Version) -> ModelRun | None:
     return runs_of(version).first()
 
 
-def batch_offer(version: Version, positions: ArrayLike | range | None = None) -> str:
+def batch_offer(labeller: Labeller, scheme: Scheme, positions: ArrayLike | range | None = None) -> str:
     """Both prices of a large run that is about to ask directly, though batches would be cheaper. Otherwise empty."""
+    if not labellers.schemes_of(labeller, [scheme]):
+        return ""
+    version = labellers.current_version(labeller, scheme)
     if not can_batch(version) or runs_of(version).filter(job__ended_at=None).exists():
         return ""
     if (found := estimate(version, positions=positions)).batches != "offered":
         return ""
     return (
-        f"Asking {version.labeller.name} about {found.items:,} items costs about {dollars(found.cost_usd)}. "
+        f"Asking {labeller.name} about {found.items:,} items costs about {dollars(found.cost_usd)}. "
         f"In batches it costs about {dollars(found.batch_cost_usd)}, and can take a day or two."
     )
 

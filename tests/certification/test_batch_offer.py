@@ -11,6 +11,7 @@ from judging.options import Runtime
 from judging.runs import selection
 from judging.runs.batches import waves
 from potato_site.commands import label
+from projects.aims.guide import ChosenAim
 from tests.cast import make_project
 from tests.fake_model import verdict
 from tests.fake_provider import FakeProvider
@@ -51,6 +52,15 @@ def test_the_contract_form_asks_before_the_run_starts(project, manager, choice):
     assert submit(browser, address, asking=choice).status_code == 302
     project.refresh_from_db()
     assert Runtime.of(project).use_batches == (choice == "batches")
+
+
+def test_the_start_of_an_aim_has_both_prices_and_a_box_to_tick(project, manager):
+    ChosenAim(name="corpus").save(project)
+    address, browser = "/p/reviews/overview/steps/start", manager.browser()
+    assert_both_prices(browser.get(address).text)
+    assert submit(browser, address, batches="on").status_code == 302
+    project.refresh_from_db()
+    assert Runtime.of(project).use_batches and project.contracts.exists()
 
 
 def test_a_project_that_uses_batches_is_not_asked(project, manager):
