@@ -30,6 +30,8 @@ HOLD_NO_PLACE = (Purpose.GOLD, *IN_A_ROUND)  # while they are on a screen
 ANY = "TRUE"
 PROMISED = "item_id = %(promised)s"
 UNPROMISED = f"places > {turns.promises('pending.item_id')}"
+LABELLED = """item_id IN (SELECT item_id FROM annotation_request
+    WHERE member_id = %(member)s AND status = 'done' AND purpose <> 'pilot')"""
 _COLUMNS = ("item_id", "project_id", "position", "rank", "places")
 
 
@@ -203,8 +205,9 @@ def _take(
 
 def _first_of(route: str, among: str = ANY) -> str:
     """SQL, from its FROM on, for a person's first pending item on the route that this parameter names."""
+    project = "project_id + 0" if among == LABELLED else "project_id"  # "+ 0": find their few items by id
     return f"""FROM annotation_pendingitem pending
-    WHERE project_id = %(project)s AND route = %({route})s AND rank >= %(cursor)s AND position < %(upto)s
+    WHERE {project} = %(project)s AND route = %({route})s AND rank >= %(cursor)s AND position < %(upto)s
     AND {among} AND {turns.has_turn("pending", any_meaning=True)} ORDER BY pending.rank LIMIT 1"""
 
 

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext, gettext_noop
 
 from annotation import assignment, gate, ledger, qualifying, round_tasks, routing, signals, turns
-from annotation.assignment import ANY, PROMISED, UNPROMISED
+from annotation.assignment import ANY, LABELLED, PROMISED, UNPROMISED
 from annotation.models import IN_A_ROUND, Flag, MemberState, NonAnswer, Purpose, Request
 from annotation.options import Assignment
 from annotation.round_models import Round
@@ -96,17 +96,19 @@ def _claim(actor: Actor, state: MemberState, promises: bool) -> list[Request]:
     if (round_ := round_tasks.round_of(project, actor.person)) and (page := _from_round(actor, round_)):
         return page
     quota = options.quota(actor.person)
-    if not actor.schemes or (quota is not None and state.answered >= quota):
+    full = quota is not None and state.answered >= quota
+    if not actor.schemes:
         return []
-    if item_id := qualifying.pick(actor, state):
+    if not full and (item_id := qualifying.pick(actor, state)):
         return [_open(actor, Purpose.GOLD, item_id, None)]
     # A round's people wait for the codebook that it leads to.
     ordinary = options.order != "engine" and not round_
     choices = [UNPROMISED, ANY] if promises else [ANY]
     if promises and state.promised_item:
         choices.insert(0, PROMISED)
-    for among in choices:
-        if page := _from_ledger(actor, state, among) or (ordinary and _assigned(actor, state, among)):
+    # A quota counts items, so it leaves room for a later question about those that the person has labelled.
+    for among in [LABELLED] if full else choices:
+        if page := _from_ledger(actor, state, among) or (_assigned(actor, state, among) if ordinary else []):
             return page
     return []
 
@@ -135,7 +137,7 @@ def _from_ledger(actor: Actor, state: MemberState, among: str) -> list[Request]:
     allowed, routes = routing.allows(actor.project, actor.person, "this.item_id")
     first = f"""{_FREE} AND purpose NOT IN ('gold', 'round', 'pilot') AND {allowed} AND {turns.has_turn("this")}
     AND NOT (blind AND {turns.seen("this.item_id")}) ORDER BY priority, id LIMIT 1{raw_sql.locking(skip=True)}"""
-    scope = PROMISED if among == PROMISED else "project_id = %(project)s"
+    scope = among if among in (PROMISED, LABELLED) else "project_id = %(project)s"
     params = who | routes | {"promised": state.promised_item}
     while request := raw_sql.first(Request, f"{scope} AND {first}", params):
         if among == UNPROMISED:  # only for one as urgent, so that no sample waits for a promise

@@ -178,13 +178,6 @@ def make_question(
     return judge
 
 
-def people_at_quota(project: Project) -> int:
-    """How many of the team get no more work, and so no new question either."""
-    options = Assignment.of(project)
-    quotas = ((options.quota(state.member), state.answered) for state in ledger.team(project))
-    return sum(quota is not None and answered >= quota for quota, answered in quotas)
-
-
 def _ask_of_labelled(actor: Actor, judge: Judge) -> None:
     project, scheme = actor.project, judge.scheme
     asked = project.requests.filter(turns.asks(scheme), status=Request.Status.OPEN)

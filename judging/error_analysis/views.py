@@ -159,7 +159,6 @@ def category_page(request: HttpRequest, actor: Actor, category_id: int) -> HttpR
         "category": Findings(actor).count_of(category),
         "form": form,
         "question_form": question,
-        "at_quota": categories.people_at_quota(project),
         "merge_form": CategoryChoiceForm(others) if others.exists() else None,
         "connected": language_models(project).exists(),
     }

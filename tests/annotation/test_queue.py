@@ -9,10 +9,12 @@ from django.http import Http404
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from annotation import assignment, labelling, ledger
+from annotation import assignment, labelling, ledger, progress
+from annotation.codebook import schemes
 from annotation.models import Answer, Purpose, Request
 from annotation.options import Assignment
 from projects import jobs
+from projects.access import Actor
 from projects.accounts import members
 from projects.errors import Conflict
 from tests.cast import add_items, join, make_project
@@ -134,6 +136,25 @@ def test_overlap_on_a_share(db):
 def test_quotas(project, annotator, colleague):
     Assignment(items_per_person=2, items_by_name={"colleague": 3}).save(project)
     assert (len(annotator.label(POS)), len(colleague.label(POS))) == (2, 3)
+
+
+@pytest.mark.parametrize("order", ["fixed", "engine"])
+def test_a_later_question_is_asked_at_the_quota_but_only_of_ones_own_items(
+    project, annotator, colleague, order
+):
+    Assignment(items_per_person=2, labels_per_item=1).save(project)
+    assert (ids(colleague.label(POS)), ids(annotator.label(POS))) == (["0", "1"], ["2", "3"])
+    later = schemes.add(Actor.host(project), name="later", type="text")
+    if order == "engine":
+        Assignment(items_per_person=2, order=order).save(project)
+        items = list(project.corpus().values_list("id", flat=True))
+        ledger.ask(project, Purpose.REFERENCE, items, schemes=dict.fromkeys(items, (later.pk,)))
+    tasks = annotator.label({"later": "yes"})
+    assert sorted((task["item"]["id"], *task["schemes"]) for task in tasks) == [
+        ("2", "later"),
+        ("3", "later"),
+    ]
+    assert annotator.next() is None and "your share of 2" in progress.why_no_work(annotator.actor)
 
 
 def test_raising_the_cap_and_adding_items_reopen_the_queue(project, annotator, colleague, monkeypatch):

@@ -215,8 +215,6 @@ def test_no_held_out_note_shapes_a_category_and_its_judge_is_tested_on_those_ite
     assert held_out and len(read | held_out) == len(read) + len(held_out) == team.counts()["Rude"] == 50
     assert {each["id"] for each in team.call("get", "categories")["categories"][0]["examples"]} < read
 
-    Assignment(items_per_person=50).save(Project.objects.get())
-    assert "1 person has reached their quota" in team.boss.browser().get(PAGES + team.address("Rude")).text
     team.call("post", f"{team.address('Rude')}/question", {"connection": "fake"})
     team.call("delete", team.address("Rude"))
     trust, _ = Assessor(judge := team.project.judges.get()).assess(judges.current(judge))
