@@ -8,6 +8,7 @@ sample and waits, and `stranded` says so.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import islice
 from typing import Any, TypedDict
 
@@ -290,6 +291,23 @@ def waits_for_newcomers(project: Project) -> bool:
     """Whether any pending item is neither paused nor sent to named people."""
     unrouted = PendingItem.objects.filter(project=project, route=ANYONE)
     return unrouted.exists() or any(route.startswith("value:") for route in _waiting_routes(project))
+
+
+def paused_since(project: Project, member: Member, since: datetime) -> bool:
+    """Whether a subset that was paused after this time holds work that the person could otherwise take."""
+    if not (rules := [each for each in rules_of(project) if each["paused"]]):
+        return False
+    recent = set(project.subsets.filter(changed_at__gt=since).values_list("listing", flat=True))
+    for rule in (each for each in rules if each["listing"] in recent):
+        waiting = f"""SELECT (SELECT 1 FROM annotation_pendingitem this WHERE project_id = %(project)s
+            AND route = %(route)s AND {turns.has_turn("this", any_meaning=True)} LIMIT 1),
+        (SELECT 1 FROM annotation_request this WHERE project_id = %(project)s AND status = 'open' AND member_id IS NULL
+            AND {listed_in(rule, "this.item_id")} = 1 AND {turns.has_turn("this")} LIMIT 1)"""
+        if any(
+            raw_sql.fetch(waiting, {"project": project.pk, "route": _route(rule), "member": member.pk})[0]
+        ):
+            return True
+    return False
 
 
 def waiting_values(project: Project) -> list[dict[str, Any]]:

@@ -97,6 +97,7 @@ pages = [
     path("settings/workers", crowd.table, name="workers"),
     path("settings/workers.csv", crowd.table_file, name="workers-file"),
     path("settings/workers/<int:member_id>", crowd.one, name="worker"),
+    path("settings/workers/link", crowd.replace_link, name="workers-link"),
     path("settings/workers/payments", crowd.pay, name="workers-pay"),
     path("settings/workers/payments/<int:number>/<str:name>", crowd.payment_file, name="payment-file"),
     # Export
@@ -175,6 +176,7 @@ api = [
     # Steps, and a crowd
     path("step", crowd_api.CurrentStep.as_view(), name="api-step"),
     path("crowd", crowd_api.CrowdSummary.as_view(), name="api-crowd"),
+    path("crowd/link", crowd_api.NewLink.as_view(), name="api-crowd-link"),
     path("crowd/workers", crowd_api.CrowdWorkers.as_view(), name="api-workers"),
     path("crowd/workers.csv", crowd_api.WorkersFile.as_view(), name="api-workers-file"),
     path("crowd/workers/<int:member_id>/readmit", crowd_api.Readmission.as_view(), name="api-readmit"),

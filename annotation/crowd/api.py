@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.crowd import steps, workers
+from annotation.crowd import arrival, steps, workers
 from annotation.crowd.models import Participant
 from annotation.queue import MAX_COMMENT
 from projects.api.base import ProjectView
@@ -128,6 +128,14 @@ class CrowdSummary(CrowdView):
     @extend_schema(responses=CrowdSerializer)
     def get(self, request: Request, slug: str) -> Response:
         """The link, its places, what is due, and the payments so far."""
+        return Response(workers.summary(self.actor.project))
+
+
+class NewLink(CrowdView):
+    @extend_schema(request=None, responses=CrowdSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Replace the link's secret. The old link stops working, and workers who are signed in go on."""
+        arrival.replace_link(self.actor)
         return Response(workers.summary(self.actor.project))
 
 

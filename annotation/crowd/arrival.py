@@ -47,7 +47,16 @@ class Visitor:
 
 
 def link_secret(project: Project) -> str:
-    return digest(["crowd link", project.seed])[:24]
+    return digest(["crowd link", project.seed, *filter(None, [project.crowd_links_replaced])])[:24]
+
+
+@transaction.atomic
+def replace_link(actor: Actor) -> None:
+    """Give the link a new secret. Workers who are signed in go on, and the others need the new link."""
+    project = actor.project
+    project.lock()
+    project.store(crowd_links_replaced=project.crowd_links_replaced + 1)
+    actor.log("crowd.link_replaced", "Replaced the crowd’s link.")
 
 
 def link(project: Project) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.http import Http404
 
-from annotation import assignment, qualifying, queue, turns
+from annotation import assignment, qualifying, queue, routing, turns
 from annotation.crowd import known, participants
 from annotation.crowd.models import Ending, Participant
 from annotation.crowd.options import MAX_KNOWN, AttentionChecks, ClosingSurvey, KnownItem
@@ -49,7 +49,7 @@ def next_task(actor: Actor, state: MemberState, from_queue: Callable[[], Task | 
     queue.require_open(actor.project)
     number, plan = len(participant.checks), _plan(actor)
     left = plan[number:]
-    if not (left and state.request_id is None and state.answered >= left[0][0]):
+    if not (is_due := left and state.request_id is None and state.answered >= left[0][0]):
         try:
             if task := from_queue():
                 return task
@@ -60,7 +60,7 @@ def next_task(actor: Actor, state: MemberState, from_queue: Callable[[], Task | 
             turns.save_state(state)
             return None
     turns.save_state(state)
-    if not state.answered or _more_is_coming(actor, state):
+    if not is_due and (not state.answered or _more_is_coming(actor, state, participant)):
         return None
     if left:  # when the work runs out early, the remaining checks still come
         return _task(actor, state, number, left[0][1])
@@ -69,9 +69,15 @@ def next_task(actor: Actor, state: MemberState, from_queue: Callable[[], Task | 
     return None
 
 
-def _more_is_coming(actor: Actor, state: MemberState) -> bool:
-    """Whether the queue is empty only because it is being rebuilt, as after an import or a change of routing."""
-    return not _has_done_share(actor, state) and assignment.behind(actor.project)
+def _more_is_coming(actor: Actor, state: MemberState, participant: Participant) -> bool:
+    """Whether the queue is empty only because it is being rebuilt, or was paused while this person was at work.
+
+    What was paused before they came was never part of their task.
+    """
+    project = actor.project
+    return not _has_done_share(actor, state) and (
+        assignment.behind(project) or routing.paused_since(project, actor.person, participant.arrived_at)
+    )
 
 
 def _has_done_share(actor: Actor, state: MemberState) -> bool:

@@ -156,6 +156,14 @@ def one(request: HttpRequest, actor: Actor, member_id: int) -> HttpResponse:
 
 @project_page()
 @require_POST
+def replace_link(request: HttpRequest, actor: Actor) -> HttpResponse:
+    arrival.replace_link(actor)
+    messages.success(request, "The old link no longer works. Give the new one to your platform.")
+    return redirect("workers", actor.project.slug)
+
+
+@project_page()
+@require_POST
 def pay(request: HttpRequest, actor: Actor) -> HttpResponse:
     number = workers.make_payment(actor)
     messages.success(

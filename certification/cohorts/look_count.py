@@ -46,8 +46,8 @@ def _dropped(scheme: Scheme, before: int) -> Iterator[tuple[int, int, datetime]]
     """The earlier cohorts whose last test did not pass and that have lost half of its items, each with the time."""
     tests = Look.objects.filter(scheme=scheme, stop__lte=before, alpha__isnull=False)
     tests = tests.exclude(outcome=Look.Outcome.MARGIN).order_by("id")
-    latest = {first: rest for first, *rest in tests.values_list("start", "stop", "outcome", "created_at")}
-    for first, (end, outcome, drawn_at) in latest.items():
+    latest = {row[0]: row for row in tests.values_list("start", "stop", "outcome", "created_at")}
+    for first, end, outcome, drawn_at in latest.values():
         if outcome != Look.Outcome.PASSED:
             gone = scheme.project.withdrawn().filter(position__gte=first, position__lt=end)
             since = gone.filter(withdrawal__created_at__gt=drawn_at).order_by("withdrawal")

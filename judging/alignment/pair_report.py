@@ -22,6 +22,7 @@ from projects import raw_sql
 from projects.access import Actor
 from projects.options import Layout
 from projects.reports import SUMMARY, Parts, StoredReport
+from projects.schemes import Fields
 from projects.schemes.pairwise import share_of_a
 from projects.schemes.per_step import PerStep
 
@@ -71,10 +72,11 @@ class PairReport(StoredReport[Version]):
         for some in raw_sql.batched(ids):
             rows = version.predictions.filter(item__in=some).values_list("item", "stored", "orders")
             said = {item: orders or [stored, None] for item, stored, orders in rows}
+            fields: Fields
             for item, fields in raw_sql.fields_of(said):
                 given = [each and question.read(each) for each in (*said[item], *people.get(item, ()))]
                 if isinstance(question, PerStep):  # an item's steps are alike, so one stands for it
-                    if not (steps := question.steps_in(layout.visible(fields))):
+                    if not (steps := question.steps_in(layout.visible(dict(fields)))):
                         continue
                     number, fields = Random(item).choice([*steps.items()])
                     given = [each and question.by_step(each, {}).get(number) for each in given]

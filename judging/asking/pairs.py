@@ -98,7 +98,8 @@ class StepPairAsker(BothWays):
     def __init__(self, question: PerStep, settings: AskSettings, *args: Any, **options: Any) -> None:
         once = settings.model_copy(update={"swap_order": False})
         super().__init__(question, once, *args, **options)
-        self.wordings += Asker(question.turned(), once, *args, **options | {"examples": ()}).wordings
+        options["examples"] = ()  # both orders show them as given
+        self.wordings += Asker(question.turned(), once, *args, **options).wordings
 
     def query(self, fields: Fields, item_id: int | None = None, order: int = 0) -> Query:
         return replace(

@@ -1,17 +1,19 @@
 """Spans on a dialogue or a trace used to count into its JSON. The schemes that have such items go on doing so."""
 
+from typing import Any
+
 from django.db import migrations
 
 MARKING = ("span", "extractive_qa", "error_span", "span_link")
 
 
-def may_have_steps(value):
+def may_have_steps(value: Any) -> bool:
     if isinstance(value, str):
         return value.lstrip()[:1] in ("{", "[") and '"' in value and "{" in value
     return isinstance(value, dict) or (isinstance(value, list) and any(map(may_have_steps, value)))
 
 
-def keep_offsets(apps, editor):
+def keep_offsets(apps: Any, editor: Any) -> None:
     items = apps.get_model("projects", "Item").objects
     for scheme in apps.get_model("projects", "Scheme").objects.filter(type__in=MARKING):
         layout = scheme.project.settings.get("layout", {})

@@ -13,7 +13,7 @@ from projects.models.corpus import Item
 CHANGED_UNDER_LOCK = (
     *("settings", "item_count", "has_gold", "being_deleted", "blind_declarations"),
     *("queue_rule", "queue_upto", "queue_round", "withdrawn_count", "exclusions"),
-    *("subset_rules", "open_round"),
+    *("subset_rules", "open_round", "crowd_links_replaced"),
 )
 
 
@@ -49,6 +49,7 @@ class Project(models.Model):
     # What is done with subsets (`annotation.routing.SubsetRule`), the latest change first. Null for nothing.
     subset_rules = models.JSONField(null=True, editable=False)
     open_round = models.BigIntegerField(null=True, editable=False)  # the id of the round that has not ended
+    crowd_links_replaced = models.PositiveIntegerField(default=0, db_default=0, editable=False)
 
     class Meta:
         ordering = ["name"]

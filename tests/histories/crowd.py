@@ -53,6 +53,7 @@ def a_worker_takes_part(world, share, ending):
         "patch", "settings", {"crowd": crowd, "consent": CONSENT, "survey": SURVEY, "assignment": limit}
     )
     worker = _arrive(world)
+    assert world.call("get", "crowd")["link"] != world.call("post", "crowd/link")["link"]
     _take(worker, agree=ending != "no_consent")
     if ending != "no_consent":
         _take(worker, values={"adult": "no" if ending == "screened_out" else "yes"})

@@ -35,6 +35,7 @@ GET     crowd/workers.csv                   manager
 POST    crowd/workers/$worker/readmit       manager
 POST    crowd/workers/$worker/complete      manager
 POST    crowd/workers/$worker/return-code   manager
+POST    crowd/link                          manager
 POST    crowd/payments                      manager
 GET     crowd/payments/1/approve.txt        manager
 
@@ -251,6 +252,7 @@ GET,POST step                               annotator
 GET     settings/workers                    manager
 GET     settings/workers.csv                manager
 GET,POST settings/workers/$worker           manager   {"readmit": ""}
+POST    settings/workers/link               manager
 POST    settings/workers/payments           manager
 GET     settings/workers/payments/1/bonuses.csv manager
 GET,POST settings/copy                      manager   {"name": "Copy"}

@@ -155,7 +155,7 @@ class QuestionKind(ContractKind):
         evidence = answers[0][1]
         counts = {
             "covered": result["covered"] - result.get("lost", 0),
-            "used": len(evidence.strata) - int(np.sum(posed.lost if "lost" in result else 0)),
+            "used": len(evidence.strata) - (0 if posed.lost is None else int(posed.lost.sum())),
             "left_out": int(evidence.uncovered.sum()),
             "sampled": len(evidence.positions),
             "unsettled": len(evidence.positions) - evidence.settled,

@@ -1,12 +1,12 @@
 import pytest
 
-from annotation import assignment
+from annotation import assignment, ledger
 from annotation.browsing.search import Search
 from annotation.crowd import checks, workers
 from annotation.crowd.options import AttentionChecks, ClosingSurvey, Consent, Crowd, OpeningSurvey, Practice
 from annotation.gold import actions as gold
-from annotation.models import Answer
-from annotation.options import GoldQuestions
+from annotation.models import Answer, Purpose
+from annotation.options import Assignment, GoldQuestions
 from annotation.subsets import actions as subsets
 from certification.options import Humans
 from projects import jobs, panels
@@ -165,6 +165,24 @@ def test_a_newcomer_is_turned_away_while_every_item_is_paused():
     subsets.change(host, subsets.save(host, "All", Search()), paused=True)
     jobs.drain(project)
     assert "no work left" in Visitor(project).open().text
+
+
+@pytest.mark.parametrize("by_contract", [False, True])
+def test_a_pause_in_mid_study_makes_workers_wait_and_an_earlier_one_does_not(by_contract):
+    project = make_study(Assignment(labels_per_item=1, order="engine" if by_contract else "fixed"), items=4)
+    host = Actor.host(project)
+    subsets.change(host, subsets.save(host, "Junk", Search(words="text 3")), paused=True)
+    if by_contract:
+        ledger.ask(project, Purpose.ASSIGNED, list(project.items.values_list("pk", flat=True)))
+    worker = Visitor(project).begin().go_to("task")
+    worker.label(limit=1)
+    everything = subsets.change(host, subsets.save(host, "All", Search()), paused=True)
+    jobs.drain(project)
+    worker.label()
+    assert worker.step()["step"] == "task" and project.requests.filter(status="done").count() < 3
+    subsets.change(host, everything, paused=False)
+    assert worker.go_to("end").record.ending == "completed"
+    assert project.requests.filter(status="done").count() == 3
 
 
 def test_a_contract_compares_the_groups_that_a_survey_makes():

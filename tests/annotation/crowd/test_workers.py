@@ -11,7 +11,7 @@ from projects import jobs
 from projects.access import Actor
 from projects.errors import Conflict
 from projects.models import Event, Member, User
-from tests.annotation.crowd.study import API, PRACTICE, Visitor, completed, make_study
+from tests.annotation.crowd.study import API, PRACTICE, Visitor, completed, link_for, make_study
 from tests.cast import join
 
 pytestmark = pytest.mark.django_db
@@ -19,6 +19,16 @@ pytestmark = pytest.mark.django_db
 
 def files(browser, number):
     return [browser.get(f"{API}/crowd/payments/{number}/{name}").text for name in workers.FILES]
+
+
+@pytest.mark.parametrize("address", [f"{API}/crowd/link", "/p/reviews/settings/workers/link"])
+def test_a_replaced_link_admits_nobody_and_those_at_work_go_on(address):
+    project = make_study()
+    worker, old = Visitor(project).begin(), link_for(project, "w2")
+    join(project, "boss", "manager").browser().post(address)
+    project.refresh_from_db()
+    assert Visitor(project, "w2").open(old).status_code == 404
+    assert Visitor(project, "w2").begin() and worker.go_to("end").record.ending == "completed"
 
 
 def test_each_worker_is_in_one_payment_whose_amounts_stay():

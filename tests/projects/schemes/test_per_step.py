@@ -4,6 +4,7 @@ import json
 from importlib import import_module
 from io import BytesIO
 
+import numpy as np
 import pytest
 from django.apps import apps
 
@@ -13,6 +14,7 @@ from annotation.codebook import schemes
 from annotation.export.formats import Export
 from annotation.models import Answer
 from judging.alignment import judges, pair_report
+from judging.alignment.measures import OUTCOME, measure_for
 from projects.errors import Conflict, Invalid
 from projects.options import DisplayField, Layout
 from projects.schemes import TYPES, clean_answers
@@ -66,6 +68,11 @@ def test_every_type_is_asked_of_each_step(db, type):
             question.from_reply(json.loads(json.dumps(question.to_reply(given[0], item))), item) == given[0]
         )
     assert question.consensus([*given, given[0]]) == given[0]
+    if not question.free_text:  # a judge that slips on one step of eight
+        pairs, table = [(given[0], given[0])] * 3 + [tuple(given)], np.zeros(4, OUTCOME)
+        table["item"], measure = range(4), measure_for(question)
+        measure.complete(table, dict(enumerate(pairs)))
+        assert measure.score(table).value == pytest.approx(0.75) and json.dumps(measure.details(table, pairs))
 
     beside = {"spans": steps(MARKED, MARKED)} if type == "span_link" else {}
     project = make_project(
@@ -122,7 +129,7 @@ def test_a_judge_gets_the_pairs_of_steps_both_ways(db, allow_tie, verdict):
 
 @pytest.mark.parametrize("item", [OWN_KEYS, COLUMNS])
 def test_people_get_the_sides_of_steps_in_a_drawn_order_and_without_their_systems(db, item):
-    project = make_project(items=[item] * 8, schemes=[scheme_of("pairwise")], sections=[showing(item)])
+    project = make_project(items=[item] * 20, schemes=[scheme_of("pairwise")], sections=[showing(item)])
     person = join(project, "one")
     task = labelling.next_task(person.actor)
     assert "secret" not in json.dumps(task)
