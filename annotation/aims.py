@@ -65,7 +65,9 @@ class QuestionForm(StepForm):
         if column := next((name for name in guessed if "conf" not in name.lower()), None):
             field = self.fields["labels"]
             field.initial = columns[column]
-            field.help_text = f"These are from your file’s column “{column}”. {field.help_text}"
+            field.help_text = (
+                f"These are from your file’s column “{column}”. Add any that are missing. {field.help_text}"
+            )
 
     def clean_labels(self) -> list[dict[str, str]]:
         if len(self.cleaned_data["labels"]) < 2:

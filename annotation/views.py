@@ -105,7 +105,7 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
     notices = (notice for source in OVERVIEW_NOTICES for notice in source(actor))
     context = {
         "guide": guide,
-        "news": [notice for notice in notices if not notice.text.endswith(guide.advice.text)],
+        "news": [notice for notice in notices if not guide.repeats(notice.text)],
         "progress": figures,
         "begun": not figures or figures["labels"],
         **(_overview_context(figures) if figures else {}),

@@ -77,7 +77,7 @@ class ContractStartForm(LabellerStartForm):
 def sample_step(find: Finder, title: str = "Label a sample") -> AimStep:
     def todo(guide: Guide) -> Advice | None:
         contract = find(guide.project)
-        return contract and _contract_todo(guide, contract)
+        return _contract_todo(guide, contract) if contract else None
 
     return AimStep("label", title, todo)
 

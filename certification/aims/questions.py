@@ -158,7 +158,6 @@ class DifferenceForm(EstimateForm):
         }
         if len(columns) > 1:
             self.add_error("baseline", "Choose two values of the same column.")
-        super().clean()
 
     def options(self) -> dict[str, Any]:
         (by, group), (_, baseline) = (json.loads(self.cleaned_data[name]) for name in ("group", "baseline"))

@@ -49,6 +49,7 @@ class WatchForm(LabellerStartForm):
         items, size = self.value("daily_items"), self.project.size
         cost = self.model_cost(items)
         dollars, note = in_dollars(cost, "a day")
+        note += " Later items must bring its answers in the same column." * (not cost.calls)
         first = "The items that the project has already are left out."
         if self.value("with_present"):
             first = (

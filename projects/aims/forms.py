@@ -1,7 +1,7 @@
 """The forms of an aim's steps: a few fields with defaults, the rest folded away, and for a start, its cost."""
 
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 from django import forms
@@ -12,7 +12,6 @@ from projects.digests import digest
 from projects.models import Scheme
 
 NOT_YET = "No item goes to a model, and no sample to people, until you press Start there."
-COST_CHANGED = "Nothing has started, since the cost has changed. Read it again, and then start."
 
 
 class StepForm(forms.Form):
@@ -53,6 +52,11 @@ class StepForm(forms.Form):
             return field.initial
 
     @property
+    def agreed(self) -> bool:
+        """Whether a valid form is to be carried out, and not merely shown again."""
+        return True
+
+    @property
     def confirmed(self) -> bool:
         """Whether it was sent again from the page that `NeedsConfirmation` brings up."""
         return self.data.get("confirm") == "true"
@@ -81,10 +85,6 @@ class Quote:
     dollars: str
     dollars_note: str
 
-    @property
-    def id(self) -> str:
-        return digest(astuple(self))[:16]
-
 
 class QuotedForm(StepForm):
     """The form that starts the work. It is carried out only if its page showed the cost of these very values."""
@@ -110,9 +110,14 @@ class QuotedForm(StepForm):
     def quote(self) -> Quote:
         raise NotImplementedError
 
-    def clean(self) -> None:
-        if not self.errors and "recount" not in self.data and self.data.get("quote") != self.quote().id:
-            raise ValidationError(COST_CHANGED)
+    @property
+    def quote_id(self) -> str:
+        quote = self.quote()
+        return digest([quote.labels, quote.dollars, self.project.size])[:16]
+
+    @property
+    def agreed(self) -> bool:
+        return "recount" not in self.data and self.data.get("quote") == self.quote_id
 
 
 def button_step(

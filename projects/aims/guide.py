@@ -1,9 +1,9 @@
 """Aims and their steps. Only the choice of aim is stored: each step reads from the project whether it is done."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from django.urls import reverse
 
@@ -12,9 +12,6 @@ from projects.models import Project, Scheme
 from projects.names import Names
 from projects.options import Section
 from projects.schemes import Question
-
-if TYPE_CHECKING:
-    from projects.aims.forms import StepForm
 
 AIMS = Names("aim")  # each app's wiring adds its own
 
@@ -48,14 +45,14 @@ class Advice:
 class AimStep:
     """`todo` gives None once the step is done. Labelling cannot begin before the steps that are `setup`.
 
-    A step with `forms` has a page, which offers each of them by name. The first is the default.
+    A step with `forms` has a page, which offers each of those `StepForm` classes by name. The first is the default.
     """
 
     name: str
     title: str
     todo: Callable[["Guide"], Advice | None]
     setup: bool = False
-    forms: Callable[["Guide"], dict[str, "type[StepForm]"]] | None = None
+    forms: Callable[["Guide"], Mapping[str, Any]] | None = None
     repeatable: bool = False  # its page still opens once it is done
 
 

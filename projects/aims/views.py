@@ -74,7 +74,7 @@ def step(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         way = request.GET.get("way", "") if request.GET.get("way") in offered else next(iter(offered))
         form = offered[way](guide, request.POST if request.method == "POST" else None)
         context: dict[str, Any] = {"guide": guide, "step": own, "form": form, "way": way}
-        if form.is_valid() and "recount" not in request.POST:
+        if form.is_valid() and form.agreed:
             with shown_on(form), transaction.atomic():
                 if actor.project.archived:
                     raise Conflict("This project is archived. Reopen it under Settings first.")

@@ -188,6 +188,22 @@ def test_comparing_versions(manager):
     assert re.search("“B” is better than “A”", new.result())
 
 
+def test_comparing_pairs():
+    pair = {"name": "better", "type": "pairwise"}
+    battles = [
+        {"text": ["one", "two"], "system_a": "xy"[n % 2], "system_b": "yx"[n % 2], "predicted": "AB"[n % 2]}
+        for n in range(40)
+    ]
+    project = make_project("study", battles, [pair], [ChosenAim(name="compare")])
+    client = join(project, "organiser", "manager").browser()
+    start = submit(client, f"{OVERVIEW}/steps/model").url
+    assert submit(client, start).url == OVERVIEW
+    jobs.drain(project)
+    assert project.contracts.get().kind == "win_rates"
+    assert "A random sample needs 40 more labels" in text(page := client.get(OVERVIEW))
+    assert not page.context["news"]
+
+
 def test_a_judge(manager, model):
     new = Newcomer(manager, "judge")
     new.add_file_and_question(50)
