@@ -1,13 +1,15 @@
 PYTHON ?= python3
+# ALL=1 adds the tests that need a browser, PostgreSQL, Redis or nginx.
+TESTS := $(if $(ALL),,-m "not browser and not services")
 BIN := .venv/bin
 
-.PHONY: translations run test lint manual
+.PHONY: run test manual translations lint
 
 run: .venv/installed
 	POTATO_HOME="$${POTATO_HOME:-.demo}" $(BIN)/potato demo $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -n auto --dist worksteal $(TESTS) $(ARGS)
 
 manual: .venv/installed-dev
 	$(BIN)/zensical build --strict --clean
