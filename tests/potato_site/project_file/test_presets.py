@@ -280,6 +280,31 @@ def test_a_scheme_whose_turn_level_was_once_ignored_keeps_its_answers(db, folder
         assert "its turn_level has no effect" in " ".join(folder.told)
 
 
+def test_a_file_from_before_the_transcript_leaves_its_spans_on_the_json(db, folder):
+    spans = {"annotation_schemes": [entry("span", labels=["a"])]}
+    project = folder.load(**spans)
+    join(project, "coder").label({"span": [{"start": 0, "end": 4, "label": "a"}]})
+    loaded = LoadedFile.objects.get()
+    del loaded.memory["schemes"]["span"]["options"]["marks_json"]
+    loaded.save()
+    project.schemes.update(options={"marks_json": True})  # as the migration leaves it
+    for title in ("Notes 2", "Notes 3"):
+        again = folder.load(**spans, project_slug=project.slug, annotation_task_name=title)
+        assert again.schemes.get().options == {"marks_json": True}
+
+
+def test_the_steps_own_keys_serve_a_files_schemes_and_a_lack_is_told(db, folder):
+    turn = {"role": "assistant", "content": "Oslo", "candidates": ["Train", "Fly"], "question": "Where?"}
+    folder.rows("items.jsonl", [{"id": "1", "text": [{"role": "user", "content": "Hi"}, turn]}])
+    options = {"pairwise": {"items_key": "candidates"}, "extractive_qa": {}, "bws": {"target_field": "other"}}
+    project = folder.load(
+        annotation_schemes=[entry(kind, turn_level=True, **own) for kind, own in options.items()]
+    )
+    item = join(project, "coder").next()["item"]
+    assert [len(each) for each in item["about"].values()] == [1, 1, 0] and list(item["fields"]) == ["text"]
+    assert "bws needs a step with a list of 2 to 4 texts in 'other'" in " ".join(folder.told)
+
+
 def test_potatos_pages_load_with_questions_in_instructions_and_conditions_across_steps(db, folder):
     read = entry("radio", "read", labels=["Yes", "No"], label_requirement={"required_label": ["Yes"]})
     if_read = {"show_when": [{"schema": "read", "operator": "equals", "value": "Yes"}]}

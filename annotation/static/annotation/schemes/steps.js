@@ -37,7 +37,7 @@ export default function steps(question, context) {
   function refresh() {
     const open = widgets.map(lacks);
     const [left, all] = [open.filter(Boolean).length, widgets.length];
-    open.forEach((isOpen, at) => places.slots[at].classList.toggle("waits", isOpen && one.one_label && one.labels.some(({ key }) => key)));
+    open.forEach((isOpen, at) => places.slots[at].classList.toggle("waits", isOpen && !one.has_parts && one.labels.some(({ key }) => key)));
     const count = one.empty_by_default ? gettext("Answer under the steps.") : gettext("Steps answered: %(done)s of %(all)s.", { done: all - left, all });
     progress.textContent = all ? count : gettext("This item has no step to ask about.");
     for (const part of [next, rest]) if (part) part.hidden = !left;
