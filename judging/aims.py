@@ -117,7 +117,7 @@ class KnownModelForm(StepForm):
 
 class ConnectForm(StepForm):
     title = "Connect a model"
-    about = "Name a language model that this server can call. None of your items is sent until you start."
+    about = "Name a language model that this server can call. No item is sent to it until you start."
     button = "Connect"
     folded = ("input_price", "output_price")
 
