@@ -2,13 +2,14 @@
 
     SWEEP_SHOTS=shots .venv/bin/pytest tests/browser/sweep.py -s
 
-It fails on a serious finding of axe-core, a page wider than its window, or a script error. SWEEP_SHOTS names a
-folder for screenshots, and SWEEP_ONLY is a regular expression that an address must match.
+It fails on a serious finding of axe-core, a page or stacked table that is too wide, or a script error. SWEEP_SHOTS
+names a folder for screenshots, and SWEEP_ONLY is a regular expression that an address must match.
 """
 
 import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,6 +17,7 @@ import pytest
 from annotation.accidents import rejections, versions, withdrawals
 from certification.options import Humans
 from projects.models import User
+from tests.annotation.crowd.study import Visitor, make_study
 from tests.browser.conftest import AXE_OPTIONS
 from tests.cast import join, make_project
 from tests.certification.streams.traffic import Traffic
@@ -34,14 +36,15 @@ WIDE, NARROW = {"width": 1280, "height": 800}, {"width": 390, "height": 800}
 COLOURS = {"runOnly": ["color-contrast", "link-in-text-block"]}
 # Every rule runs where tables scroll, and the colours again in the other theme.
 VIEWS = (
-    ("wide-light", WIDE, "light", None),
-    ("wide-dark", WIDE, "dark", COLOURS),
-    ("narrow-dark", NARROW, "dark", None),
     ("narrow-light", NARROW, "light", {}),
+    ("narrow-dark", NARROW, "dark", None),
+    ("wide-dark", WIDE, "dark", COLOURS),
+    ("wide-light", WIDE, "light", None),
 )
 OPEN_PAGES = ("/invite/", "/join/", "/crowd/", "/accounts/login/", "/accounts/signup/", "/accounts/password/")
 SETTLED = "!document.querySelector('plotly-chart:not([data-drawn]), #workspace[aria-busy=true]')"
-OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+OVERFLOW = """Math.max(...[...document.querySelectorAll(innerWidth < 640 ? "html, :has(> [data-stacked])" : "html")]
+  .map((each) => each.scrollWidth - each.clientWidth))"""
 FINDINGS = """async (options) => (await axe.run(options)).violations
   .filter((each) => ["serious", "critical"].includes(each.impact))
   .map((each) => `${each.id}: ${each.nodes[0].html.slice(0, 150)}`)"""
@@ -97,7 +100,7 @@ def sweep(visit, live_server):
         page = visit(person, "/healthz")
         page.context.route(lambda url: not url.startswith(live_server.url), lambda route: route.abort())
         for url in urls:
-            page.set_viewport_size(WIDE)
+            page.set_viewport_size(NARROW)
             page.goto(url)
             name = re.sub(r"\W+", "-", f"{scene} {url.removeprefix(HOME)}").strip("-")[:90]
             faults.extend(faults_of(page, name, axe_script))
@@ -122,6 +125,7 @@ def test_a_project_with_every_feature(sweep, monkeypatch):
         world = build(model)
         ids, people = world.ids | {"slug": SLUG}, world.people
         sweep("anyone", None, [url for url in listed(ids, ["anyone"]) if url.startswith(OPEN_PAGES)])
+        sweep("lost", None, ["/no-such-page"])
         world.hand("annotator", BUSY + 20)
         sweep("annotator", people["annotator"], ["/", f"{HOME}annotate", f"{HOME}settings"])
         sweep("reviewer", people["reviewer"], [f"{HOME}review"])
@@ -129,6 +133,14 @@ def test_a_project_with_every_feature(sweep, monkeypatch):
         starts = listed(ids, ["annotator", "reviewer", "manager", "founder", "operator", "signed-in"])
         starts = [url for url in starts if "&q=" not in url]
         sweep("full", people["owner"], pages_from(people["owner"].browser(), starts, "^(?!/p/other/)"))
+
+
+def test_each_step_of_a_crowd_worker(sweep):
+    worker = Visitor(make_study(redirect_seconds=None)).begin()
+    signed_in = SimpleNamespace(browser=lambda: worker.client)
+    for step in ("consent", "instructions", "survey", "practice", "task", "closing_survey", "end"):
+        worker.go_to(step)
+        sweep(f"crowd {step}", signed_in, [HOME + ("annotate" if step == "task" else "step")])
 
 
 def test_finished_contracts_after_accidents(sweep):
