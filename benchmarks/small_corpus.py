@@ -53,7 +53,9 @@ def best_stopping(size: int, errors: int, allowance: Allowance, level: float) ->
     return float(-solved.fun)
 
 
-def best_chain(wrong: np.ndarray, allowance: Allowance, level: float, runs: int) -> tuple[PlanPart, list[int]]:
+def best_chain(
+    wrong: np.ndarray, allowance: Allowance, level: float, runs: int
+) -> tuple[PlanPart, list[int]]:
     """The best of a grid of chains on items in this order, and what it accepts on samples that did not choose it."""
 
     def part_of(pool: int, rate: float, start: float) -> PlanPart:

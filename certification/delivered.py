@@ -40,6 +40,7 @@ class CorrectedLabels:
     ids: list[int]  # each class's label, as it is stored
     classes: np.ndarray
     confidence: np.ndarray
+    suggested: np.ndarray  # the class to show a person who verifies, outside the pool too, or -1
 
     @classmethod
     def of(cls, question: Question, plan: Mapping[str, Any], arrays: Arrays) -> "CorrectedLabels | None":
@@ -49,7 +50,7 @@ class CorrectedLabels:
         classes, confidence = np.full(size, -1), np.full(size, np.nan)
         classes[arrays["pool"]], confidence[arrays["pool"]] = arrays["classes"], arrays["confidence"]
         ids = [question.store(names[place]) for place in plan["class_order"]]
-        return cls(plan["corrector"]["tiers"], ids, classes, confidence)
+        return cls(plan["corrector"]["tiers"], ids, classes, confidence, arrays.get("suggested", classes))
 
     @classmethod
     def of_look(cls, look: Look) -> "CorrectedLabels | None":
@@ -64,7 +65,7 @@ def corrected_in_use(scheme: Scheme) -> Iterator[int]:
     """The stored labels that correctors gave. No answer or prediction need have them."""
     for look in scheme.looks.filter(terms__corrected=True).exclude(outcome=Look.Outcome.MARGIN):
         if own := CorrectedLabels.of_look(look):
-            yield from (own.ids[code] for code in np.unique(own.classes[own.classes >= 0]))
+            yield from (own.ids[code] for code in np.union1d(own.classes, own.suggested) if code >= 0)
 
 
 @dataclass(frozen=True)

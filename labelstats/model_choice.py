@@ -4,12 +4,13 @@ It runs the planner of `labelstats.selective` on a corpus made up by resampling 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
-from labelstats.selective import Call, ErrorContract, StudyData
+from labelstats.selective import Call, Clues, ErrorContract, StudyData
+from labelstats.selective.correction import correct
 from labelstats.selective.planner import design_look, groups_of
 from labelstats.selective.ranking import rank
 
@@ -28,6 +29,7 @@ class Choice:
     human_labels: int
     model_usd: float | None  # None where a price is unknown
     total_usd: float | None
+    corrected: bool = False
 
 
 def compare(
@@ -41,8 +43,9 @@ def compare(
 
     `sample` has a row for each model. Its items are the dev items and a simple random sample of the unlabelled
     ones, and every model has been asked about all of them. Labelling by people alone is the choice with no tiers.
+    If it has clues, each model is taken with its corrector where that wins.
     """
-    size = min(items, MOST_ITEMS)
+    size, sample = min(items, MOST_ITEMS), _each_corrected(sample)
     drawn = np.flatnonzero(sample.unlabelled)
     columns = np.concatenate([np.flatnonzero(sample.dev), drawn[np.arange(size) % len(drawn)]])
     choices = [Choice((), 0, 1.0, items, 0.0, items * usd_a_label)]
@@ -59,8 +62,29 @@ def compare(
         ]
         usd = sum(known) if len(known) == len(tiers) else None
         total = None if usd is None else usd + labels * usd_a_label
-        choices.append(Choice(tiers, items - labels, chance, labels, usd, total))
+        corrected = any(tier in sample.corrected for tier in tiers)
+        choices.append(Choice(tiers, items - labels, chance, labels, usd, total, corrected))
     return sorted(choices, key=_merit)
+
+
+def _each_corrected(sample: StudyData) -> StudyData:
+    """The sample with each model's row corrected as if it were the only one."""
+    if sample.clues is None:
+        return sample
+    rows = []
+    for tier in range(sample.tiers):
+        alone = _part(sample, (tier,), np.arange(sample.size))
+        clues = Clues(sample.clues.agrees, alone.classes[0], alone.confidence[0])
+        rows.append(
+            correct(replace(alone, called=sample.called[[tier]], clues=clues, truth=sample.truth)).study
+        )
+    return replace(
+        sample,
+        classes=np.vstack([row.classes for row in rows]),
+        confidence=np.vstack([row.confidence for row in rows]),
+        wrong=np.vstack([row.wrong for row in rows]),
+        corrected=tuple(tier for tier, row in enumerate(rows) if row.corrected),
+    )
 
 
 def _merit(choice: Choice) -> tuple[bool, float, int]:
@@ -95,6 +119,7 @@ def _part(sample: StudyData, tiers: tuple[int, ...], columns: np.ndarray) -> Stu
         eligible=~dev,
         seed=sample.seed,
         looks=sample.looks,
+        corrected=tuple(place for place, tier in enumerate(tiers) if tier in sample.corrected),
     )
 
 

@@ -210,7 +210,7 @@ def _ask_page(needs: Needs, state: EngineState, room: int) -> None:
             wanted[item] = works
     items, after_page = list(wanted), int(ahead[PAGE]) if len(ahead) > PAGE else project.item_count
     state.verify_cursor = positions[items[room]] if len(items) > room else after_page
-    machine = _machine_answers({item: wanted[item] for item in items[:room]})
+    machine = _machine_answers({item: wanted[item] for item in items[:room]}, positions)
     share = this_pass.humans.blind_share
 
     def how(item: int) -> tuple[Purpose, bool, float | None]:
@@ -276,15 +276,20 @@ def _not_to_ask(needs: Needs, items: list[int]) -> tuple[set[tuple[int, int]], s
     return busy, seen
 
 
-def _machine_answers(wanted: dict[int, list[Work]]) -> dict[int, dict[int, Any]]:
-    """Each needed scheme's answer from the last tier that gave one."""
-    by_group, machine = defaultdict[ContractGroup, list[int]](list), defaultdict[int, dict[int, Any]](dict)
+def _machine_answers(wanted: dict[int, list[Work]], positions: dict[int, int]) -> dict[int, dict[int, Any]]:
+    """Each needed scheme's answer from the last tier that gave one, corrected if the certificate in force is."""
+    by_work, machine = defaultdict[Work, list[int]](list), defaultdict[int, dict[int, Any]](dict)
     for item, works in wanted.items():
         for work in works:
-            by_group[work.group].append(item)
-    for group, items in by_group.items():
-        for version in group.versions:
+            by_work[work].append(item)
+    for work, items in by_work.items():
+        certificate = (
+            work.study.certificate if work.study.phase in (Phase.FINISHED, Phase.COMPLETING) else None
+        )
+        corrected = certificate and delivered.CorrectedLabels.of_look(certificate.look)
+        for version in work.versions:
             answered = version.predictions.filter(item__in=items, status=predictions.OK)
             for item, stored in answered.values_list("item", "stored"):
-                machine[item][group.scheme.pk] = stored
+                code = corrected.suggested[positions[item] - work.start] if corrected else -1
+                machine[item][work.scheme.pk] = corrected.ids[code] if corrected and code >= 0 else stored
     return dict(machine)

@@ -58,7 +58,7 @@ class ModelChoice(ContractKind):
 
     def plan(self, cohort: Cohort) -> Sample | PlannedLook:
         rows, terms = PlannerRows(cohort), cohort.terms
-        study = rows.study(None, calling=False)
+        study = rows.tested(calling=False)
         contract = selective.ErrorContract(terms["error"], terms["confidence"], terms["scope"])
         if (lacking := max(pilot_to_go(study, contract), PILOT - int(study.dev.sum()))) > 0:
             return pilot_sample(cohort, study, lacking)
@@ -139,13 +139,21 @@ class ModelChoice(ContractKind):
 
 
 def _name(choice: dict[str, Any]) -> str:
-    return ", then ".join(choice["tiers"]) or "people alone"
+    return (", then ".join(choice["tiers"]) or "people alone") + " (corrected)" * choice.get(
+        "corrected", False
+    )
 
 
 def _among(study: selective.StudyData, rows: np.ndarray) -> selective.StudyData:
     by_tier = {name: getattr(study, name)[:, rows] for name in ("classes", "confidence", "called", "wrong")}
     return selective.StudyData(
-        **by_tier, dev=study.dev[rows], eligible=study.eligible[rows], seed=study.seed, looks=study.looks
+        **by_tier,
+        dev=study.dev[rows],
+        eligible=study.eligible[rows],
+        seed=study.seed,
+        looks=study.looks,
+        clues=study.clues,
+        truth=None if study.truth is None else study.truth[rows],
     )
 
 

@@ -60,7 +60,7 @@ def clues_of(
     # A retired label is never right, so the corrector gives none, though earlier answers may teach it.
     question, offered = cohort.question, {label.name for label in cohort.question.labels}
     agrees = [
-        [one in offered and question.agrees(one, other, cohort.terms["distance"]) for other in names]
+        [one in offered and question.agrees(one, other, cohort.terms.get("distance")) for other in names]
         for one in names
     ]
     # With two labels, the confidence says all that the probabilities do.

@@ -352,6 +352,7 @@ def _rule(cohort: Cohort, study: selective.StudyData, plan: selective.Plan) -> P
     }
     if plan.correction:
         arrays["own_classes"] = study.classes[tier[pool], pool].astype(np.int32)
+        arrays["suggested"] = plan.correction.last_labels[: cohort.size].astype(np.int8)
         facts["corrector"] = corrector.described(plan.correction, pool, tier[pool])
     chances = np.concatenate([np.full(part.size, part.sampling.rate) for part in plan.parts])
     sample = Sample(

@@ -87,9 +87,9 @@ class PlannerRows:
         )
 
     def tested(self, *, calling: bool = True) -> selective.StudyData:
-        """The study of a `selective_risk` contract, with what a corrector needs where one may be tried."""
+        """The study of a contract that keeps labels, with what a corrector needs where one may be tried."""
         cohort = self.cohort
-        study = self.study(cohort.terms["distance"], calling=calling)
+        study = self.study(cohort.terms.get("distance"), calling=calling)
         if not may_correct(cohort):
             return study
         names = sorted(cohort.question.categories or ())

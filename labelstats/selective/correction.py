@@ -55,6 +55,15 @@ class Correction:
     def tiers(self) -> list[int]:
         return list(self.study.corrected)
 
+    @property
+    def last_labels(self) -> np.ndarray:
+        """Each item's corrected label from the last tier that answered it, and -1 where that tier is not corrected."""
+        study, labels = self.study, np.full(self.study.size, -1)
+        for tier in range(study.tiers):
+            answered = study.answered(tier)
+            labels[answered] = study.classes[tier, answered] if tier in study.corrected else -1
+        return labels
+
 
 def correct(study: StudyData) -> Correction:
     """Try a corrector for each tier that has answered the dev items. Without `clues`, the study stays as it is."""

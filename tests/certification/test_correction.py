@@ -134,6 +134,22 @@ def test_the_models_own_labels_are_tested_where_the_manager_asks(tmp_path):
     assert lab.status()["can_test_anew"]
 
 
+def test_a_judge_is_tested_on_its_own_verdicts_though_its_contract_does_not_say_so(leaning):
+    leaning.project.judges.create(scheme=leaning.scheme, labeller=leaning.project.labellers.get())
+    assert "corrected" not in leaning.until_look().terms
+
+
+def test_people_who_verify_see_the_corrected_label():
+    rows = one_answer(300)
+    for row in rows[:120]:  # a toss-up that leans to the label which the model never gives
+        row["guess"]["confidence"], row["truth"] = 0.7, ("neg", "pos", "pos")[int(row["id"][1:]) % 3]
+    lab = Lab.of(rows, sections=[Humans(audit_rate=0, calibration_rate=0.5)])
+    lab.contract(error=0.1)
+    assert lab.finish()["status"] == "met"
+    shown = [lab.scheme.question.read(*each.machine.values()) for each in lab.open("verify")]
+    assert shown.count("pos") > 0
+
+
 def test_a_look_at_the_models_own_labels_serves_a_contract_that_comes_to_ask_for_them(met):
     before = met.status()["certificate_id"]
     met.contract(error=0.3, own_labels=True)

@@ -8,6 +8,7 @@ from judging import labellers
 from labelstats import model_choice, selective
 from tests.cast import join
 from tests.certification.studies import OTHER, Lab, reviews
+from tests.certification.test_correction import one_answer
 from tests.fake_model import FakeModel, verdict
 from tests.judging.helpers import connect
 from tests.wording import internal_names
@@ -89,3 +90,11 @@ def test_every_labeller_is_tried_on_a_sample_only_and_no_look_is_spent():
     assert best["model_usd"] == pytest.approx(740 * 100 * 10 / 1e6)
     page = join(lab.project, "manager", "manager").browser().get(contract.get_absolute_url()).text
     assert ("people alone" in page, list(internal_names(page))) == (True, [])
+
+
+@pytest.mark.django_db
+def test_a_model_that_correction_rescues_is_forecast_with_it():
+    lab = Lab.of(one_answer(400))
+    lab.contract("model_choice", error=0.1)
+    assert "the least cost is expected from guess (corrected): " in lab.finish()["headline"]
+    assert Look.objects.get().plan["choices"][0]["accepted"] > 200  # only 170 of its own labels are right

@@ -1,5 +1,7 @@
 """Embeddings from a stand-in server: stored once, erased with their items, and read by correctors and classifiers."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,7 @@ from certification.options import Humans
 from judging import actions, connections, embeddings, labellers, predictions
 from judging.models import Embedding
 from judging.providers.base import CallError
-from judging.providers.embeddings import embed_here
+from judging.providers.embeddings import MOST_TOKENS, POOLING, embed_here
 from projects import jobs, panels
 from projects.errors import Conflict, Invalid
 from tests.certification.studies import Lab
@@ -94,3 +96,33 @@ def test_only_an_embedding_model_can_be_chosen_and_it_gives_no_labels(lab, serve
         version_of(lab.project, "decision", lab.embedder)
     with pytest.raises(CallError, match=r"tokenizer\.json|not installed"):
         embed_here(str(tmp_path), ["a text"])
+
+
+def tiny_encoder(folder, vectors):
+    """A model whose output for a token is that token's row of `vectors`. Token 0 pads."""
+    onnx, _, _ = map(pytest.importorskip, ("onnx", "onnxruntime", "tokenizers"))
+    make, kinds = onnx.helper, onnx.TensorProto
+    graph = make.make_graph(
+        [make.make_node("Gather", ["vectors", "input_ids"], ["tokens"])],
+        "tiny",
+        [make.make_tensor_value_info("input_ids", kinds.INT64, ["texts", "length"])],
+        [make.make_tensor_value_info("tokens", kinds.FLOAT, ["texts", "length", 2])],
+        [onnx.numpy_helper.from_array(np.float32(vectors), "vectors")],
+    )
+    model = make.make_model(graph, ir_version=8, opset_imports=[make.make_opsetid("", 13)])
+    onnx.save(model, folder / "model.onnx")
+    words = {"type": "WordLevel", "vocab": {"?": 0, "good": 1, "bad": 2}, "unk_token": "?"}
+    tokenizer = {"version": "1.0", "model": words, "pre_tokenizer": {"type": "Whitespace"}}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+
+
+@pytest.mark.parametrize(
+    ("first_token", "expected"),
+    [(False, [[0.25, 0.75], [1, 0], [0, 1]]), (True, [[1, 0], [1, 0], [0, 1]])],
+)
+def test_a_model_in_a_folder_pools_each_texts_own_tokens(tmp_path, first_token, expected):
+    tiny_encoder(tmp_path, [[9, 9], [1, 0], [0, 1]])
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / POOLING).write_text(json.dumps({"pooling_mode_cls_token": first_token}))
+    texts = ["good bad bad bad", "good", "bad " * MOST_TOKENS + "good"]
+    assert embed_here(str(tmp_path), texts * 7) == pytest.approx(np.array(expected * 7))
