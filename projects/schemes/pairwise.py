@@ -9,7 +9,8 @@ from itertools import combinations
 from statistics import median_low
 from typing import Any, Literal, Self
 
-from django.utils.translation import gettext, gettext_noop
+from django.utils.translation import gettext
+from django.utils.translation.trans_null import gettext_noop  # the usual one needs settings at import
 from pydantic import Field, model_validator
 
 from projects.errors import Invalid
