@@ -60,6 +60,7 @@ _ROUGH, _CLOSE = 0.62, np.array([0.7, 0.85, 1, 1.2, 1.45])
 """Ratios between the sample sizes that are tried."""
 _LABEL_COST = 0.1
 """People label rejected items anyway, so a sampled one costs only the wait for the certificate."""
+_FEW_ITEMS = 1500
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,18 @@ class Forecaster:
     @cached_property
     def reach(self) -> np.ndarray:
         return self.worlds.reach(self.allowance)
+
+    @cached_property
+    def counts_on_retry(self) -> bool:
+        """Whether to plan on a second look, which lets the first be smaller and bolder.
+
+        Not where a budget binds, nor with scope `dataset` alone, whose limit cannot fail. Few items leave too little
+        for a look at a quarter of the level, unless all of them are likely to pass.
+        """
+        items = self.worlds.items
+        if not self.allowance.of_accepted or (self.most_labels is not None and self.most_labels < items):
+            return False
+        return items >= _FEW_ITEMS or bool(np.median(self.reach) == items)
 
     def best(self, pinned: int | None = None) -> Design:
         """The best design, by a rough search for a sample size, then for a pool, then a close one for the size."""
@@ -154,11 +167,10 @@ class Forecaster:
     def _worth(self, sampling: Sampling, won: np.ndarray) -> np.ndarray:
         """The worth of each column of labels won: their mean, less the cost of the sample.
 
-        Where no budget binds, a failure leads to a second look, which does about as well on the items left.
+        A second look, where one is counted on, does about as well on the items left.
         """
-        can_retry = self.most_labels is None or self.most_labels >= self.worlds.items
         missed = self.reach @ (won == 0) / max(1, self.reach.sum())
-        second = can_retry * (1 - sampling.rate) * missed
+        second = self.counts_on_retry * (1 - sampling.rate) * missed
         return won.mean(axis=0) * (1 + second) - _LABEL_COST * sampling.size
 
 
