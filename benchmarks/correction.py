@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import click
@@ -30,7 +31,9 @@ CASES: dict[str, tuple[str, list[str], ErrorContract]] = {
     "arena-dataset": ("arena", ["gpt-4-turbo"], DATASET),
     "mmlu": ("mmlu", ["llama70b"], replace(DATASET, error=0.05)),
 }
+PARTS = [*CASES, "validity", "harm"]
 SIZE = 1000
+BEYOND_HELP = ((500, ErrorContract(0.15)), (SIZE, DATASET))
 
 
 def inverted_labels(wrong: np.ndarray, seed: int, *, texts: bool = False) -> Labelled:
@@ -80,14 +83,44 @@ HOSTILE: dict[str, Callable[[int], ReplayOutcome]] = {
 }
 
 
+def beyond_help(size: int, texts: str, seed: int) -> Labelled:
+    """A model whose confidence says all that can be known, and which is never more likely wrong than right."""
+    rng = np.random.default_rng([seed, 3])
+    said, wrong = rng.integers(2, size=size), rng.random(size) < 0.45 * np.linspace(0, 1, size) ** 1.5 + 0.02
+    cues = said if texts == "that repeat the model" else rng.integers(2, size=size)
+    words = [f"word{cue} w{rng.integers(30)} w{rng.integers(300)}" for cue in cues] if texts else []
+    return Labelled([], ["model"], said ^ wrong, said[None], falling(size)[None], words)
+
+
+def harm(runs: int) -> None:
+    """What trying a corrector costs where it cannot help. Both sides have the same tables and seeds."""
+    for (size, contract), texts in product(BEYOND_HELP, ("", "of noise", "that repeat the model")):
+        tables = [beyond_help(size, texts, seed) for seed in range(runs)]
+        own, tried = (
+            np.array(
+                [replay(each, contract, seed=seed, corrected=on).accepted for seed, each in enumerate(tables)]
+            )
+            for on in (False, True)
+        )
+        change = (tried - own) / own.mean()
+        print(
+            f"{size:,} items, scope {contract.scope}, texts {texts or 'absent'}: {own.mean():,.0f} accepted, and with "
+            f"correction on {change.mean():+.1%} ± {change.std(ddof=1) / runs**0.5:.1%}",
+            flush=True,
+        )
+
+
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice([*CASES, "validity"]))
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--runs", default=200, type=click.IntRange(2))
 @click.option("--shared", default=SHARED, type=Path, help="Holds data/labels.")
 @click.option("--own/--no-own", default=True, help="Also replay the model's own labels.")
 @click.option("--embeddings", help="A model on the Hub, or its folder, for the tables that have texts.")
 def main(parts: tuple[str, ...], runs: int, shared: Path, own: bool, embeddings: str | None) -> None:
-    for part in parts or [*CASES, "validity"]:
+    for part in parts or PARTS:
+        if part == "harm":
+            harm(runs)
+            continue
         if part == "validity":
             for name, study in HOSTILE.items():
                 _report(name, [study(seed) for seed in range(runs)])

@@ -1,6 +1,7 @@
 """Certifies a real model's labels of real reviews, with the raters' majority answering each request.
 
 The reviews arrive in three imports, and a tooltip is corrected while the first look is being labelled.
+With --lopsided, the question and the order of the labels are ones to which a small model always gives one answer.
 
 python -m benchmarks.real_model http://127.0.0.1:8080/v1 --model SmolLM2-360M-Instruct
 """
@@ -19,6 +20,12 @@ from tests.whole_path import Study
 
 CLASSES = {"1": "negative", "2": "negative", "4": "positive", "5": "positive"}
 PATIENCE = 4 * 3600
+PLAIN = """description: Is this review positive or negative?
+    labels:
+      - {name: positive, tooltip: The writer liked the resturant.}
+      - {name: negative, tooltip: The writer disliked the restaurant.}"""
+LOPSIDED = """description: Did the writer enjoy it?
+    labels: [negative, positive]"""
 CONFIG = Template("""
 annotation_task_name: Reviews
 data_files: [reviews.jsonl]
@@ -26,10 +33,7 @@ item_properties: {id_key: id, text_key: text}
 annotation_schemes:
   - annotation_type: radio
     name: sentiment
-    description: Is this review positive or negative?
-    labels:
-      - {name: positive, tooltip: The writer liked the resturant.}
-      - {name: negative, tooltip: The writer disliked the restaurant.}
+    $question
 assignment_strategy: engine
 labeling_engine:
   enabled: true
@@ -61,8 +65,9 @@ def reviews():
 )
 @click.option("--error", type=float, default=0.1, show_default=True, help="Choose it before the run.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A new folder in which to keep the site.")
-def main(address, model, items, error, keep):
-    rows, began = reviews()[-items:], time.monotonic()
+@click.option("--lopsided", is_flag=True, help="Take the file's first items, and edit no tooltip.")
+def main(address, model, items, error, keep, lopsided):
+    rows, began = reviews()[:items] if lopsided else reviews()[-items:], time.monotonic()
     truth = {row["id"]: row["label"] for row in rows}
     with TemporaryDirectory() as scratch, running((keep or Path(scratch)).resolve()) as site:
         files = [site.folder / name for name in ("reviews.jsonl", "second.jsonl", "third.jsonl")]
@@ -70,12 +75,18 @@ def main(address, model, items, error, keep):
             files, (rows[: items // 4], rows[items // 4 : items // 2], rows[items // 2 :]), strict=True
         ):
             file.write_text("\n".join(json.dumps({"id": row["id"], "text": row["text"]}) for row in some))
-        config = CONFIG.substitute(model=json.dumps(model), address=json.dumps(address), error=error)
+        config = CONFIG.substitute(
+            model=json.dumps(model),
+            address=json.dumps(address),
+            error=error,
+            question=LOPSIDED if lopsided else PLAIN,
+        )
         (site.folder / "config.yaml").write_text(config)
         site.serve("start", "config.yaml")
         study = Study(site, "reviews", "sentiment", truth)
         site.run("import", "reviews", files[1])
-        correct_a_tooltip_midway(site, study)
+        if not lopsided:
+            correct_a_tooltip_midway(site, study)
         study.label(["majority"], PATIENCE, pause=3)
         site.run("import", "reviews", files[2])
         contracts, bundle = study.label(["majority"], PATIENCE, pause=3), study.export()
@@ -112,6 +123,8 @@ def report(contracts, bundle, truth):
             )
     click.echo(f"Human labels: {len(bundle.answers)} {dict(bundle.purposes)}")
     click.echo(f"Machine labels accepted: {len(bundle.accepted)} of {len(truth)} items")
+    labelled = {row["id"] for row in bundle.labels if row["label"] is not None}
+    click.echo(f"Items with no label: {len(truth.keys() - labelled)}")
     if bundle.accepted:
         click.echo(f"Wrong among them: {len(bundle.wrong)} ({len(bundle.wrong) / len(bundle.accepted):.1%})")
     click.echo(f"True share of positive reviews: {list(truth.values()).count('positive') / len(truth):.3f}")

@@ -1,4 +1,4 @@
-"""What a valid method could accept on one small table, if it were tuned to that table. docs/frugality.md has the figures.
+"""What a valid method could accept on a small table if it were tuned to it. docs/frugality.md has the figures.
 
 python -m benchmarks.small_corpus [--runs 2000]
 

@@ -59,6 +59,11 @@ class Clues:
         return self.texts.scores(self._answered[some], self._answers[some], np.full(len(some), _NOISE))
 
     @cached_property
+    def telling_texts(self) -> TextVectors | None:
+        """The texts, weighted towards the terms that sway the model. People's few labels go further on those."""
+        return self.texts and self.texts.weighted(self._answered, self._answers)
+
+    @cached_property
     def texts_tell(self) -> bool:
         """Whether the texts foretell the model's answers. If so, enough labels may show that they foretell people's."""
         echo = self.echo[self._answered]

@@ -25,8 +25,9 @@ _TEXT_VARIANCE = 1.5
 _ROWS = 5000
 _CLEAR, _LARGE = 1.0, 0.15
 """The corrector wins by this many standard errors, or by any margin if it would save this share of the loss."""
-_SMALL = 0.05
-"""One that knows no more than the planner must save this share too, since a lucky win only disturbs the plan."""
+_MENDS = 1.5
+"""One that knows no more than the planner can gain only by changing labels. Those that it mends must outnumber those
+that it spoils by this many standard errors, since a lucky win only disturbs the plan."""
 
 
 @dataclass(frozen=True)
@@ -98,14 +99,12 @@ def _try(
     terms, people, places = _Terms.of(study, clues, tier), truth[taught], np.searchsorted(items, taught)
     plain = _chances(terms, items, taught, people)
     informed = terms.informed(study, clues, tier)
-    if clues.texts is not None:
+    if (texts := clues.telling_texts) is not None:
         before = _chances(informed, taught, taught, people, left_out=False)
         # One Newton step of a Gaussian process classifier, from the fit that knows no label's text.
         weight = ((1 - (before**2).sum(axis=1)) / (clues.labels - 1)).clip(0.3 / clues.labels)
         residuals = (np.eye(clues.labels)[people] - before) / weight[:, None]
-        informed = informed.plus(
-            clues.texts.scores(taught, residuals, 1 / (_TEXT_VARIANCE * weight)), 0.6, 0.4
-        )
+        informed = informed.plus(texts.scores(taught, residuals, 1 / (_TEXT_VARIANCE * weight)), 0.6, 0.4)
     risks = 1 - _chances(informed, items, taught, people) @ clues.agrees.T
     rows, own = np.arange(len(items)), study.classes[tier, items]
     labels = np.where(risks.min(axis=1) < risks[rows, own], risks.argmin(axis=1), own)
@@ -118,7 +117,8 @@ def _try(
     among = places if tier else rows
     share = 1 - _loss(risk, risk)[among].sum() / _loss(own_risk, risks[rows, own])[among].sum()
     knows_more = tier or clues.texts_tell or any(each is not None for each in clues.probabilities[:1])
-    wins = bool((gain > _CLEAR and (knows_more or share > _SMALL)) or (gain > 0 and share > _LARGE))
+    mends = own_wrong.sum() - wrong.sum() > _MENDS * np.sqrt((own_wrong != wrong).sum())
+    wins = bool((knows_more or mends) and gain > (0 if share > _LARGE else _CLEAR))
     return Comparison(tier, len(taught), int(own_wrong.sum()), int(wrong.sum()), gain, wins), labels, risk
 
 

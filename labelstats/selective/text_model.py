@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -36,6 +36,19 @@ class TextVectors:
         if embeddings is None:
             return cls(terms * np.float32(0.5**0.5), np.zeros((len(read), 0), np.float32))
         return cls(terms * np.float32(0.5), _centred(embeddings) * np.float32(0.5**0.5))
+
+    def weighted(self, texts: np.ndarray, targets: np.ndarray) -> "TextVectors":
+        """These vectors, with more weight on the terms that go with the `targets` of these `texts`.
+
+        The targets must have a mean of 0. A term's variance is multiplied by 1 plus its squared z-score, and then all
+        are scaled back to their former total.
+        """
+        terms = self.terms[texts]
+        squares = np.bincount(terms.indices, terms.data**2, terms.shape[1])
+        by_chance = squares * (targets**2).sum(axis=1).mean()
+        factors = 1 + ((terms.T @ targets) ** 2).sum(axis=1) / by_chance.clip(1e-12)
+        factors *= squares.sum() / max(squares @ factors, 1e-12)
+        return replace(self, terms=self.terms.multiply(np.sqrt(factors).astype(np.float32)).tocsr())
 
     def scores(self, taught: np.ndarray, targets: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Each text's prediction by kernel ridge regression on the `taught` ones, which have this much `noise`.

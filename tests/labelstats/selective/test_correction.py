@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
+from sklearn.feature_selection import chi2
 from sklearn.kernel_ridge import KernelRidge
 
-from benchmarks.correction import HOSTILE
+from benchmarks.correction import DATASET, HOSTILE, beyond_help
 from certification.replay import Labelled, play, replay
-from labelstats.selective import DevDraw, ErrorContract, PlanPart, TextVectors, least_bound
+from labelstats.selective import DevDraw, ErrorContract, Plan, PlanPart, TextVectors, least_bound
 from labelstats.selective.correction import correct
-from labelstats.selective.exact import Allowance, Chain, Counts, Sampling
+from labelstats.selective.exact import Allowance, Chain, Counts, Limit, Sampling
 
 
 def worded(size, seed=0):
@@ -42,6 +43,32 @@ def test_text_scores_are_scikit_learns_kernel_ridge_without_the_text_itself():
     )
 
 
+def test_terms_are_weighted_by_one_plus_their_chi_squared():
+    uses = np.random.default_rng(0).random((200, 3)) < 0.3
+    labels = stats.rankdata(uses[:, 0], "ordinal") > 100  # half, and all that use term 0
+    vectors = TextVectors(sparse.csr_matrix(np.float32(uses)), np.zeros((200, 0)))
+    weights = (
+        vectors.weighted(np.arange(200), np.eye(2)[labels * 1] - 0.5).terms.max(axis=0).toarray()[0] ** 2
+    )
+    expected = 1 + chi2(uses, labels)[0]
+    assert weights / weights.sum() == pytest.approx(expected / expected.sum(), rel=1e-4)
+    assert weights @ uses.sum(axis=0) == pytest.approx(uses.sum(), rel=1e-4)
+
+
+def test_twenty_labels_find_the_cut_of_a_model_that_gives_one_answer():
+    errors = []
+    for seed in range(10):
+        human = (rng := np.random.default_rng(seed)).integers(2, size=400)
+        table = Labelled([], ["model"], human, 0 * human[None], rng.normal(0.8 - 0.2 * human, 0.03)[None])
+        errors.append((correct(taught(table, 20)).study.classes[0] != human).mean())
+    assert np.mean(errors) < 0.06
+
+
+def test_a_corrector_with_nothing_to_add_seldom_wins_by_luck():
+    tables = (beyond_help(60, "", seed) for seed in range(60))
+    assert sum(bool(correct(taught(table, 60)).tiers) for table in tables) <= 3
+
+
 @pytest.mark.parametrize("text", ["", "同じ文です"])
 def test_texts_that_say_nothing_do_no_harm(text):
     table = replace(worded(200), texts=[text] * 200)
@@ -63,6 +90,14 @@ def test_a_later_tier_is_corrected_by_the_one_before():
     machine = np.array([human, np.random.default_rng(0).integers(2, size=300)])
     found = correct(taught(Labelled([], ["a", "b"], human, machine, np.ones((2, 300))), 60))
     assert 1 in found.tiers and (found.study.classes[1] == human).all()
+
+
+def test_scope_dataset_gets_a_test_that_cannot_fail():
+    for seed in range(6):
+        table = beyond_help(1000, "that repeat the model", seed)
+        played = play(table.study(seed, corrected=True), DATASET, table.wrong, table.human)
+        (plan,) = (step for step, _ in played if isinstance(step, Plan))
+        assert isinstance(plan.parts[0].test, Limit)
 
 
 def test_lessons_stay_within_a_budget_and_save_labels():
