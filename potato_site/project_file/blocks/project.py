@@ -67,7 +67,7 @@ class ProjectKeys(Block):
         if not self.slug:
             file.error("annotation_task_name", "It needs a letter or a digit, to make an address from.")
         if self.ui_language != "en":
-            file.warn("ui_language", "The pages are in English. Each item takes its own text direction.")
+            file.warn("ui_language", "Each person’s browser or own choice sets the language of their pages.")
         try:
             self.output(file)
         except ValueError as error:
