@@ -140,7 +140,7 @@ def tab_bar(context: template.Context) -> tabs.TabBar | None:
     request = context["request"]
     if context.get("no_tabs") or not context.get("actor") or getattr(request.user, "crowd_worker", False):
         return None
-    return tabs.tab_bar(context["actor"], request.path, context.get("under", ""))
+    return tabs.tab_bar(context["actor"], request.path, context.get("under") or "")
 
 
 @register.simple_tag

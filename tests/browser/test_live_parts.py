@@ -76,7 +76,15 @@ def test_a_followed_page_changes_around_what_the_person_is_doing(visit, monkeypa
         "1",
     ]
 
+    page.evaluate("Object.defineProperty(document, 'hidden', { value: true, configurable: true })")
+    page.wait_for_timeout(500)  # for a reading that is under way
+    readings = []
+    page.on("request", lambda request: readings.append(request))
+    page.wait_for_timeout(500)
+    assert not readings
+
     monkeypatch.setitem(followed, "status", 204)
+    page.evaluate("delete document.hidden; document.dispatchEvent(new Event('visibilitychange'))")
     expect(page.locator("#held-back")).to_be_visible()
     expect(page.get_by_text("Count 2")).to_be_visible()
 
