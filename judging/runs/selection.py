@@ -159,8 +159,9 @@ class CostEstimate:
         counts = ("items", "already_answered", "calls", "input_tokens", "output_tokens")
         costs = [part.cost_usd for part in parts]
         halved = [part.cost_usd if part.batch_cost_usd is None else part.batch_cost_usd for part in parts]
+        sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
         return cls(
-            **{name: sum(getattr(part, name) for part in parts) for name in counts},
+            **sums,
             cost_usd=None if None in costs else sum((cost or 0.0 for cost in costs), 0.0),
             left_usd=left_usd,
             batch_cost_usd=None if None in halved or halved == costs else sum(filter(None, halved), 0.0),

@@ -129,6 +129,7 @@ def _write_off(batch: ProviderBatch, cause: str) -> None:
         )
         for rows in (Spending.objects.filter(pk=total.pk), runs):
             rows.update(cost_usd=F("cost_usd") + usd)
+        resume_held(batch.project, ModelRun.Hold.BUDGET)
 
 
 def _as_asked(version: Version | None, asked: Asked) -> Version | None:
