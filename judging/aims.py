@@ -224,9 +224,7 @@ def _model_todo(guide: Guide, step: AimStep, text: str, ready: bool) -> Advice |
     url = guide.url("aim-step", "model")
     if failed := _failed_connection(guide.project):
         said = f"The test of {failed.model} failed. {failed.test_report}"
-        return Advice(
-            said, [Button("Correct the connection", url)], "Check its address, its name and its key."
-        )
+        return Advice(said, [Button("Correct the connection", url)])
     return Advice(text, [Button(step.title, url)])
 
 

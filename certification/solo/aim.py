@@ -36,7 +36,7 @@ class AloneForm(JudgeStartForm):
 
     def quote(self) -> Quote:
         size, first = self.project.size, Suggestions.of(self.project).minimum_blind_sample
-        least = first + fewest_labels(1 - self.value("target") / 100)
+        least = max(first, fewest_labels(1 - self.value("target") / 100))  # the first ones are its pilot
         note = (
             f"All are yours: at least {first:,} beside the model, and then a test that often takes a few hundred. "
             "How many depends on the model, which nobody knows yet. If it never agrees enough, you label every item."
