@@ -87,3 +87,19 @@ def test_a_suggestion_comes_only_with_the_reply_and_what_was_entered_outlives_a_
     shows(page, 2)
     expect(negative).to_be_checked()
     assert [value for *_, value in saved()] == ["pos", "neg"]
+
+
+def test_a_failing_server_loses_neither_answer(visit):
+    _, page = start_labelling(visit)
+    page.context.set_offline(True)
+    press(page, "1")
+    shows_ahead(page, 1)
+    press(page, "2")
+    page.get_by_role("button", name="Stop trying").click()
+    shows(page, 0)
+    expect(page.get_by_role("radio", name="Pos")).to_be_checked()
+    page.context.set_offline(False)
+    page.get_by_role("button", name="Save and next").click()
+    shows(page, 1)
+    expect(page.get_by_role("radio", name="Neg")).to_be_checked()
+    assert saved() == [("0", "sentiment", "pos")]
