@@ -53,6 +53,7 @@ def next_page(actor: Actor, state: MemberState, *, promises: bool = False) -> li
 
 def claim(actor: Actor, state: MemberState, *, promises: bool) -> list[Request]:
     """New requests for this person. With `promises`, it heeds the items that were sent ahead, as `ahead.py` says."""
+    raw_sql.keep_plans()  # PostgreSQL overrates the queue's statements
     while (page := _claim(actor, state, promises)) and _load_item(page):
         pass
     return page

@@ -22,6 +22,7 @@ FIRST_MEASURED = 16
 MANY_ROWS = 100
 STATISTICS_ARE_STALE = """SELECT 1 FROM pg_class WHERE oid = %s::regclass
     AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 4"""
+KEEP_PLANS = "SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)"
 
 Params = Sequence[Any] | Mapping[str, Any]
 Each = TypeVar("Each")
@@ -120,15 +121,25 @@ def _cursor(sql: str, often: bool) -> Any:
 
 def fetch(sql: str, params: Params = (), *, often: bool = False) -> list[tuple[Any, ...]]:
     with _cursor(sql, often) as cursor:
-        cursor.execute(intern(sql), params)  # psycopg knows a statement again by its identity
+        cursor.execute(intern(sql) if often else sql, params)  # psycopg knows it again by its identity
         return cursor.fetchall()
 
 
 def execute(sql: str, params: Params = (), *, often: bool = False) -> int:
     """Run a statement, and return how many rows it changed."""
     with _cursor(sql, often) as cursor:
-        cursor.execute(intern(sql), params)
+        cursor.execute(intern(sql) if often else sql, params)
         return cursor.rowcount
+
+
+def keep_plans() -> None:
+    """Until the transaction ends, have PostgreSQL neither plan a prepared statement again nor compile any.
+
+    It is not set for the connection, since the checks of foreign keys obey it too: deleting a row would scan each
+    table in which most rows point at one other row.
+    """
+    if connections[DEFAULT_DB_ALIAS].vendor == "postgresql":
+        fetch(KEEP_PLANS, often=True)
 
 
 def let_others_write() -> None:

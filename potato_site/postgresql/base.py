@@ -27,10 +27,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         # A pooler greets its clients with a process id that is not the server's.
         with self.wrap_database_errors:
             (serving,) = self.connection.execute("SELECT pg_backend_pid()").fetchone()
-            self.pooled = serving != self.connection.info.backend_pid
-            # It overrates the queue's statements, and would plan them, or even compile them, anew for each label.
-            if not self.pooled:
-                self.connection.execute("SET plan_cache_mode = force_generic_plan; SET jit = off")
+        self.pooled = serving != self.connection.info.backend_pid
         self.connection.prepare_threshold = None if self.pooled else 1
         self.cursors = {}
 
