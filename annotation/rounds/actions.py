@@ -13,6 +13,7 @@ from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from annotation import exclusion, gate, ledger, pilots, queue, round_tasks, routing, suggestions, turns
+from annotation.browsing import listings
 from annotation.browsing.models import ListingRow, Subset
 from annotation.browsing.search import COLUMNS, columns_of, on_answers, revealed_by
 from annotation.models import Answer, ExcludedAnswer, MemberState, NonAnswer, Purpose, Request
@@ -87,6 +88,7 @@ def start(actor: Actor, plan: RoundPlan, *, confirmed: bool = False) -> Round:
         RoundTask, ("item_id", "member_id", "round_id"), ((*each, round_.pk) for each in dealt)
     )
     _note_what_people_know(project, plan, dealt, earlier)
+    _note_what_size_tells(actor, plan, items)
     project.store(open_round=round_.pk)
     actor.log("round.started", f"Started round {number}, with {count(round_.size or 0, 'item')}.")
     return round_
@@ -188,6 +190,14 @@ def _note_what_people_know(
             gate.note_known(
                 Actor.of(member), set(some), "round", machine=not plan.label and revealed == COLUMNS
             )
+
+
+def _note_what_size_tells(actor: Actor, plan: RoundPlan, items: Sequence[int]) -> None:
+    """A round's size can tell its subset's. If that is withheld, its starter has as good as listed its items."""
+    if actor.member and plan.subset and listings.size_for(actor, plan.subset.listing) is None:
+        machine = revealed_by(actor.project, plan.subset.search) == COLUMNS
+        for some in raw_sql.batched(items):
+            gate.note_known(actor, set(some), "round", machine=machine)
 
 
 @transaction.atomic

@@ -161,6 +161,12 @@ def test_a_repeat_that_a_models_answer_prompted_is_no_evidence(project, manager,
     assert {each.value for each in Answer.objects.evidence()} == {"neg"}
 
 
+def test_a_round_whose_size_tells_a_hidden_value_exposes_its_starter(manager, annotator):
+    call(manager, "post", "subsets", {"name": "one", "where": ["text:is:text 3", "predictions:is:pos"]})
+    call(manager, "post", "rounds", {"people": ["annotator"], "subset": "one", "size": 1})
+    assert [(each.member, each.item.position) for each in Exposure.objects.all()] == [(manager.member, 3)]
+
+
 def test_a_pilot_can_count_after_all_and_be_left_out_again(manager, annotator, colleague):
     before = run_round(manager, annotator, colleague)["schemes"]
     call(manager, "patch", "rounds/1", {"pilot": False}, 409)
