@@ -5,9 +5,10 @@ for any client, so no count, budget, sample or exposure knows of it. Colleagues 
 there is other work of its kind, and take it when there is none.
 """
 
+from contextlib import suppress
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.http import Http404
 from django.utils import timezone
 
@@ -29,9 +30,13 @@ def add_to(actor: Actor, task: Task | None) -> None:
     Call it after the serving has committed. Two people who each held one pending item and waited for the other's
     would deadlock.
     """
-    if task:
-        decides_what_follows = task["qualifying"] or gate.gives_feedback(actor.project)
-        task["ahead"] = None if decides_what_follows else _promise(actor, task["request"])
+    if not task:
+        return
+    task["ahead"] = None
+    decides_what_follows = task["qualifying"] or gate.gives_feedback(actor.project)
+    if not decides_what_follows:
+        with suppress(OperationalError):  # the answer is saved, so a busy database must not fail the reply
+            task["ahead"] = _promise(actor, task["request"])
 
 
 @transaction.atomic

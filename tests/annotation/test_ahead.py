@@ -2,8 +2,10 @@
 
 from collections import Counter
 from random import Random
+from unittest.mock import Mock
 
 import pytest
+from django.db import OperationalError
 
 from annotation import ledger
 from annotation.accidents import withdrawals
@@ -75,6 +77,12 @@ def test_a_team_gets_what_was_promised_and_each_item_exactly_its_labels(order, e
         came.append(rng.choice(working).answer())
     assert Counter(Answer.objects.values_list("item", flat=True)) == dict.fromkeys(pks(project), each)
     assert all(came[:-6])  # the last few items go to whoever is free first
+
+
+def test_an_answer_is_reported_as_saved_though_the_item_ahead_cannot_be_found(monkeypatch):
+    page = opened(make_project(), "a")
+    monkeypatch.setattr("annotation.ahead._rehearse", Mock(side_effect=OperationalError("deadlock detected")))
+    assert page.answer() and page.ids == ("1", None) and Answer.objects.count() == 1
 
 
 def test_a_promise_leaves_the_order_alone_where_everyone_labels_everything():

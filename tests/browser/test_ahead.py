@@ -3,8 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from annotation.accidents import versions
+from annotation.codebook import schemes
 from annotation.models import Answer, Exposure
 from annotation.options import Assignment, PreAnnotation, Suggestions
+from projects.access import Actor
 from tests.browser.label_page import finished, press, saved, shows, start_labelling
 from tests.cast import join
 
@@ -103,3 +106,28 @@ def test_a_failing_server_loses_neither_answer(visit):
     shows(page, 1)
     expect(page.get_by_role("radio", name="Neg")).to_be_checked()
     assert saved() == [("0", "sentiment", "pos")]
+
+
+def test_an_answer_to_the_item_ahead_is_saved_neither_under_a_new_wording_nor_on_a_corrected_text(visit):
+    person, page = start_labelling(visit, items=3)
+    release, host = hold_answers(page), Actor.host(person.member.project)
+    negative = page.get_by_role("radio", name="Neg")
+    press(page, "1")
+    shows_ahead(page, 1)
+    press(page, "2")
+    schemes.change(host, host.project.schemes.get(), description="Is it polite?")
+    release()
+    expect(page.locator("#banner")).to_contain_text("have just been edited")
+    shows(page, 1)
+    expect(negative).to_be_checked()
+    assert len(saved()) == 1
+
+    press(page, "1")
+    shows_ahead(page, 2)
+    press(page, "2")
+    versions.correct(host, host.project.items.get(position=2), {"text": "Another text."})
+    release()
+    expect(page.locator("#banner")).to_contain_text("nothing was saved for it")
+    expect(page.locator("#item")).to_contain_text("Another text.")
+    expect(negative).not_to_be_checked()
+    assert [value for *_, value in saved()] == ["pos", "pos"]

@@ -1,9 +1,9 @@
 // A list of labels to tick, for the scheme types that show them all.
-import { direction, h, keyHint } from "./dom.js";
+import { direction, h, hashOf, keyHint } from "./dom.js";
 
 /** The same order for one person on every item, and another for the next person. */
 export function shuffled(labels, seed) {
-  const rank = (label) => [...`${seed}:${label.name}:${seed}`].reduce((hash, letter) => Math.imul(hash ^ (hash >>> 15) ^ letter.codePointAt(0), 0x9e3779b1), 1);
+  const rank = (label) => hashOf(`${seed}:${label.name}:${seed}`);
   return labels.toSorted((a, b) => rank(a) - rank(b));
 }
 

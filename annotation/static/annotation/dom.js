@@ -20,3 +20,5 @@ export function direction(text) {
   const rightToLeft = letters.filter((letter) => /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufeff]/.test(letter));
   return rightToLeft.length * 2 > letters.length ? "rtl" : "ltr";
 }
+
+export const hashOf = (text) => [...text].reduce((hash, letter) => Math.imul(hash ^ (hash >>> 15) ^ letter.codePointAt(0), 0x9e3779b1), 1);

@@ -1,6 +1,6 @@
 // What is on the annotator's screen: one task, its draft and its suggestions.
 import { gettext, grouped } from "../projects/language.js";
-import { button, byId, h } from "./dom.js";
+import { button, byId, h, hashOf } from "./dom.js";
 import { Form } from "./form.js";
 import { entryId } from "./outbox.js";
 import { differing, sameValue } from "./revisions.js";
@@ -14,6 +14,7 @@ export const isAnswered = (task) => Object.keys(task.values ?? {}).length > 0;
 /** The part of a task that the form is built from, which is all that is known of the item ahead. */
 const formOf = ({ item, swapped, schemes, codebook, earlier_values }) => JSON.stringify([item, swapped, schemes, codebook, earlier_values]);
 const draftAhead = ({ item, schemes }) => `draft:ahead:${JSON.stringify([item.id, schemes])}`;
+const textOf = ({ item }) => hashOf(JSON.stringify(item.fields)); // a corrected item keeps its id
 
 export class TaskScreen {
   task = null;
@@ -45,7 +46,8 @@ export class TaskScreen {
     this.form.mount(byId("item"), byId("questions"));
     this.form.fill({ values: task.earlier_values });
     this.form.fill(task);
-    const draft = this.shelf.get(this.draftName) ?? this.shelf.get(draftAhead(task));
+    const drafts = [this.draftName, draftAhead(task)].map((name) => this.shelf.get(name));
+    const draft = drafts.find((each) => each && (each.text === undefined || each.text === textOf(task)));
     this.showSuggestions();
     if (draft) this.form.fill(draft);
     Object.assign(this, { accepted: draft?.accepted ?? [], touched: Boolean(draft) });
@@ -132,7 +134,8 @@ export class TaskScreen {
     this.touched = true;
     const { accepted, base, stopwatch } = this;
     this.shelf.remove(draftAhead(this.task));
-    this.shelf.set(this.draftName, { ...this.form.entered(), accepted, base, seconds: stopwatch.seconds });
+    const ahead = this.task.request === null && { text: textOf(this.task) };
+    this.shelf.set(this.draftName, { ...this.form.entered(), accepted, base, seconds: stopwatch.seconds, ...ahead });
     this.markUnsaved();
   }
 

@@ -200,7 +200,7 @@ export class Session {
       if (next.awaiting_suggestions) this.awaitSuggestions(next);
       return early;
     }
-    if (this.screen.touched || !this.unread) tell("info", gettext("Your last answer is saved. The item that came after it is no longer yours to label."));
+    if (this.screen.touched || !this.unread) tell("info", gettext("The item that was on screen is no longer yours to label, so nothing was saved for it. Your earlier answers are saved."));
     this.show(next);
     await this.settle();
   }
