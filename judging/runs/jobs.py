@@ -51,7 +51,7 @@ def batch_offer(labeller: Labeller, scheme: Scheme, positions: ArrayLike | range
         return ""
     return (
         f"Asking {labeller.name} about {found.items:,} items costs about {dollars(found.cost_usd)}. "
-        f"In batches it costs about {dollars(found.batch_cost_usd)}, and can take a day or two."
+        f"In batches it costs about {dollars(found.batch_cost_usd)}, and can take {found.batch_time}."
     )
 
 

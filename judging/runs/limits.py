@@ -19,6 +19,10 @@ from projects.models import Job, Project
 # Failed items in a row at which a run pauses: from its start, and later, when similar items may be neighbours.
 FAILURES_AT_FIRST, FAILURES_LATER = 20, 100
 MAX_FAILURES_IN_A_ROW = 12  # of the server; then it may be down
+HELD_BACK = (
+    "What is left of the project's budget for models (`budgets.model_usd`) is held back for batches. "
+    "The run goes on when they end, or if you raise the budget."
+)
 
 
 class Halt(Exception):
@@ -54,7 +58,7 @@ class Budget:
         if cap is not None and self.model_run.batch:
             spent += spending.reserved_usd(project, run=self.model_run)
         self.own_limit = cap is not None and (left is None or cap - spent < left)
-        left = cap - spent if cap is not None and self.own_limit else left
+        left = max(cap - spent, 0.0) if cap is not None and self.own_limit else left
         self.left = None if left is None else left / max(workers, 1)
 
     def reserve(self, row: ItemRow, asker: Asker) -> bool:
@@ -84,10 +88,7 @@ class Budget:
         if self.own_limit:
             return "This run has reached its own limit on cost. Start it again to go on."
         if spending.reserved_usd(self.model_run.project):
-            return (
-                "What is left of the project's budget for models (`budgets.model_usd`) is held back for batches. "
-                "The run goes on when they end, or if you raise the budget."
-            )
+            return HELD_BACK
         return (
             "The project's budget for models (`budgets.model_usd`) is reached. Raise it, and the run goes on."
         )

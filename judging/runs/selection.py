@@ -1,5 +1,6 @@
 """The items that a run covers: handing the unanswered ones to its workers, and estimating their cost."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -25,6 +26,7 @@ from projects.schemes import Fields
 
 # From this many items on, a run is one that can wait: it follows `Runtime.use_batches`, and queues behind batches.
 LARGE_RUN = 1000
+FEW_ROUNDS = 3
 RANGE_WINDOW = 20_000
 LIST_WINDOW = 2000
 # The OFFSET makes PostgreSQL look each item up. Its statistics say that a new version has no predictions, so as a
@@ -150,9 +152,8 @@ class CostEstimate:
     left_usd: float | None = None  # of the project's budget, if it has one
     notes: tuple[str, ...] = ()
     batch_cost_usd: float | None = None  # through batch APIs; None where there is none, or no price
-    batches: Literal["", "offered", "chosen"] = (
-        ""  # for a large run that could use them: whether the project does
-    )
+    batches: Literal["", "offered", "chosen"] = ""  # whether a large run that could use them does
+    batch_rounds: int = 1  # how many the budget makes of them, one after another
 
     @classmethod
     def total(cls, parts: Sequence["CostEstimate"], left_usd: float | None) -> "CostEstimate":
@@ -165,8 +166,16 @@ class CostEstimate:
             cost_usd=None if None in costs else sum((cost or 0.0 for cost in costs), 0.0),
             left_usd=left_usd,
             batch_cost_usd=None if None in halved or halved == costs else sum(filter(None, halved), 0.0),
+            batch_rounds=max((part.batch_rounds for part in parts), default=1),
             notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         )
+
+    @property
+    def batch_time(self) -> str:
+        """How long the batches can take, in words."""
+        if self.batch_rounds <= FEW_ROUNDS:
+            return "a day or two"
+        return f"about {self.batch_rounds:,} rounds of up to a day each, or fewer with a higher budget"
 
     @property
     def over_budget(self) -> bool:
@@ -257,4 +266,16 @@ def _call_costs(selection: Selection, items: int, left: float | None) -> CostEst
             "If they do not, the run asks directly."
         )
     tokens = round(items * sent), round(items * received)
-    return CostEstimate(items, len(selection) - items, calls, *tokens, cost, left, tuple(notes), in_batches)
+    found = CostEstimate(items, len(selection) - items, calls, *tokens, cost, left, tuple(notes), in_batches)
+    if not (price and in_batches and left):
+        return found
+    longest = Usage(tokens[0], calls * asker.query({}).max_tokens)
+    return replace(found, batch_rounds=_rounds(in_batches, price.of(longest, batch=True), left, items))
+
+
+def _rounds(usd: float, held_back: float, left: float, items: int) -> int:
+    """Each round holds back all that is left, and spends the share `usd / held_back` of it, until the run stops."""
+    last = max(left - usd, held_back / items)
+    if held_back <= max(left, usd) or left <= last:
+        return 1
+    return math.ceil(math.log(last / left) / math.log1p(-usd / held_back))

@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from collections import Counter
 from datetime import timedelta
 from unittest import mock
@@ -12,11 +13,12 @@ from django.utils import timezone
 from annotation.accidents import erasure, withdrawals
 from annotation.codebook import labels
 from judging import actions, labellers, runs, spending
-from judging.models import ModelRun, ProviderBatch, SpareReply
+from judging.models import Labeller, ModelRun, ProviderBatch, SpareReply
 from judging.options import ModelBudget, Runtime
 from judging.providers import batches as apis
 from judging.runs import jobs as run_jobs
 from judging.runs.batches import sending, waves
+from judging.runs.selection import estimate
 from projects import jobs, lifecycle, redaction
 from projects.access import Actor
 from projects.jobs.running import claim, perform
@@ -89,8 +91,8 @@ def assert_nothing_left(model):
     assert all(each.deleted for each in model.batches.values() if each.path == ANTHROPIC)
 
 
-def age(**time):
-    ProviderBatch.objects.update(sent_at=timezone.now() - timedelta(**time))
+def age(**by):
+    ProviderBatch.objects.update(sent_at=timezone.now() - timedelta(**by))
 
 
 @both
@@ -408,12 +410,13 @@ def test_a_stored_batch_is_deleted_at_the_provider_whatever_comes_between(
 @pytest.mark.parametrize("answers", [True, False])
 def test_deleting_a_project_cancels_its_batches_and_waits_an_hour_at_most(model, provider, answers):
     deleting = lifecycle.delete(Actor.host(begin(model, provider).project), typed_slug="reviews")
+    Job.objects.filter(pk=deleting.pk).update(created_at=timezone.now() - timedelta(days=1))  # no worker ran
     take_turns()
     assert [each.status for each in model.waiting] == ["cancelling"]
     if answers:
         model.finish(0.5)
     else:
-        Job.objects.filter(pk=deleting.pk).update(created_at=timezone.now() - timedelta(minutes=61))
+        Job.objects.filter(pk=deleting.pk).update(state={"cancelling_since": time.time() - 3601})
     take_turns()
     assert not Project.objects.exists()
     if answers:
@@ -481,6 +484,52 @@ def test_only_large_runs_follow_the_setting_and_a_small_one_waits_only_for_items
     assert run(version, positions=range(20, 30)).answered == 10
     assert_paid_once(model, to_the_end(model, large))
     assert (turn(small).job.status, len(model.direct)) == ("done", 16)
+
+
+def test_long_prompts_that_all_fail_unbilled_are_not_sent_one_at_a_time(model, monkeypatch):
+    monkeypatch.setattr(waves, "GROWTH", 20)
+    monkeypatch.setattr(waves, "MOST_REQUESTS", 20)
+    model.answer = lambda _: Fail(400, "prompt is too long")
+    assert to_the_end(model, begin(model, "anthropic", items=60, rubric=LONG_RUBRIC)).hold == "failing"
+    assert [len(each.requests) for each in model.batches.values()] == [1, 1, 1, 20]
+
+
+def test_a_run_past_its_own_limit_pauses_though_its_next_item_needs_no_call(model, monkeypatch):
+    monkeypatch.setattr(waves, "TURN_SECONDS", 0.5)
+    project = make_project(items=[{"text": f"text {n}"} for n in range(5)])
+    started = begin(model, project=project)
+    withdrawals.withdraw(Actor.host(project), ["4"])
+    add_items(project, [{"text": "text 5"}])
+    ModelRun.objects.update(max_usd=1e-9, stop=6)
+    model.finish()
+    assert turn(started).hold == "budget"
+
+
+def test_a_run_that_paused_for_a_batchs_money_goes_on_if_that_batch_never_arrived(model):
+    model.fault = lambda _, path: path.endswith("batches") and Fail(502)
+    first = begin(model)
+    project, model.fault = first.project, lambda *_: None
+    actions.set_budget(Actor.host(project), spending.reserved_usd(project))
+    second = turn(runs.start(version_of(project, connection=first.version.connection, name="other")))
+    assert "held back for batches" in second.job.message
+    jobs.cancel(first.job)
+    age(minutes=11)
+    take_turns()
+    waves.keep_collecting(project)
+    assert turn(second).answered == 20
+
+
+def test_the_estimate_tells_how_many_rounds_a_tight_budget_makes(model):
+    project = make_project(items=80)
+    version = version_of(project, connection=connect(project, model, "openai", **PRICES), max_tokens=300)
+    run(version, positions=range(20))
+    found = estimate(version)
+    assert found.batch_time == "a day or two"
+    actions.set_budget(Actor.host(project), spending.spent_usd(project) + found.cost_usd)
+    found = estimate(labellers.current_version(Labeller.objects.get(), version.scheme))
+    ended = to_the_end(model, runs.start(version, batch=True))
+    assert (ended.answered, f"about {found.batch_rounds} rounds" in found.batch_time) == (60, True)
+    assert len(model.batches) == pytest.approx(found.batch_rounds, rel=0.5)
 
 
 def test_a_batch_holds_no_more_bytes_than_allowed(model, monkeypatch):

@@ -19,7 +19,7 @@ from judging.models import ModelRun, ProviderBatch, Version
 from judging.providers.base import CallError, Remedy
 from judging.runs.batches.results import Outcome, follow
 from judging.runs.batches.sending import MOST_REQUESTS, Sender
-from judging.runs.limits import Halt
+from judging.runs.limits import HELD_BACK, Halt, resume_held
 from judging.runs.selection import Selection, leans_on_cache
 from projects.jobs import Run, job
 from projects.models import Job, Project
@@ -32,6 +32,7 @@ FIRST_POLL, POLL_SECONDS = 5, 60
 TURN_SECONDS = 30
 WINDOW = timedelta(hours=24)
 CANCELLED_WITHIN = timedelta(hours=1)  # OpenAI says ten minutes
+MOST_ALONE = 3  # batches of one request that may fail to fill the cache, before the run tries more at once
 MOST_DEARER, MOST_UNFIT, MOST_UNSENT = 2, 3, 3  # batches, before the run gives them up
 DIRECTLY = "Resume the run to ask directly, at the full price."
 AT_BUDGET = (
@@ -164,14 +165,11 @@ class Waves:
         proven = _requests(self._billed().filter(saved_usd__gte=0))
         if not self.cached:
             most = MOST_OPEN if proven else TRIAL
-        elif not self._billed().exists():
-            most = (
-                1  # as Anthropic advises: requests that are answered side by side would each write the cache
-            )
+        elif self._billed().exists() or self.batches.filter(outcome=Outcome.DONE).count() >= MOST_ALONE:
+            # A miss costs far more than a hit saves, so the stakes rise in steps.
+            most = GROWTH * max(proven, 1)
         else:
-            most = GROWTH * max(
-                proven, 1
-            )  # a miss costs far more than a hit saves, so the stakes rise in steps
+            most = 1  # as Anthropic advises, since requests that run side by side would each write the cache
         most = min(most, self._most_open())
         size = min(MOST_REQUESTS, most)
         return size if waiting + size <= most else 0
@@ -240,6 +238,10 @@ def collect(run: Run) -> None:
 def keep_collecting(project: Project, **_: Any) -> None:
     if _unfollowed(project).exists() and not project.jobs.filter(kind=collect.name, ended_at=None).exists():
         collect.ensure_queued(project)
+    # A batch may have ended with no bill, or just as another run paused for its money.
+    waiting = project.jobs.filter(status=Job.Status.PAUSED, message__endswith=HELD_BACK)
+    if waiting.exists() and not open_batches(project.provider_batches.all()).exists():
+        resume_held(project, ModelRun.Hold.BUDGET)
 
 
 def after_run(run: ModelRun, **_: Any) -> None:
@@ -249,7 +251,10 @@ def after_run(run: ModelRun, **_: Any) -> None:
 
 def before_deletion(run: Run, **_: Any) -> None:
     """Cancel the project's batches and have them deleted, while its connections and their keys are still there."""
+    # From the first try, since no worker may have been running when the project was deleted.
+    if time.time() - run.state.setdefault("cancelling_since", time.time()) > CANCELLED_WITHIN.total_seconds():
+        return
     batches = run.project.provider_batches.filter(cleared=False)
     _follow_all(run, batches)
-    if batches.exists() and timezone.now() - run.job.created_at < CANCELLED_WITHIN:
+    if batches.exists():
         run.later(POLL_SECONDS, "Waiting for the provider to cancel and delete the project's batches.")
