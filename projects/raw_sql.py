@@ -22,7 +22,9 @@ FIRST_MEASURED = 16
 MANY_ROWS = 100
 STATISTICS_ARE_STALE = """SELECT 1 FROM pg_class WHERE oid = %s::regclass
     AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 4"""
-KEEP_PLANS = "SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)"
+KEEP_PLANS = (
+    "SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)"
+)
 
 Params = Sequence[Any] | Mapping[str, Any]
 Each = TypeVar("Each")

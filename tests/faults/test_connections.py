@@ -31,6 +31,10 @@ with transaction.atomic(), transaction.atomic():  # as in finding the item ahead
     transaction.set_rollback(True)
 assert not User.objects.get().first_name
 print(names, raw_sql.fetch("SELECT COUNT(*) FROM pg_prepared_statements"))
+with transaction.atomic():
+    raw_sql.keep_plans()
+    assert raw_sql.fetch("SHOW plan_cache_mode") == [("force_generic_plan",)]
+assert raw_sql.fetch("SHOW plan_cache_mode") == [("auto",)]  # or the checks of foreign keys would scan
 """
 CONNECT = """
 from kombu.exceptions import OperationalError
