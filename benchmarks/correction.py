@@ -17,7 +17,7 @@ from benchmarks.frugality import summary
 from benchmarks.frugality_cases import SHARED
 from benchmarks.frugality_studies import TARGET, evenly_wrong, falling, graded, table_of
 from certification.replay import Labelled, ReplayOutcome, play, replay, score
-from labelstats.selective import ErrorContract
+from labelstats.selective import ErrorContract, Plan, Verdict
 from potato_site.commands.replay import read_labelled, with_embeddings
 
 DATASET = ErrorContract(0.1, scope="dataset")
@@ -31,7 +31,7 @@ CASES: dict[str, tuple[str, list[str], ErrorContract]] = {
     "arena-dataset": ("arena", ["gpt-4-turbo"], DATASET),
     "mmlu": ("mmlu", ["llama70b"], replace(DATASET, error=0.05)),
 }
-PARTS = [*CASES, "validity", "harm"]
+PARTS = [*CASES, "spending", "validity", "harm", "harm-arena"]
 SIZE = 1000
 BEYOND_HELP = ((500, ErrorContract(0.15)), (SIZE, DATASET))
 
@@ -92,22 +92,39 @@ def beyond_help(size: int, texts: str, seed: int) -> Labelled:
     return Labelled([], ["model"], said ^ wrong, said[None], falling(size)[None], words)
 
 
-def harm(runs: int) -> None:
-    """What trying a corrector costs where it cannot help. Both sides have the same tables and seeds."""
-    for (size, contract), texts in product(BEYOND_HELP, ("", "of noise", "that repeat the model")):
-        tables = [beyond_help(size, texts, seed) for seed in range(runs)]
-        own, tried = (
-            np.array(
-                [replay(each, contract, seed=seed, corrected=on).accepted for seed, each in enumerate(tables)]
-            )
-            for on in (False, True)
+def harm(name: str, tables: list[Labelled], contract: ErrorContract) -> None:
+    """What trying a corrector costs. Both sides have the same tables and seeds, so the error is that of pairs."""
+    own, tried = (
+        np.array(
+            [replay(each, contract, seed=seed, corrected=on).accepted for seed, each in enumerate(tables)]
         )
-        change = (tried - own) / own.mean()
-        print(
-            f"{size:,} items, scope {contract.scope}, texts {texts or 'absent'}: {own.mean():,.0f} accepted, and with "
-            f"correction on {change.mean():+.1%} ± {change.std(ddof=1) / runs**0.5:.1%}",
-            flush=True,
-        )
+        for on in (False, True)
+    )
+    change = (tried - own) / own.mean()
+    print(
+        f"{name}: {own.mean():,.0f} accepted, and with correction on {change.mean():+.1%} ± "
+        f"{change.std(ddof=1) / len(tables) ** 0.5:.1%}; {np.mean(change != 0):.1%} of runs differ",
+        flush=True,
+    )
+
+
+def spending(table: Labelled, seed: int) -> list[int]:
+    """A run's human labels with scope `dataset`, had its last order been cut in the best place in hindsight.
+
+    The counts are with no label paid for, with the dev labels, with the sample too, and then as the test cut it.
+    """
+    (plan, study), (verdict, _) = deque(
+        play(table.study(seed, corrected=True), DATASET, table.wrong, table.human), maxlen=2
+    )
+    assert isinstance(plan, Plan) and isinstance(verdict, Verdict)
+    tested = plan.correction.study if plan.correction else study
+    order, size = np.argsort(-tested.confidence[0], kind="stable"), len(table.human)
+    wrong, before = tested.classes[0] != table.human, np.setdiff1d(np.flatnonzero(study.dev), plan.sample)
+    kept = (
+        (wrong[order[~np.isin(order, paid)]].cumsum() <= DATASET.error * size).sum()
+        for paid in ([], before, np.flatnonzero(study.dev))
+    )
+    return [size - int(count) for count in (*kept, len(verdict.accepted))]
 
 
 @click.command(help=__doc__)
@@ -117,22 +134,34 @@ def harm(runs: int) -> None:
 @click.option("--own/--no-own", default=True, help="Also replay the model's own labels.")
 @click.option("--embeddings", help="A model on the Hub, or its folder, for the tables that have texts.")
 def main(parts: tuple[str, ...], runs: int, shared: Path, own: bool, embeddings: str | None) -> None:
+    def read(name: str, models: list[str]) -> Labelled:
+        table = read_labelled(shared / "data" / "labels" / f"{name}.csv", models)
+        return with_embeddings(table, embeddings if table.texts else None)
+
     for part in parts or PARTS:
         if part == "harm":
-            harm(runs)
-            continue
-        if part == "validity":
+            for (size, contract), texts in product(BEYOND_HELP, ("", "of noise", "that repeat the model")):
+                tables = [beyond_help(size, texts, seed) for seed in range(runs)]
+                harm(f"{size:,} items, scope {contract.scope}, texts {texts or 'absent'}", tables, contract)
+        elif part == "harm-arena":
+            name, models, contract = CASES["arena"]
+            harm(name, [read(name, models)] * runs, contract)
+        elif part == "spending":
+            table = read("stance", [])
+            counts = np.diff([spending(table, seed) for seed in range(runs)], prepend=0)
+            for name, each in zip(("unsure items", "dev labels", "sample", "bound"), counts.T, strict=True):
+                print(f"stance, {name}: {each.mean():,.0f} ± {each.std(ddof=1) / runs**0.5:.0f}", flush=True)
+        elif part == "validity":
             for name, study in HOSTILE.items():
                 _report(name, [study(seed) for seed in range(runs)])
-            continue
-        name, models, contract = CASES[part]
-        table = read_labelled(shared / "data" / "labels" / f"{name}.csv", models)
-        table = with_embeddings(table, embeddings if table.texts else None)
-        for corrected in (True, False)[: 1 + own]:
-            done = [replay(table, contract, seed=seed, corrected=corrected) for seed in range(runs)]
-            _report(
-                f"{part}, of {len(table.human):,}, {'correction on' if corrected else 'own labels'}", done
-            )
+        else:
+            name, models, contract = CASES[part]
+            table = read(name, models)
+            for corrected in (True, False)[: 1 + own]:
+                done = [replay(table, contract, seed=seed, corrected=corrected) for seed in range(runs)]
+                _report(
+                    f"{part}, of {len(table.human):,}, {'correction on' if corrected else 'own labels'}", done
+                )
 
 
 def _report(name: str, runs: list[ReplayOutcome]) -> None:

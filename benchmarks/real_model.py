@@ -40,7 +40,7 @@ labeling_engine:
   sources:
     - id: llm
       kind: llm
-      endpoint_type: vllm
+      endpoint_type: $server
       model: $model
       base_url: $address
       confidence: {method: logprob}
@@ -65,30 +65,38 @@ def reviews():
 )
 @click.option("--error", type=float, default=0.1, show_default=True, help="Choose it before the run.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A new folder in which to keep the site.")
+@click.option("--server", default="vllm", show_default=True, help="Its endpoint_type, such as ollama.")
+@click.option("--one-import", is_flag=True, help="Start with all the reviews.")
 @click.option("--lopsided", is_flag=True, help="Take the file's first items, and edit no tooltip.")
-def main(address, model, items, error, keep, lopsided):
+def main(address, model, items, error, keep, lopsided, server, one_import):
     rows, began = reviews()[:items] if lopsided else reviews()[-items:], time.monotonic()
     truth = {row["id"]: row["label"] for row in rows}
     with TemporaryDirectory() as scratch, running((keep or Path(scratch)).resolve()) as site:
-        files = [site.folder / name for name in ("reviews.jsonl", "second.jsonl", "third.jsonl")]
-        for file, some in zip(
-            files, (rows[: items // 4], rows[items // 4 : items // 2], rows[items // 2 :]), strict=True
-        ):
+        parts = (
+            [rows] if one_import else [rows[: items // 4], rows[items // 4 : items // 2], rows[items // 2 :]]
+        )
+        files = [
+            site.folder / name for name in ("reviews.jsonl", "second.jsonl", "third.jsonl")[: len(parts)]
+        ]
+        for file, some in zip(files, parts, strict=True):
             file.write_text("\n".join(json.dumps({"id": row["id"], "text": row["text"]}) for row in some))
         config = CONFIG.substitute(
             model=json.dumps(model),
             address=json.dumps(address),
+            server=server,
             error=error,
             question=LOPSIDED if lopsided else PLAIN,
         )
         (site.folder / "config.yaml").write_text(config)
         site.serve("start", "config.yaml")
         study = Study(site, "reviews", "sentiment", truth)
-        site.run("import", "reviews", files[1])
+        if not one_import:
+            site.run("import", "reviews", files[1])
         if not lopsided:
             correct_a_tooltip_midway(site, study)
-        study.label(["majority"], PATIENCE, pause=3)
-        site.run("import", "reviews", files[2])
+        if not one_import:
+            study.label(["majority"], PATIENCE, pause=3)
+            site.run("import", "reviews", files[2])
         contracts, bundle = study.label(["majority"], PATIENCE, pause=3), study.export()
         with site.api("reviews", site.key("manager", "reviews", "manager")) as manager:
             cited = manager.get("certificate").raise_for_status().json()["certificate_id"]
