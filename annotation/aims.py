@@ -112,7 +112,13 @@ class TeamForm(QuotedForm):
     button = "Start, and get the link"
 
     sharing = forms.ChoiceField(label="People for each item")
-    people = forms.IntegerField(label="People to invite", min_value=1, max_value=1000, initial=5)
+    people = forms.IntegerField(
+        label="People to invite",
+        min_value=1,
+        max_value=1000,
+        initial=5,
+        help_text="Not counting you. The link lets this many join.",
+    )
 
     def prepare(self) -> None:
         super().prepare()
@@ -232,4 +238,5 @@ TEAM = ProjectAim(
     ],
     result=_team_result,
     evident=lambda project: True,
+    people_label_all=True,
 )

@@ -83,7 +83,5 @@ def why_no_work(actor: Actor) -> str:
     if reason := next(filter(None, (each(actor) for each in NO_WORK_REASONS)), ""):
         return reason
     if options.order == "engine":
-        return gettext(
-            "This project hands out only the items that its contracts ask for, and none waits for you."
-        )
+        return gettext("People label only samples of this project’s items, and none waits for you now.")
     return gettext("No item is left that needs a label from you.")

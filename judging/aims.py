@@ -14,7 +14,7 @@ from judging.models import Connection, Labeller, Version
 from judging.providers import PROVIDERS
 from judging.runs.selection import CostEstimate, estimate, estimate_anew
 from judging.templatetags.judges import dollars
-from projects.aims.forms import QuotedForm, StepForm
+from projects.aims.forms import QuotedForm, StepForm, Ways
 from projects.aims.guide import Advice, AimStep, Button, Guide
 from projects.models import Project, Scheme
 from projects.options import Layout
@@ -115,6 +115,39 @@ class KnownModelForm(StepForm):
         _add_labeller(self, connection.name, "llm", connection=connection)
 
 
+def _used_elsewhere(project: Project) -> list[Connection]:
+    """Other projects' language models that passed their test, the newest first, and each server's model once."""
+    passed = Connection.objects.filter(test_passed=True, project__archived=False).select_related("project")
+    found: dict[tuple[str, ...], Connection] = {}
+    for each in [*working_connections(project), *passed.order_by("-id")]:
+        found.setdefault((each.provider, each.base_url, each.model, each.sealed_key), each)
+    return [
+        each for each in found.values() if each.project_id not in (None, project.pk) and each.protocol.chats
+    ]
+
+
+class ReuseForm(StepForm):
+    title = "A model from another project"
+    about = "This project gets its own copy of the connection, with its key. No item is sent until you start."
+
+    connection = forms.ChoiceField(label="Model")
+
+    def prepare(self) -> None:
+        self.found = {str(each.pk): each for each in _used_elsewhere(self.project)}
+        self.offer("connection", [(pk, f"{each}, from {each.project}") for pk, each in self.found.items()])
+
+    def save(self) -> None:
+        connection = connections.copy_to(self.project, self.found[self.cleaned_data["connection"]])
+        _take_up(self, connection)
+
+
+def _take_up(form: StepForm, connection: Connection) -> None:
+    """Log a saved connection, and give it a labeller if the aim needs one."""
+    form.actor.log("connection.saved", f"Saved the connection “{connection.name}”.")
+    if LABELLER in form.guide.aim.steps and not connection.labellers.exists():
+        _add_labeller(form, connection.name, "llm", connection=connection)
+
+
 class ConnectForm(StepForm):
     title = "Connect a model"
     about = "Name a language model that this server can call. No item is sent to it until you start."
@@ -160,27 +193,16 @@ class ConnectForm(StepForm):
         if self.mending:
             self.initial = {name: getattr(self.mending, name, None) for name in self.fields} | {"test": True}
 
-    def connect(self) -> Connection:
+    def save(self) -> None:
         given = dict(self.cleaned_data)
         test, key = given.pop("test"), given.pop("api_key") or None
         taken = connections.usable_by(self.project).values_list("name", flat=True)
         name = self.mending.name if self.mending else free_name(given["model"][:90], taken)
         untested = {"tested_at": None, "test_report": ""}
         connection = connections.save_connection(self.project, name, api_key=key, **given, **untested)
-        self.actor.log("connection.saved", f"Saved the connection “{name}”.")
         if test:
             probing.start(self.project, connection)
-        return connection
-
-    def save(self) -> None:
-        self.connect()
-
-
-class ConnectLabellerForm(ConnectForm):
-    def save(self) -> None:
-        connection = self.connect()
-        if not connection.labellers.exists():
-            _add_labeller(self, connection.name, "llm", connection=connection)
+        _take_up(self, connection)
 
 
 def _failed_connection(project: Project) -> Connection | None:
@@ -193,19 +215,27 @@ def _may_connect(guide: Guide) -> bool:
     return bool(user and user.is_superuser)
 
 
-def _labeller_forms(guide: Guide) -> dict[str, type[StepForm]]:
-    columns = _answer_columns(guide)
-    ways: dict[str, type[StepForm]] = {"known": KnownModelForm} if working_connections(guide.project) else {}
-    if _may_connect(guide):
-        ways = {"new": ConnectLabellerForm} | ways if _failed_connection(guide.project) else ways
-        ways["new"] = ConnectLabellerForm
-    if columns and _is_a_models(columns[0]) and not _failed_connection(guide.project):
-        return {"file": PredictionsForm, **ways}
-    return ways | ({"file": PredictionsForm} if columns else {})
+def _labeller_forms(guide: Guide) -> Ways:
+    """The likeliest way comes first: correcting a failed connection, or a column that is named like a model's."""
+    columns, connecting = _answer_columns(guide), _connection_forms(guide)
+    known: Ways = {"known": KnownModelForm} if working_connections(guide.project) else {}
+    file: Ways = {"file": PredictionsForm} if columns else {}
+    if _failed_connection(guide.project):
+        return connecting | known | file
+    return file | known | connecting if columns and _is_a_models(columns[0]) else known | connecting | file
 
 
-def _connection_forms(guide: Guide) -> dict[str, type[StepForm]]:
-    return {"new": ConnectForm} if _may_connect(guide) else {}
+def _connection_forms(guide: Guide) -> Ways:
+    if not _may_connect(guide):
+        return {}
+    new: Ways = {"new": ConnectForm}
+    reuse: Ways = {"reuse": ReuseForm} if _used_elsewhere(guide.project) else {}
+    return new | reuse if _failed_connection(guide.project) else reuse | new
+
+
+def _test_outcome(guide: Guide) -> str:
+    newest = guide.project.connections.order_by("-id").first()
+    return f"The connection to {newest.name} passed its test." if newest and newest.test_passed else ""
 
 
 def _model_todo(guide: Guide, step: AimStep, text: str, ready: bool) -> Advice | None:
@@ -238,8 +268,24 @@ def _connection_todo(guide: Guide) -> Advice | None:
     return _model_todo(guide, CONNECTION, text, bool(working_connections(guide.project)))
 
 
-LABELLER = AimStep("model", "Choose the model", _labeller_todo, True, _labeller_forms, repeatable=True)
-CONNECTION = AimStep("model", "Connect a model", _connection_todo, True, _connection_forms, repeatable=True)
+LABELLER = AimStep(
+    "model",
+    "Choose the model",
+    _labeller_todo,
+    setup=True,
+    forms=_labeller_forms,
+    repeatable=True,
+    outcome=_test_outcome,
+)
+CONNECTION = AimStep(
+    "model",
+    "Connect a model",
+    _connection_todo,
+    setup=True,
+    forms=_connection_forms,
+    repeatable=True,
+    outcome=_test_outcome,
+)
 
 
 def in_dollars(cost: CostEstimate, work: str) -> tuple[str, str]:
@@ -248,7 +294,7 @@ def in_dollars(cost: CostEstimate, work: str) -> tuple[str, str]:
         return "$0", "The model’s answers are there already, so it is not called."
     calls = f"About {count(cost.calls, 'call')} {work}."
     if cost.cost_usd is None:
-        tokens = f"That is about {cost.input_tokens:,} tokens sent and {cost.output_tokens:,} received."
+        tokens = f"They send some {cost.input_tokens:,} tokens (pieces of words) and get {cost.output_tokens:,} back."
         return (
             "Not known",
             f"{calls} {tokens} No price is known for this model. You can set one on its connection.",

@@ -26,6 +26,7 @@ from projects import jobs
 from projects.errors import Conflict, Invalid
 from projects.jobs import Run
 from projects.models import Job, Project
+from projects.words import free_name
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -133,6 +134,15 @@ def store(connection: Connection, api_key: str | None, *, keep_omit: bool = Fals
     held = Job.objects.filter(model_run__version__connection=connection, model_run__hold__in=FIXABLE_HOLDS)
     for job in held.filter(status=Job.Status.PAUSED):
         jobs.hurry(job)
+
+
+def copy_to(project: Project, connection: Connection) -> Connection:
+    """Give the project its own copy of another project's connection, with its key and what its test found."""
+    copy = Connection.objects.get(pk=connection.pk)
+    copy.pk, copy.project = None, project
+    copy.name = free_name(connection.name[:110], usable_by(project).values_list("name", flat=True))
+    copy.save(force_insert=True)
+    return copy
 
 
 def _server(connection: Connection) -> tuple[str, str]:

@@ -51,6 +51,7 @@ class ExportForm(forms.Form):
         spans = any(each.question.marks_text for each in actor.schemes)
         formats = [(name, kind.title) for name, kind in FORMATS.items() if spans or name != "conll"]
         self.fields["format"].choices = formats  # type: ignore[attr-defined]
+        self.fields["format"].initial = "jsonl" if spans else "csv"
         own = [
             (name, table.title)
             for name, table in OWN_TABLES.items()

@@ -1,7 +1,7 @@
 """The import pages: upload a file, preview it, say what its columns mean, and follow the job."""
 
 import json
-from collections.abc import Sequence
+import re
 from typing import Any
 
 from django import forms
@@ -17,7 +17,6 @@ from projects import storage
 from projects.access import Actor
 from projects.errors import Invalid
 from projects.importing import ImportReport
-from projects.models import Scheme
 from projects.options import Layout
 from projects.pages import project_page
 from projects.tables import EXTENSIONS, Dialect, Preview, fold, limits
@@ -114,10 +113,9 @@ class ColumnsForm(forms.Form):
         "The labels can then be used to measure a model.",
     )
 
-    def __init__(
-        self, data: Any, table: Preview, origin: str, layout: Layout, schemes: Sequence[Scheme]
-    ) -> None:
+    def __init__(self, data: Any, table: Preview, origin: str, layout: Layout, actor: Actor) -> None:
         super().__init__(data, label_suffix="")
+        schemes = actor.schemes
         self.columns = {str(number): name for number, name in enumerate(table.columns)}
         self.schemes = {str(scheme.pk): scheme.name for scheme in schemes}
         numbered = list(self.columns.items())
@@ -125,9 +123,12 @@ class ColumnsForm(forms.Form):
         self.fields["id_column"].choices = [(MAKE_IDS, "No column: make ids from the rows"), *numbered]  # type: ignore[attr-defined]
         self.fields["annotator_column"].choices = [("", "No column"), *numbered]  # type: ignore[attr-defined]
         numbers = {name: number for number, name in numbered}
+        text = _find(table, layout.displayed[0].key, TRACE) or _longest(table)
+        # Later files follow the first, or else its rows would come in again under other ids.
+        named = "" if actor.project.size else _id_named_after(table, text)
         self.initial = {
-            "text_column": numbers.get(_find(table, layout.displayed[0].key, TRACE) or _longest(table)),
-            "id_column": numbers.get(_find(table, layout.id_key, *ID_NAMES), MAKE_IDS),
+            "text_column": numbers.get(text),
+            "id_column": numbers.get(_find(table, layout.id_key, *ID_NAMES) or named, MAKE_IDS),
             "create_schemes": not schemes,
         }
         del self.fields["create_schemes" if origin == "table" else "annotator_column"]
@@ -174,6 +175,14 @@ def _find(table: Preview, *names: str) -> str:
     return next((column for name in names for column in table.columns if fold(column) == fold(name)), "")
 
 
+def _id_named_after(table: Preview, text: str) -> str:
+    """A column such as “Review ID” beside “Review”, if it tells the rows apart. A “User ID” is no item's id."""
+    noun = re.split(r"[\W_]", text)[0]
+    column = _find(table, *(f"{noun}{gap}id" for gap in (" ", "_", "-", "")))
+    ids = {str(row.values.get(column) or "") for row in table.rows} - {""}
+    return column if len(ids) == len(table.rows) else ""
+
+
 def _longest(table: Preview) -> str:
     return max(
         table.columns,
@@ -218,7 +227,7 @@ def preview(request: HttpRequest, actor: Actor, token: str) -> HttpResponse:
     if (shown := found.preview) is None:
         return render(request, "annotation/importing/preview.html", context | {"error": found.error})
     reading.show(shown, found.origin)
-    form = ColumnsForm(request.POST or None, shown, found.origin, layout, actor.schemes)
+    form = ColumnsForm(request.POST or None, shown, found.origin, layout, actor)
     if form.is_valid():
         as_previewed = choices.model_copy(update={"dialect": shown.dialect, "origin": found.origin})
         job = start(actor, [form.complete(as_previewed)], upload=token)

@@ -24,6 +24,10 @@ from projects.words import count
 
 USUAL_LABELS = 400
 LABELS_AT_BEST = 5  # divided by the error allowed: a pilot and a test in which the model is never wrong
+READING_AN_ESTIMATE = (
+    "An interval is the range in which the true figure probably lies. Blind items are those that people labelled "
+    "without seeing the model’s answer."
+)
 Finder = Callable[[Project], Contract | None]
 
 
@@ -56,7 +60,8 @@ class ContractStartForm(LabellerStartForm):
     def make_contract(self, kind: str, options: Mapping[str, Any]) -> None:
         if self.cleaned_data.get("batches"):
             actions.use_batches(self.actor, True)
-        name = contracts.unused_name(self.project, f"{self.asked.name}: {KINDS[kind].title}"[:140])
+        which = f"{self.asked.name}: " * (len(self.actor.schemes) > 1)
+        name = contracts.unused_name(self.project, f"{which}{KINDS[kind].title}"[:140])
         terms = {**options, "confidence": round(self.cleaned_data["confidence"] / 100, 12)}
         contracts.save(
             self.actor,
@@ -98,11 +103,14 @@ def _contract_todo(guide: Guide, contract: Contract) -> Advice | None:
         purpose = (
             "This sample shows how good the model is, so that the test can be planned. More samples follow."
             if lead.phase == Phase.PILOT
+            else "This sample is the test. Afterwards, people may be asked for items that the model is unsure of."
+            if KINDS[contract.kind].accepts
             else "The result comes when this sample is labelled."
         )
-        left = count(sample.labels - sample.done, "more label")
+        left = sample.labels - sample.done
+        needs = f"{count(left, 'more label')}, of {sample.labels:,}" if sample.done else count(left, "label")
         return Advice(
-            f"A random sample needs {left}, of {sample.labels:,}. You can give them yourself.",
+            f"A random sample needs {needs}. You can give them yourself.",
             [label_button(guide), invite_button(guide), page],
             f"The model’s answers stay hidden, so that yours can measure it. {purpose}",
             (sample.done, sample.labels),
@@ -149,14 +157,18 @@ def contract_result(find: Finder) -> Callable[[Guide], Advice]:
         now, page = status.of_contract(contract, state), contract.get_absolute_url()
         buttons = [Button("Export the labels", guide.url("export"))] * bool(now["accepted"])
         buttons.append(Button("See the details", page))
+        detail = now["next_step"]
         if not KINDS[contract.kind].accepts:
+            if now["certificate_id"]:
+                buttons.append(Button("See the certificate", guide.url("certificate")))
+                detail = f"{READING_AN_ESTIMATE} {detail}"
             more = reverse("admin:certification_contract_add", query={"project": guide.project.pk})
             buttons.append(Button("Ask another question", more))
         elif status.budgets(guide.project, state)["human_labels_waiting"]:
             buttons.append(label_button(guide))
         if KINDS[contract.kind].accepts or now["status"] != Status.MET:
             buttons += _ways_on(guide, contract, state)
-        return Advice(now["headline"], buttons, now["next_step"])
+        return Advice(now["headline"], buttons, detail)
 
     return result
 
@@ -169,7 +181,7 @@ class CorpusForm(ContractStartForm):
     folded = ("confidence",)
 
     error = forms.FloatField(
-        label="Most wrong labels, in percent",
+        label="Wrong labels that you can accept, in percent",
         min_value=0.1,
         max_value=99,
         initial=10,
@@ -188,7 +200,7 @@ class CorpusForm(ContractStartForm):
         least = fewest_labels(self.value("error") / 100)
         note = (
             "The number depends on how good the model is, which nobody knows yet. A model that is wrong too often "
-            "gets no label kept. What the test leaves over goes to items that the model is unsure of."
+            "gets no label kept. People also label the items that the model is unsure of, within your limit."
         )
         if least >= most:
             note = f"That is probably too few: at this limit, even a model that is never wrong takes about {least:,}."

@@ -41,7 +41,7 @@ class AloneForm(JudgeStartForm):
             f"All are yours: at least {first:,} beside the model, and then a test that often takes a few hundred. "
             "How many depends on the model, which nobody knows yet. If it never agrees enough, you label every item."
         )
-        work = f"to label {count(size, 'item')}, most of them after you hand over. Each new rubric adds some"
+        work = f"to label {count(size, 'item')}, most of them after you hand over. New instructions add some"
         labels = f"{least:,} to {size:,}" if least < size else f"Up to {size:,}"
         return Quote(labels, note, *in_dollars(self.model_cost(self.value("description") or "", size), work))
 
@@ -91,7 +91,7 @@ def _hand_over_todo(guide: Guide) -> Advice | None:
     if found.handed_over:
         return None
     return Advice(
-        f"The model has reached your target of {percent(found.options.target)}, so it can label the rest.",
+        f"The model agreed with you at least {percent(found.options.target)} of the time, so it can label the rest.",
         [
             Button("Hand over", guide.url("aim-step", "hand-over"), posts=True),
             Button("See the details", guide.url("solo")),

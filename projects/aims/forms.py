@@ -76,6 +76,9 @@ class StepForm(forms.Form):
         )
 
 
+Ways = dict[str, type[StepForm]]  # a step's forms by name, the default first
+
+
 @dataclass(frozen=True)
 class Quote:
     """What a start will cost. Each figure has a note on what it rests on, and on what is not known."""
@@ -134,9 +137,7 @@ def button_step(
     return AimStep(name, title, todo, forms=lambda guide: {name: ButtonForm})
 
 
-def start_step(
-    text: str, started: Callable[[Guide], object], offered: Callable[[Guide], dict[str, type[StepForm]]]
-) -> AimStep:
+def start_step(text: str, started: Callable[[Guide], object], offered: Callable[[Guide], Ways]) -> AimStep:
     def todo(guide: Guide) -> Advice | None:
         see = Button("See the cost", guide.url("aim-step", "start"))
         return None if started(guide) else Advice(text, [see], NOT_YET)

@@ -54,6 +54,7 @@ class AimStep:
     setup: bool = False
     forms: Callable[["Guide"], Mapping[str, Any]] | None = None
     repeatable: bool = False  # its page still opens once it is done
+    outcome: Callable[["Guide"], str] = lambda guide: ""  # what came of it, said until the next step is taken
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class ProjectAim:
     result: Callable[["Guide"], Advice]
     evident: Callable[[Project], bool]
     fits: Callable[[Question], bool] = lambda question: True
+    people_label_all: bool = False  # so that the team's progress towards every item means something
 
 
 def all_aims() -> dict[str, ProjectAim]:
@@ -138,12 +140,18 @@ class Guide:
     def repeats(self, text: str) -> bool:
         return text.endswith(self.advice.replaces or self.advice.text)
 
+    def page_of(self, step: AimStep, advice: Advice) -> str:
+        """Where a step is taken: on its own form, or else from Overview."""
+        return advice.buttons[0].url if step.setup and step.forms and advice.buttons else self.url("overview")
+
     @property
     def next_page(self) -> str:
-        """Where to go once a step is taken: straight to the next form, or else to Overview."""
-        if self.next and self.next[0].setup and self.next[1].buttons and self.next[0].forms:
-            return self.next[1].buttons[0].url
-        return self.url("overview")
+        return self.page_of(*self.next) if self.next else self.url("overview")
+
+    @property
+    def outcome(self) -> str:
+        """What came of the last step that is done."""
+        return self.aim.steps[self.place - 1].outcome(self) if self.place else ""
 
     @property
     def place(self) -> int:

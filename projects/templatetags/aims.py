@@ -25,4 +25,4 @@ def next_step(context: template.Context) -> dict[str, Any]:
     found = guide.first_undone([step for step in guide.aim.steps if step.setup])
     if not found or any(path.startswith(unquote(each.url)) for each in found[1].buttons[:1]):
         return {}
-    return {"step": found[0], "overview": guide.url("overview")}
+    return {"step": found[0], "page": guide.page_of(*found)}

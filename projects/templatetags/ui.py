@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import template
 from django.conf import settings
@@ -19,7 +20,7 @@ from projects import tabs, views
 from projects.access import projects_of
 from projects.accounts.actions import ROLE_NAMES
 from projects.charts import TONES, Figure
-from projects.models import Role
+from projects.models import Role, User
 
 register = template.Library()
 
@@ -159,3 +160,13 @@ def admin_menu(context: template.Context) -> list[tuple[views.MenuEntry, bool]]:
 @register.simple_tag(takes_context=True)
 def managed_projects(context: template.Context) -> Any:
     return projects_of(context["request"].user, Role.MANAGER).order_by("archived", "name")[:100]
+
+
+@register.filter
+def is_local_link(text: str) -> bool:
+    return urlsplit(text).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+@register.simple_tag
+def site_has_accounts() -> bool:
+    return User.objects.exists()

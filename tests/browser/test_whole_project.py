@@ -83,7 +83,7 @@ def test_a_manager_two_annotators_and_a_reviewer(background, visit, axe):
     tab(manager, "Overview")
     click(manager, "See the cost")
     manager.get_by_label("People for each item").select_option("two")
-    click(manager, "Update the cost")
+    expect(manager.locator("#cost .stat-value").first).to_have_text("4")
     axe(manager)
     click(manager, "Start, and get the link")
     for_annotators = manager.locator("#secret").inner_text()

@@ -119,7 +119,8 @@ def test_a_team(manager):
     url = new.next_is("start")
     recounted = submit(new.client, url, sharing="two", recount="1")
     assert recounted.context["form"].quote().labels == "24" and not new.project.invitations.exists()
-    assert "/invite/" in send(new.client, url, recounted).context["secret"]
+    invited = send(new.client, url, recounted)
+    assert "/invite/" in invited.context["secret"] and "only on this computer" not in text(invited)
     new.person.label(by_truth)
     assert new.guide().advice.progress == (12, 24)
     join(new.project, "coder").label(
@@ -127,6 +128,7 @@ def test_a_team(manager):
     )
     assert new.next_is("review") == "/p/study/review"
     cases.decide(new.person.actor, new.project.items.first(), new.project.schemes.get(), "good", "", None)
+    assert "See what comes next" in text(new.client.get("/p/study/review"))
     assert re.search(r"labelled the project’s 12 items. .* 91.7% of the time .* n = 12", new.result())
 
 
@@ -200,7 +202,7 @@ def test_comparing_pairs():
     assert submit(client, start).url == OVERVIEW
     jobs.drain(project)
     assert project.contracts.get().kind == "win_rates"
-    assert "A random sample needs 40 more labels" in text(page := client.get(OVERVIEW))
+    assert "A random sample needs 40 labels" in text(page := client.get(OVERVIEW))
     assert not page.context["news"]
 
 
@@ -232,6 +234,7 @@ def test_working_alone(manager, model):
     new.take("start")
     new.label_while("beside")
     assert "Hand over" in text(new.client.get(f"{OVERVIEW}/next"))
+    assert "of about 100" not in text(new.client.get(OVERVIEW))  # the model will label the rest
     new.client.post(new.next_is("hand-over"))
     new.label_while("label")
     assert "at most 10%" in new.result()
@@ -246,6 +249,52 @@ def test_a_failed_test_leads_back_to_the_connection(manager, model):
     new.take("model", base_url=model.url)
     new.next_is("start")
     assert (new.project.connections.count(), new.project.labellers.count()) == (1, 1)
+
+
+def test_the_operator_reuses_a_model_from_another_project(manager, model):
+    new = Newcomer(manager, "corpus")
+    new.add_file_and_question(12)
+    new.connect(model, api_key="sk-mine")
+    assert new.guide().outcome == "The connection to fake passed its test."
+    project = make_project("second", sections=[ChosenAim(name="corpus")])
+    step, other = "/p/second/overview/steps/model", join(project, "colleague", "manager").browser()
+    other.post(f"{step}?way=reuse", {"connection": new.project.connections.get().pk}, format="multipart")
+    assert not project.connections.exists()
+    assert submit(new.client, step).url == "/p/second/overview/steps/start"
+    copy, first = project.labellers.get().connection, new.project.connections.get()
+    assert (copy.project, copy.base_url, copy.sealed_key) == (project, model.url, first.sealed_key)
+    assert [way for way, _ in new.client.get(step).context["ways"]] == ["known", "new"]
+
+
+@pytest.mark.parametrize(
+    ("file", "guess"),
+    [
+        ("Review ID,Review\n1,A fine meal\n2,A poor meal", "0"),
+        ("tweetid,tweet_text\n1,A fine meal\n2,A poor meal", "0"),
+        ("Review ID,Review\n1,A fine meal\n1,A poor meal", "make"),
+        ("User ID,Review\n1,A fine meal\n2,A poor meal", "make"),
+    ],
+)
+def test_the_id_column_is_guessed_from_the_name_of_the_text(file, guess):
+    project = make_project(items=0, schemes=[])
+    client = join(project, "organiser", "manager").browser()
+    preview = submit(client, "/p/reviews/import", file=SimpleUploadedFile("a.csv", file.encode())).url
+    client.get(preview)
+    jobs.drain(project)
+    assert client.get(preview).context["form"].initial["id_column"] == guess
+
+
+def test_a_link_to_this_computer_says_that_colleagues_cannot_open_it():
+    project = make_project(sections=[ChosenAim(name="team")])
+    client = join(project, "organiser", "manager").browser()
+    client.defaults["HTTP_HOST"] = "127.0.0.1:8000"
+    assert "only on this computer" in text(submit(client, "/p/reviews/overview/steps/start"))
+
+
+def test_signing_in_to_a_site_with_no_account_says_how_to_make_one(client):
+    assert "no account yet" in text(client.get("/accounts/login/"))
+    User.objects.create(username="operator")
+    assert "no account yet" not in text(client.get("/accounts/login/"))
 
 
 def test_steps_follow_the_project_and_only_the_operator_connects():
