@@ -17,6 +17,9 @@ NOT_STARTED = "The engine has not started on this contract."
 STARTS = "It starts by itself once the project has items, the engine is on and a worker is running."
 SIMULATED = "The evidence comes from simulated annotators, so this is a demonstration and not human work."
 TAKEN_OUT = "withdrawn or replaced by a corrected version"
+TOO_FEW_TO_SAMPLE = "Too few for a sample of their own, so they wait for more items."
+TOO_FEW_TO_TEST = "Left to people, as too few for a test."
+NONE_ACCEPTED = "No machine label is accepted."
 DISPLACED = "This keeps no labels: a contract that certifies decides which of them the scheme keeps."
 
 
@@ -65,12 +68,19 @@ class Sentences:
         if self.kind.pools and found:  # its summary counts them
             unfinished = [part for part in unfinished if part.phase != Phase.DEFERRED]
         unfinished.sort(key=lambda part: part is not self.lead)
-        others = [part.population.about(self.of_part(part)) for part in unfinished[:MOST_NAMED]]
+        others = [
+            part.population.about(NONE_ACCEPTED if self._is_exception(part) else self.of_part(part))
+            for part in unfinished[:MOST_NAMED]
+        ]
         if more := sum(part.population.size for part in unfinished[MOST_NAMED:]):
             others.append(f"Another {count(more, 'item has', 'items have')} no result either.")
         if self.status == Status.MET or not others:
             return " ".join(found + others) or NOT_STARTED
         return " ".join([*others, *(f"In all, so far: {each}" for each in found if each)])
+
+    def _is_exception(self, part: Part) -> bool:
+        """Whether the contract is met without this cohort. Its cause is advice, and no part of the result."""
+        return part.phase == Phase.INFEASIBLE and self.status == Status.MET
 
     def of_part(self, part: Part) -> str:
         """One cohort's state, without its name."""
@@ -85,7 +95,7 @@ class Sentences:
             )
             return f"{stage} needs {count(sample.labels - sample.done, 'more label')}, of {sample.labels:,}."
         if part.phase == Phase.DEFERRED:
-            return part.reason or "Too few for a sample of their own, so they wait for more items."
+            return part.reason or (TOO_FEW_TO_TEST if self.kind.accepts else TOO_FEW_TO_SAMPLE)
         if part.phase == Phase.COMPLETING:
             return (
                 f"Look {part.look} has passed. The promise is about all delivered labels, so it holds once people "
@@ -113,6 +123,8 @@ class Sentences:
         return 0
 
     def _notes(self, part: Part) -> Iterator[str]:
+        if self._is_exception(part) and part.population.size:
+            yield self.of_part(part)
         if (overruled := part.overruled) and part.tested:
             yield (
                 f"Reviewers have overruled {overruled.items:,} of the {count(part.tested.n, 'blind answer')} that this "

@@ -200,7 +200,7 @@ class Cohort:
     def left_to_people(self) -> np.ndarray:
         """A mask of the items not accepted. Those of a stale or withdrawn certificate wait for the next look."""
         certificate = self.study.certificate
-        if certificate is None or self.study.phase in (Phase.WAITING, Phase.INFEASIBLE):
+        if certificate is None or self.study.phase in (Phase.WAITING, Phase.INFEASIBLE, Phase.DEFERRED):
             return np.ones(self.size, dtype=bool)
         return certificate.arrays["tier"] == NO_TIER
 

@@ -17,7 +17,7 @@ from certification import truth
 from certification.cohorts import tiers
 from certification.cohorts.cohort import NO_TIER, Cohort, PlannedLook, Sample, Wait, out_of_budget
 from certification.figures import Figure, Keeping, Result, Terms, Tested, plain
-from certification.models import Status
+from certification.models import Phase, Status
 from certification.words import Table, count
 from judging.kinds import kind_named
 from judging.models import Version
@@ -264,7 +264,8 @@ class ContractKind(ABC):
 
     def status(self, figure: Figure) -> Status:
         """The status of the part that most needs attention. A verdict must cover every item to be met."""
-        found = {part.status for part in figure.parts} or {Status.INSUFFICIENT}
+        judged = [part for part in figure.parts if part.phase != Phase.DEFERRED]  # these meet nothing
+        found = {part.status for part in judged} or {Status.INSUFFICIENT}
         if Status.INFEASIBLE in found and not self.accepts:
             found.discard(Status.MET)
         return min(found, key=Status.values.index)

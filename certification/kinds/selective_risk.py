@@ -36,6 +36,7 @@ from projects.errors import Invalid
 from projects.schemes import Question, Value
 
 PROMISED = ("error", "confidence", "scope", "per_class", "dataset_error")
+HANDFUL = 20  # items. A test of so few would take a label for nearly each
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,9 @@ class SelectiveRisk(ContractKind):
 
     def audit_target(self, tested: Terms, target: float, terms: Terms) -> float:
         return min(1.0, round(target * max(1, terms["error"] / tested["error"]), 9))
+
+    def defers(self, size: int, items: int) -> bool:
+        return size <= HANDFUL and 2 * size < items
 
     def promise(self, question: Question, terms: Terms) -> str:
         return words.promise(question, terms)

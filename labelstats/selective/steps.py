@@ -115,6 +115,11 @@ def _stop(study: StudyData, contract: ErrorContract, ranking: Ranking) -> Stop:
             f"pass. Raise the budget by about {needed:,}, or allow more errors."
         )
         return Stop("out_of_budget", reason, needed)
+    if len(ranking) * contract.error < 1:  # not one error is allowed, so the model is not to blame
+        return Stop(
+            "infeasible",
+            f"Too few items are unlabelled for a test at {contract.error * 100:g}% error, so people label them.",
+        )
     last = study.dev & study.answered(study.tiers - 1)
     settled = last if study.unknown is None else last & ~study.unknown
     wrong, unknown = int(study.wrong[-1, settled].sum()), int((last & ~settled).sum())

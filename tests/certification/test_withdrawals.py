@@ -8,7 +8,9 @@ from certification.bundle.checking import check
 from certification.bundle.writing import write_bundle
 from certification.cohorts.look_count import looks_on
 from certification.documents.rendering import DELIVERED, delivered_table
-from certification.models import Look
+from certification.figures import Figure, Part, Population
+from certification.kinds import KINDS
+from certification.models import Look, Phase
 from certification.options import Humans
 from projects import jobs
 from tests.cast import add_items
@@ -103,12 +105,25 @@ def test_withdrawing_accepted_labels_can_only_weaken_a_certificate(met, tmp_path
     assert (stale["status"], stale["accepted"]) == ("stale", 0) and verifies(met, tmp_path)
 
 
-def test_a_correction_keeps_the_bundle_true(met, tmp_path):
+def test_a_corrected_item_goes_to_people_and_keeps_the_bundle_true(met, tmp_path):
     versions.correct(
         met.host, met.project.items.get(external_id=met.ids(met.draws()[-1])[0]), {"text": "mended"}
     )
     met.advance()
-    assert met.status()["cohorts"][0]["phase"] == "finished" and verifies(met, tmp_path)
+    for now in (met.status(), met.finish(purposes=("verify", "control"))):
+        assert [each["phase"] for each in now["cohorts"]] == ["finished", "deferred"]
+        assert (now["status"], now["can_retest"]) == ("met", False)
+        assert now["headline"].endswith("Item 121: Left to people, as too few for a test.")
+    assert met.project.items.get(position=120).answers.exists() and verifies(met, tmp_path)
+
+
+def test_a_cohort_that_is_not_tested_cannot_meet_a_contract():
+    parts = [
+        Part(population=Population(start=start, stop=stop, items=100), phase=phase)
+        for start, stop, phase in ((0, 99, Phase.INFEASIBLE), (99, 100, Phase.DEFERRED))
+    ]
+    figure = Figure(kind="selective_risk", terms={}, population=Population.project(100), parts=parts)
+    assert KINDS[figure.kind].status(figure) == "infeasible"
 
 
 def test_undoing_an_import_and_making_it_again_does_not_restart_the_count(met, tmp_path):
