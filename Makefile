@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# ALL=1 adds the tests that need a browser, PostgreSQL, Redis or nginx.
-TESTS := $(if $(ALL),,-m "not browser and not services")
+# ALL=1 adds the tests that need a browser or a service, the crawls of the whole site, and the fault drills.
+TESTS := $(if $(ALL),,-m "not browser and not services" --ignore=tests/whole_site --ignore=tests/faults)
 BIN := .venv/bin
 
 .PHONY: run test manual translations lint
