@@ -134,7 +134,9 @@ class ReuseForm(StepForm):
 
     def prepare(self) -> None:
         self.found = {str(each.pk): each for each in _used_elsewhere(self.project)}
-        self.offer("connection", [(pk, f"{each}, from {each.project}") for pk, each in self.found.items()])
+        self.offer(
+            "connection", [(pk, f"{each.name}, from {each.project}") for pk, each in self.found.items()]
+        )
 
     def save(self) -> None:
         connection = connections.copy_to(self.project, self.found[self.cleaned_data["connection"]])
@@ -235,7 +237,7 @@ def _connection_forms(guide: Guide) -> Ways:
 
 def _test_outcome(guide: Guide) -> str:
     newest = guide.project.connections.order_by("-id").first()
-    return f"The connection to {newest.name} passed its test." if newest and newest.test_passed else ""
+    return f"The connection to “{newest.name}” passed its test." if newest and newest.test_passed else ""
 
 
 def _model_todo(guide: Guide, step: AimStep, text: str, ready: bool) -> Advice | None:

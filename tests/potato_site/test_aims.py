@@ -255,7 +255,7 @@ def test_the_operator_reuses_a_model_from_another_project(manager, model):
     new = Newcomer(manager, "corpus")
     new.add_file_and_question(12)
     new.connect(model, api_key="sk-mine")
-    assert new.guide().outcome == "The connection to fake passed its test."
+    assert new.guide().outcome == "The connection to “fake” passed its test."
     project = make_project("second", sections=[ChosenAim(name="corpus")])
     step, other = "/p/second/overview/steps/model", join(project, "colleague", "manager").browser()
     other.post(f"{step}?way=reuse", {"connection": new.project.connections.get().pk}, format="multipart")

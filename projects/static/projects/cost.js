@@ -11,8 +11,12 @@ async function recount() {
   if (body === latest) document.getElementById("cost").replaceChildren(...fresh.childNodes);
 }
 
-button.hidden = true;
-form.addEventListener("input", () => {
+function recountSoon() {
   clearTimeout(timer);
   timer = setTimeout(() => recount().catch(() => (button.hidden = false)), PAUSE_MS);
-});
+}
+
+button.hidden = true;
+// Other fields depend on the question and the model, so those two bring the whole page anew.
+form.addEventListener("input", ({ target }) => (["scheme", "model"].includes(target.name) ? button.click() : recountSoon()));
+recountSoon(); // a field may have changed before this ran, or the browser may have restored it
