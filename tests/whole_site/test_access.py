@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from html import unescape
 from urllib.parse import urlsplit
 
 import pytest
@@ -100,11 +101,8 @@ def test_each_caller_gets_in_where_the_table_says_and_nowhere_else(world, name):
                 posted = replace(address, method="POST")
                 faults.append(fault_in_refusal(posted, knocking.ask(posted)))
         if name.startswith(("outsider", "anonymous")) and address.role != "anyone":
-            told = [
-                words
-                for words in OF_THE_PROJECT
-                if words in outcome.text.replace(address.url(knocking.ids), "")
-            ]
+            said = unescape(outcome.text).replace(address.url(knocking.ids), "")  # they typed the address
+            told = [words for words in OF_THE_PROJECT if words in said]
             faults.append(told and f"{address}: tells {told}")
     assert_none(faults)
 
