@@ -88,7 +88,7 @@ def step(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
 
 
 def _not_now(request: HttpRequest, overview: str) -> HttpResponse:
-    if request.method == "POST":
+    if request.method == "POST" and "recount" not in request.POST:
         messages.info(request, "Nothing was saved, since the project has moved on to another step.")
     return redirect(overview)
 
