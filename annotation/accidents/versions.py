@@ -34,8 +34,16 @@ def correctable(project: Project) -> list[str]:
     return [key for key in layout.displayed_keys if key != layout.id_key or key == layout.text_key]
 
 
+def _require_present(actor: Actor, item: Item) -> QuerySet[Item]:
+    items = actor.require(Role.MANAGER).project.items.filter(pk=item.pk)
+    if items.filter(withdrawal__kind=Withdrawal.Kind.CORRECTED).exists():
+        raise Conflict("This item has been corrected already. Its page leads to the new version.")
+    withdrawals.require_some(actor, items)
+    return items
+
+
 def preview_correction(actor: Actor, item: Item) -> list[str]:
-    withdrawals.require_some(actor, items := actor.project.items.filter(pk=item.pk))
+    items = _require_present(actor, item)
     return [
         "The new version takes this item's id, and joins the project as its last item, with no label.",
         "The old version is withdrawn. It keeps its text, unless you erase the item.",
@@ -48,7 +56,7 @@ def correct(actor: Actor, item: Item, fields: Mapping[str, Any]) -> Item:
     """Replace the item by a new version with these fields changed, and return that."""
     project = actor.project
     project.lock()
-    withdrawals.require_some(actor, old := project.items.filter(pk=item.pk))
+    old = _require_present(actor, item)
     corrected, end = _checked(project, item, fields), project.item_count
     withdrawal = project.withdrawals.create(kind=Withdrawal.Kind.CORRECTED, item_count=end, successor=end)
     in_subsets = list(
