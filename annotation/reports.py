@@ -47,7 +47,8 @@ class ProgressReport(StoredReport[Project]):
             )
         )
         meanings = list(project.schemes.values_list("pk", "meaning"))
-        return [answers, skips, seals, meanings, str(timezone.localdate())], answers[0] + skips[0]
+        today = str(timezone.localdate())
+        return [answers, skips, seals, meanings, project.withdrawn_count, today], answers[0] + skips[0]
 
     def build(self) -> Parts:
         standing, schemes = _answers(self.project).standing(), self.project.schemes.all()
@@ -66,6 +67,7 @@ def _answers(project: Project) -> Any:
 
 def _count_people(project: Project) -> list[dict[str, Any]]:
     work = project.requests.exclude(purpose__in=[Purpose.GOLD, Purpose.PILOT]).exclude(member=None)
+    work = work.exclude(item__in=project.withdrawn())  # their answers have left with them
     done, since = Q(status=Request.Status.DONE), timezone.now() - timedelta(days=DAYS)
     totals = work.values("member").annotate(
         labels=Count("item", filter=done, distinct=True),

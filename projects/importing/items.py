@@ -165,6 +165,7 @@ class Difference(BaseModel, defer_build=True):
 class ImportReport(BaseModel, defer_build=True):
     added: int = 0
     already_present: int = 0
+    withdrawn: int = 0  # earlier, so that they stay out
     repeated: int = 0  # within the import itself
     conflicts: int = 0
     first_conflicts: list[Difference] = []
@@ -195,6 +196,7 @@ class ImportReport(BaseModel, defer_build=True):
     def summary(self) -> str:
         rows = {
             "already present": self.already_present,
+            "left out as withdrawn or erased": self.withdrawn,
             "repeated in the import": self.repeated,
             "in conflict": self.conflicts,
         }

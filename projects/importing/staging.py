@@ -120,16 +120,18 @@ def _new_items_and_labels(
     """Count each row in the report. Returns the new rows, and the labels of all that have their item's text."""
     stored = stored_items(project, [entry.id for entry in chunk])
     chunk = _without_padding(project, file, chunk, stored)
-    fresh = []
+    fresh, gone = [], project.withdrawn_among(pk for pk, _, _ in stored.values())
     for entry in chunk:
         if entry.id not in stored:
             stored[entry.id] = 0, project.item_count, entry.fields
             fresh.append(entry)
             report.count_new(entry.id, has_text=file.has_text(entry))
             continue
-        _, position, fields = stored[entry.id]
+        pk, position, fields = stored[entry.id]
         columns = file.differences(entry, fields)
-        if position < project.item_count and columns:
+        if pk in gone:
+            report.withdrawn += 1
+        elif position < project.item_count and columns:
             report.note(Difference(file=file.table.name, line=entry.line, id=entry.id, columns=columns[:5]))
         elif position < project.item_count:
             report.already_present += 1

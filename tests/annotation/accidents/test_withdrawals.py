@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotation import gate, ledger
+from annotation import gate, ledger, reports
 from annotation.accidents import rejections, versions, withdrawals
 from annotation.export.walk import walk
 from annotation.models import Answer, Purpose
@@ -142,7 +142,21 @@ def test_the_pages_say_first_what_will_change(project, manager, annotator):
         in browser.post(f"{items}/2/correct", {"field-0": "a\r\nb"}, "multipart", follow=True).text
     )
     assert exported(project)["2"] == "a\nb" and "A corrected version" in browser.get(f"{items}/2").text
+    late = browser.post(f"{items}/2/correct", {"field-0": "from a second tab"}, "multipart")
+    assert late.status_code == 409 and "corrected already" in late.text and "from a second tab" in late.text
     assert "4 items will leave" in browser.get(f"{items}/imports/{project.batches.first().pk}/undo").text
+
+
+def test_counts_leave_out_a_withdrawn_item(project, manager, annotator, tmp_path):
+    first = annotator.label(POS, limit=2)[0]["item"]["id"]
+    assert reports.progress(manager.actor)["labels"] == 2
+    withdrawals.withdraw(manager.actor, [first])
+    found = reports.progress(manager.actor)
+    assert (found["labels"], sum(found["by_day"]), found["items_labelled"]) == (1, 1, 1)
+    (again := tmp_path / "again.csv").write_text(f"id,text\n{first},any text\n")
+    project.refresh_from_db()
+    report = load_files(project, [ItemSource(path=str(again))])
+    assert (report.summary, report.warnings) == ("0 items added, 1 left out as withdrawn or erased.", [])
 
 
 def test_the_api_asks_first(project, manager):
