@@ -39,6 +39,7 @@ pages = [
     path("monitor", stream.monitor, name="monitor"),
     path("monitor/start", stream.start, name="monitor-start"),
     path("monitor/change", stream.change, name="monitor-change"),
+    path("monitor/ask-now", stream.ask_now, name="monitor-ask-now"),
     path("monitor/end", stream.end, name="monitor-end"),
     # Traces over OTLP
     path("traces", otlp.traces, name="traces"),

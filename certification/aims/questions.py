@@ -1,6 +1,7 @@
 """The aims that end in an estimate: answering a research question, and comparing versions."""
 
 import json
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from django import forms
@@ -8,17 +9,20 @@ from django import forms
 from annotation.aims import FILE, QUESTION
 from annotation.columns import sampled_columns, sampled_values
 from certification.aims.corpus import ContractStartForm, contract_result, latest_of, sample_step
+from certification.aims.pairs import ONE_OR_TWO, twins
 from certification.cohorts.budget import left_for_evidence
 from certification.kinds import KINDS, accepting
 from certification.models import Contract
 from certification.questions.posing import LEAST_SIZE, USUAL_SIZE
+from certification.questions.systems import SIDES
 from judging.aims import LABELLER, in_dollars
 from judging.labellers import answer_columns
 from projects.aims.forms import Quote, StepForm, start_step
-from projects.aims.guide import Guide, ProjectAim, has_aim
+from projects.aims.guide import Advice, Guide, ProjectAim, has_aim
 from projects.models import Project
 from projects.options import Layout
 from projects.schemes import Question
+from projects.schemes.pairwise import Pairwise
 from projects.words import count
 
 COMPARING = ("difference", "win_rates")
@@ -41,7 +45,7 @@ class EstimateForm(ContractStartForm):
         min_value=LEAST_SIZE,
         max_value=100_000,
         initial=USUAL_SIZE,
-        help_text="Four times as many make the interval about half as wide.",
+        help_text="More give a more exact result. Four times as many about halve its margin of error.",
     )
 
     def prepare(self) -> None:
@@ -59,7 +63,7 @@ class EstimateForm(ContractStartForm):
 
     def quote(self) -> Quote:
         items = min(self.value("items"), self.project.size)
-        note = "How narrow the interval will be depends on how good the model is, which nobody knows yet."
+        note = "How exact the result will be depends on how good the model is, which nobody knows yet."
         work = f"to label {count(self.project.size, 'item')}"
         return Quote(f"About {items:,}", note, *in_dollars(self.model_cost(), work))
 
@@ -166,21 +170,42 @@ class DifferenceForm(EstimateForm):
 
 class WinRatesForm(EstimateForm):
     kind = "win_rates"
-    title = "Each item is a pair"
+    title = "Columns name the versions"
     about = f"You learn how often each version is preferred to the one that it is paired with. {HOW}"
 
-    system_a = forms.ChoiceField(label="Column that names the first side’s version", initial="system_a")
-    system_b = forms.ChoiceField(label="Column that names the second side’s version", initial="system_b")
+    system_a = forms.ChoiceField(label="Column that names the first side’s version")
+    system_b = forms.ChoiceField(label="Column that names the second side’s version")
 
     def prepare(self) -> None:
         super().prepare()
-        for name in ("system_a", "system_b"):
-            self.offer(name, [("", "Choose a column"), *self.columns()])
+        columns = sampled_columns(self.project)
+        for name, guess in zip(SIDES, _naming_columns(self.guide) or ("", ""), strict=True):
+            self.offer(name, [("", "Choose a column"), *zip(columns, columns, strict=True)], guess)
+
+
+class SidesForm(EstimateForm):
+    kind = "ppi"
+    title = "Each side is always the same version"
+    about = f"You learn how often people prefer the first output, and how often the second. {HOW}"
+
+
+def _naming_columns(guide: Guide) -> tuple[str, str] | None:
+    """The two columns that seem to name the versions on a pair's sides."""
+    found = twins(sampled_columns(guide.project))
+    shown = Layout.of(guide.project).open_keys
+    named = [pair for pair in found if any(word in pair[0].lower() for word in VERSION_WORDS)]
+    hidden = (pair for pair in named if pair[0] not in shown)
+    return next(hidden, SIDES if SIDES in found else None)
 
 
 def _comparisons(guide: Guide) -> dict[str, type[StepForm]]:
-    pairs = any(scheme.question.pair for scheme in guide.schemes)
-    return ({"pairs": WinRatesForm} if pairs else {}) | {"difference": DifferenceForm}
+    ways: dict[str, type[StepForm]] = {}
+    if any(scheme.question.pair for scheme in guide.schemes):
+        ways = {"pairs": WinRatesForm} if _naming_columns(guide) else {}
+        ways |= {"sides": SidesForm, "pairs": WinRatesForm}
+    if not all(scheme.question.pair for scheme in guide.schemes):
+        ways["difference"] = DifferenceForm
+    return ways
 
 
 def _countable(question: Question) -> bool:
@@ -193,7 +218,24 @@ def _question(project: Project) -> Contract | None:
     return latest_of(own if has_aim(project) else KINDS.keys() - {*accepting(), *COMPARING})(project)
 
 
-_comparison = latest_of(COMPARING)
+def _comparison(project: Project) -> Contract | None:
+    """The shares of a pair's answers are a comparison too, once that is the aim."""
+    shares = project.contracts.filter(kind=SidesForm.kind, scheme__type=Pairwise.type).select_related(
+        "scheme"
+    )
+    return latest_of(COMPARING)(project) or (shares.last() if has_aim(project) else None)
+
+
+def _comparison_result(guide: Guide) -> Advice:
+    advice, contract = contract_result(_comparison)(guide), _comparison(guide.project)
+    pair = contract and contract.kind == SidesForm.kind and contract.scheme.question.pair
+    if not pair or len(pair.side_keys) < 2:
+        return advice
+    first, second = pair.side_keys
+    return replace(
+        advice, detail=f"A means that “{first}” is better, and B that “{second}” is. {advice.detail}"
+    )
+
 
 RESEARCH = ProjectAim(
     title="Answer a research question",
@@ -222,19 +264,20 @@ COMPARE = ProjectAim(
     about="Learn whether a new prompt, model or release does better than the old one.",
     order=50,
     precedence=3,
-    file="Add the outputs of both versions. It needs a column that says which version made each, such as “version”.",
+    file="Add the outputs of both versions. Give each output a row, with a column that names its version, or put two "
+    "outputs for the same request in one row.",
     steps=[
         FILE,
-        QUESTION,
+        ONE_OR_TWO,
         LABELLER,
         start_step(
-            "Name the two versions, and see what it takes to tell which is better.",
+            "Say which versions to compare, and see what it takes to tell which is better.",
             lambda guide: _comparison(guide.project),
             _comparisons,
         ),
         sample_step(_comparison),
     ],
-    result=contract_result(_comparison),
+    result=_comparison_result,
     evident=lambda project: bool(_comparison(project)),
     fits=_countable,
 )

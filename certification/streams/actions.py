@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from django.db import transaction
+from django.utils import timezone
 
 from annotation import ledger, queue
 from annotation.models import Purpose
@@ -140,6 +141,14 @@ def change(
     )
     jobs.queue_pass(actor.project)
     return stream
+
+
+@transaction.atomic
+def ask_now(actor: Actor) -> None:
+    """Hand out the sampled items that wait for a later day's budget. They were drawn already, so no chance changes."""
+    queue.require_open(actor.project)
+    if moved := status.sampled_for(actor.project, later=True).update(free_at=timezone.now()):
+        actor.log("stream.changed", f"Asked for {moved:,} of a later day’s labels now.")
 
 
 @transaction.atomic

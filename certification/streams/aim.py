@@ -1,10 +1,9 @@
 """The aim of watching live traffic: a stream that begins with the items of a file, and its first corrected rate."""
 
 from django import forms
-from django.urls import reverse
 
+from annotation import gate
 from annotation.aims import FILE, QUESTION, invite_button, label_button
-from annotation.models import Purpose, Request
 from certification.streams import actions, rates, status, totals
 from judging.aims import LABELLER, LabellerStartForm, in_dollars
 from projects.aims.forms import Quote, start_step
@@ -23,7 +22,7 @@ class WatchForm(LabellerStartForm):
         label="Items that you expect a day",
         min_value=1,
         max_value=actions.MOST_ITEMS,
-        help_text="A rough figure will do.",
+        help_text="It spreads people’s labels over the day, so guess high. If more come, some labels wait a day.",
     )
     daily_budget = forms.IntegerField(
         label="Labels a day from people", min_value=1, max_value=actions.MOST_BUDGET, initial=50
@@ -77,18 +76,15 @@ class WatchForm(LabellerStartForm):
         )
 
 
-def _how_to_send(guide: Guide) -> str:
-    address = reverse("api-stream-items", args=[guide.project.slug])
-    return f"To add traffic, import a file, or have your application post its items to `{address}`."
-
-
 def _ways_to_send(guide: Guide) -> list[Button]:
-    manual = reverse("manual-page", args=["streams"])
-    return [Button("Import more traffic", guide.url("import")), Button("Read how to post items", manual)]
+    return [
+        Button("Send traffic from your application", guide.url("monitor") + "#send"),
+        Button("Import more traffic", guide.url("import")),
+    ]
 
 
 def _sample_todo(guide: Guide) -> Advice | None:
-    """Only the first day's labels are a step. Later ones are routine, and the result asks for them."""
+    """Only the first import's labels are a step. Later ones are routine, so new traffic leaves the result in view."""
     stream, monitor = status.require(guide.project), Button("Open the monitor", guide.url("monitor"))
     if trouble := status.trouble_of(stream):
         return Advice(trouble, [monitor], heading="This needs your attention")
@@ -96,22 +92,21 @@ def _sample_todo(guide: Guide) -> Advice | None:
         return None
     if stream.arrived == stream.start:
         text = "The stream is running, and no item has arrived yet."
-        return Advice(text, _ways_to_send(guide), _how_to_send(guide), heading="Next: send traffic")
-    if left := min(_waiting(guide), stream.daily_budget - stream.labelled):
+        return Advice(text, _ways_to_send(guide), heading="Next: send traffic")
+    waiting, stop = status.sampled_for(guide.project, later=False), stream.arrived
+    if stream.labelled >= gate.FEW:
+        stop = guide.project.batches.get(start__lte=stream.start, stop__gt=stream.start).stop
+    if left := min(waiting.filter(item__position__lt=stop).count(), stream.daily_budget - stream.labelled):
         return Advice(
             f"A random sample of the traffic needs {count(left, 'more label')}. You can give them yourself.",
             [label_button(guide), invite_button(guide), monitor],
             "The model’s answers stay hidden, so that yours can correct its rate.",
             (stream.labelled, stream.labelled + left),
         )
-    if stream.drawn < stream.arrived:
+    if stream.drawn < stop:
         text = f"It has {count(stream.arrived - stream.drawn, 'item')} to judge. This page goes on by itself."
         return Advice(text, [monitor], heading="The model is at work", waits=True)
     return None
-
-
-def _waiting(guide: Guide) -> int:
-    return guide.project.requests.filter(status=Request.Status.OPEN, purpose=Purpose.STREAM).count()
 
 
 def _result(guide: Guide) -> Advice:
@@ -119,13 +114,21 @@ def _result(guide: Guide) -> Advice:
     days = rates.days_between(None, rates.today() if stream.stop is None else stream.day, None)
     label = next(iter(totals.names_of(stream).values()))
     found = rates.Window(guide.actor, stream, label, *days, stream.confidence).whole()
-    buttons = [
-        Button("Open the monitor", guide.url("monitor")),
-        *[label_button(guide)] * bool(_waiting(guide)),
-    ]
-    if stream.stop is not None:
-        return Advice(found["sentence"], buttons, "The stream has ended.")
-    return Advice(found["sentence"], buttons + _ways_to_send(guide), _how_to_send(guide))
+    notes, buttons = [], []
+    if now := status.sampled_for(guide.project, later=False).count():
+        notes.append(f"The sample needs {count(now, 'more label')} today, which will narrow the interval.")
+        buttons.append(label_button(guide))
+    if put_off := status.put_off_in_words(guide.project):
+        notes.append(put_off)
+        buttons.append(Button("Label the whole sample today", guide.url("monitor-ask-now"), posts=True))
+    if (unjudged := stream.arrived - stream.drawn) > 0:
+        notes.append(f"The model has yet to judge {count(unjudged, 'new item')}.")
+    buttons.append(Button("Open the monitor", guide.url("monitor")))
+    if stream.stop is None:
+        buttons += _ways_to_send(guide)
+    else:
+        notes.append("The stream has ended.")
+    return Advice(found["sentence"], buttons, " ".join(notes))
 
 
 WATCH = ProjectAim(

@@ -295,7 +295,11 @@ class Window:
 
     def _sentence(self, rate: Rate, value: str | None, against: str | None, gap: Limits | None) -> str:
         where = f" where {self.column} is “{value}”" if self.column else ""
-        items = f"{count(rate['items'], 'item')}{where} from {self.since} to {self.until}"
+        first = min(
+            (row.day for row in self.rows), default=self.since
+        )  # a young stream fills few of the days
+        when = f"of {first}" if first == self.until else f"from {first} to {self.until}"
+        items = f"{count(rate['items'], 'item')}{where} {when}"
         if rate["estimate"] is None:
             return f"There is no rate of “{self.label}” for the {items}. {rate['reason']}"
         text = (

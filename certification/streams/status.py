@@ -3,11 +3,13 @@
 from datetime import date, timedelta
 from typing import Any, Literal
 
+from django.db.models import QuerySet
 from django.http import Http404
 from django.urls import reverse
 from django.utils import timezone
 from typing_extensions import TypedDict
 
+from annotation.models import Purpose, Request
 from certification.streams import totals
 from certification.streams.models import Alarm, Stream
 from projects.access import Actor
@@ -98,6 +100,22 @@ def require(project: Project) -> Stream:
 def delivering(project: Project) -> list[Stream]:
     """The streams whose labels are delivered."""
     return [stream for stream in project.streams.select_related("scheme") if not _why_withheld(stream)]
+
+
+def sampled_for(project: Project, *, later: bool) -> QuerySet[Request]:
+    """The open requests of the project's streams: those that people can get now, or those put off to a later day."""
+    asked = project.requests.filter(status=Request.Status.OPEN, purpose=Purpose.STREAM)
+    put_off = {"member": None, "free_at__gt": timezone.now()}
+    return asked.filter(**put_off) if later else asked.exclude(**put_off)
+
+
+def put_off_in_words(project: Project) -> str:
+    if not (later := sampled_for(project, later=True).count()):
+        return ""
+    return (
+        f"The sample is larger than today’s budget of labels, which leaves {count(later, 'item')} for a later day. "
+        "The interval stays wide until then."
+    )
 
 
 def draws_ahead(project: Project) -> bool:

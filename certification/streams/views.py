@@ -1,5 +1,7 @@
 """The Monitor tab: a stream's rates by day and by column, its alarms and its standing certificate."""
 
+import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -9,6 +11,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from certification.streams import actions, rates, status, totals
@@ -16,6 +19,7 @@ from certification.streams.models import Stream
 from projects import charts, edits
 from projects.access import Actor
 from projects.errors import Invalid, NeedsConfirmation
+from projects.options import Layout
 from projects.pages import checked, confirmed, project_page
 
 PERIODS = {7: "7 days", 30: "30 days", 90: "90 days", 365: "A year"}
@@ -115,12 +119,27 @@ def monitor(request: HttpRequest, actor: Actor) -> HttpResponse:
         "days": [_shown(day, window.level) for day in reversed(days[-DAYS_LISTED:])],
         "values": [_shown(value, window.level) for value in values[:VALUES_LISTED]],
         "more_values": max(len(values) - VALUES_LISTED, 0),
+        "question": stream.scheme.description or stream.scheme.name,
+        "put_off": status.put_off_in_words(actor.project),
+        "post_example": _post_example(request, actor, stream),
         "change_form": _change_form(actor, stream),
         "rate_chart": days and _rate_chart(window, days, found["alarms"]),
         "error_chart": days and _error_chart(window, days, found["alarms"]),
         "value_chart": values and _value_chart(window, values[:VALUES_LISTED]),
     }
     return render(request, "certification/streams/monitor.html", context)
+
+
+def _post_example(request: HttpRequest, actor: Actor, stream: Stream) -> str:
+    """A command that posts one item with the columns that this project reads."""
+    layout, settings = Layout.of(actor.project), stream.labeller.settings
+    stored = [settings[key] for key in ("field", "confidence_field") if settings.get(key)]
+    item = {layout.id_key: "a1"} | dict.fromkeys([*layout.displayed_keys, *stored, *stream.columns], "…")
+    address = request.build_absolute_uri(reverse("api-stream-items", args=[actor.project.slug]))
+    return (
+        f"curl {shlex.quote(address)} \\\n  -H 'X-API-Key: YOUR_KEY' -H 'Content-Type: application/json' \\\n"
+        f"  -d {shlex.quote(json.dumps({'items': [item]}, ensure_ascii=False))}"
+    )
 
 
 def _shown(rate: Any, level: float) -> dict[str, Any]:
@@ -137,6 +156,8 @@ def _over_days(name: str, days: Sequence[str], figures: Sequence[Any], level: fl
         for day, each in zip(days, figures, strict=True)
         if each["lo"] is not None
     ]
+    if len(days) == 1:  # a band would have no width
+        return [charts.with_intervals(charts.points, name, days, [{**figures[0], "value": figures[0]["estimate"]}])]
     band = [charts.band(f"{level * 100:g}% interval", *zip(*known, strict=True))] if known else []
     return [*band, charts.line(name, days, [each["estimate"] for each in figures], mode="lines+markers")]
 
@@ -230,6 +251,13 @@ def change(request: HttpRequest, actor: Actor) -> HttpResponse:
         actions.change(actor, **{name: sent[name] for name in ChangeForm.base_fields})
     messages.success(request, "The stream’s settings are saved.")
     return redirect("monitor", actor.project.slug)
+
+
+@project_page()
+@require_POST
+def ask_now(request: HttpRequest, actor: Actor) -> HttpResponse:
+    actions.ask_now(actor)
+    return redirect("annotate", actor.project.slug)
 
 
 @project_page()

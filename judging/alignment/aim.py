@@ -4,8 +4,8 @@ from django import forms
 
 from annotation.aims import FILE, QUESTION, invite_button, label_button
 from judging.aims import CONNECTION, JudgeStartForm, in_dollars
-from judging.alignment import judges, reference, running
-from judging.alignment.scoring import NO_VERDICT
+from judging.alignment import judges, reference, reports, running
+from judging.alignment.scoring import NO_VERDICT, SAMPLE, Trust
 from judging.alignment.store import JudgeScores
 from judging.labellers import MAX_RUBRIC
 from judging.models.alignment import DEFAULT_REFERENCE, FEWEST_FOR_A_VERDICT, Judge
@@ -13,10 +13,14 @@ from projects import panels
 from projects.aims.forms import Quote, StepForm, button_step, start_step
 from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
 from projects.errors import Conflict
-from projects.templatetags.ui import estimate
+from projects.templatetags.ui import percent
 from projects.words import count
 
-KAPPA = "Kappa measures agreement: 0 is no better than chance, and 1 is perfect."
+KAPPA = "Kappa measures agreement: 0 is no better than chance, 1 is perfect, and over 0.6 counts as good."
+REVISED = (
+    "A revised rubric is tested only on the half of the sample that you cannot read, "
+    f"so a verdict takes a sample of over {2 * FEWEST_FOR_A_VERDICT} items."
+)
 
 
 class AlignForm(JudgeStartForm):
@@ -38,7 +42,7 @@ class AlignForm(JudgeStartForm):
         min_value=FEWEST_FOR_A_VERDICT,
         max_value=judges.MAX_REFERENCE,
         initial=DEFAULT_REFERENCE,
-        help_text="With under 100, a revised rubric has too few unread items left for a verdict.",
+        help_text="A revised rubric is tested on half of them, so choose well over 100 if you may revise it.",
     )
 
     def quote(self) -> Quote:
@@ -108,18 +112,35 @@ def _run(form: StepForm) -> None:
     running.plan(form.actor, JudgeScores(_judge(form.guide)).latest()).start()
 
 
+def _in_figures(trust: Trust) -> str:
+    score = trust.score
+    if not score or score["lo"] is None:
+        return ""
+    said = (
+        f"Its {trust.measure} is {score['value']:.2f}, and probably lies between {score['lo']:.2f} and "
+        f"{score['hi']:.2f} ({percent(score['level'])} interval, from {count(score['n'], 'item')})."
+    )
+    return f"{said} {KAPPA}" if "kappa" in trust.measure else said
+
+
 def _result(guide: Guide) -> Advice:
     judge = _judge(guide)
-    trust = JudgeScores(judge).latest().trust(judges.current(judge))
+    scores, version = JudgeScores(judge).latest(), judges.current(judge)
+    trust, sample = scores.trust(version), scores.figures(version).get(SAMPLE)
     report = Button("See the whole report", judge.url("judge"))
     buttons = [
         Button("Read where it disagrees", judge.url("judge-items")),
         Button("Revise the rubric", judge.url("judge-rubric")),
     ]
-    if trust.verdict == NO_VERDICT:
+    if trust.held_out and trust.score:
+        reports.note_read(judge, [version])
+    counted = f"Compared with people’s answers, {sample['summary']}." if sample and trust.score else ""
+    if trust.verdict != NO_VERDICT:
+        return Advice(f"{trust.finding}. {counted}".strip(), [*buttons, report], _in_figures(trust))
+    if not counted or trust.outgrown:
         return Advice(trust.statement, [report, *buttons], "The report has its figures so far.")
-    detail = f"Its {trust.measure} is {estimate(trust.score)}. {KAPPA * ('kappa' in trust.measure)}"
-    return Advice(trust.statement, [*buttons, report], detail)
+    why = f" {REVISED}" * trust.held_out
+    return Advice(f"{counted} {trust.statement}", [report, *buttons], f"{_in_figures(trust)}{why}")
 
 
 ALIGN = ProjectAim(

@@ -198,6 +198,11 @@ class Trust:
             return f"There is no verdict yet. {self._what_is_missing()}"
         return f"This judge {FINDINGS[self.verdict].format(covers=self.covers, measure=self.measure)}."
 
+    @property
+    def finding(self) -> str:
+        """The statement of a verdict, without the reason that follows its colon."""
+        return self.statement.rpartition(": ")[0]
+
     def _what_is_missing(self) -> str:
         if self.population < FEWEST_FOR_A_VERDICT:
             return f"It takes {FEWEST_FOR_A_VERDICT} items, and the project has {self.population}."

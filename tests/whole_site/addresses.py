@@ -350,6 +350,7 @@ GET     monitor                             manager
 GET     monitor/start                       manager
 POST    monitor/start                       manager
 POST    monitor/change                      manager   {"labeller": "guess", "daily_budget": 5}
+POST    monitor/ask-now                     manager
 POST    monitor/end                         manager   {"confirm": "true"}
 
 GET     judge                               manager
