@@ -157,7 +157,11 @@ def _over_days(name: str, days: Sequence[str], figures: Sequence[Any], level: fl
         if each["lo"] is not None
     ]
     if len(days) == 1:  # a band would have no width
-        return [charts.with_intervals(charts.points, name, days, [{**figures[0], "value": figures[0]["estimate"]}])]
+        return [
+            charts.with_intervals(
+                charts.points, name, days, [{**figures[0], "value": figures[0]["estimate"]}]
+            )
+        ]
     band = [charts.band(f"{level * 100:g}% interval", *zip(*known, strict=True))] if known else []
     return [*band, charts.line(name, days, [each["estimate"] for each in figures], mode="lines+markers")]
 
