@@ -58,8 +58,10 @@ class PairForm(StepForm):
         initial="Which is better?",
         widget=forms.TextInput({"dir": "auto"}),
     )
-    first = forms.ChoiceField(label="Column with the first output", help_text="Answers call it A.")
-    second = forms.ChoiceField(label="Column with the second output", help_text="Answers call it B.")
+    first = forms.ChoiceField(
+        label="Column with the first output", help_text="In your file’s answers and in exports, it is A."
+    )
+    second = forms.ChoiceField(label="Column with the second output", help_text="It is B there.")
     prompt = forms.ChoiceField(
         label="Column to show above them", required=False, help_text="Such as the request that both reply to."
     )

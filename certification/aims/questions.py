@@ -19,16 +19,17 @@ from judging.aims import LABELLER, in_dollars
 from judging.labellers import answer_columns
 from projects.aims.forms import Quote, StepForm, start_step
 from projects.aims.guide import Advice, Guide, ProjectAim, has_aim
+from projects.errors import Invalid
 from projects.models import Project
 from projects.options import Layout
 from projects.schemes import Question
-from projects.schemes.pairwise import Pairwise
 from projects.words import count
 
 COMPARING = ("difference", "win_rates")
 VERSION_WORDS = ("version", "system", "variant", "release", "model", "arm", "group")
 BASELINE_WORDS = ("old", "base", "control", "before", "prev", "current", "prod")
 MOST_VALUES = 60
+PROCESS = "“The process” means that the result also holds for more items that are made in the same way."
 NO_VERSIONS = (
     "The file has no column that names the versions. Import one that has, such as “version” with A and B."
 )
@@ -184,9 +185,15 @@ class WinRatesForm(EstimateForm):
 
 
 class SidesForm(EstimateForm):
-    kind = "ppi"
-    title = "Each side is always the same version"
-    about = f"You learn how often people prefer the first output, and how often the second. {HOW}"
+    kind = "win_rates"
+    title = "Each output’s column is one version"
+    about = f"You learn how often people prefer the output in one column to that in the other. {HOW}"
+
+    def options(self) -> dict[str, Any]:
+        pair = self.asked.question.pair
+        if not pair or len(pair.side_keys) < 2:
+            raise Invalid("This needs a question about two outputs that each have a column.")
+        return super().options() | dict(zip(SIDES, pair.side_keys, strict=True)) | {"by_column": True}
 
 
 def _naming_columns(guide: Guide) -> tuple[str, str] | None:
@@ -218,22 +225,15 @@ def _question(project: Project) -> Contract | None:
     return latest_of(own if has_aim(project) else KINDS.keys() - {*accepting(), *COMPARING})(project)
 
 
-def _comparison(project: Project) -> Contract | None:
-    """The shares of a pair's answers are a comparison too, once that is the aim."""
-    shares = project.contracts.filter(kind=SidesForm.kind, scheme__type=Pairwise.type).select_related(
-        "scheme"
-    )
-    return latest_of(COMPARING)(project) or (shares.last() if has_aim(project) else None)
+_comparison = latest_of(COMPARING)
 
 
 def _comparison_result(guide: Guide) -> Advice:
-    advice, contract = contract_result(_comparison)(guide), _comparison(guide.project)
-    pair = contract and contract.kind == SidesForm.kind and contract.scheme.question.pair
-    if not pair or len(pair.side_keys) < 2:
-        return advice
-    first, second = pair.side_keys
-    return replace(
-        advice, detail=f"A means that “{first}” is better, and B that “{second}” is. {advice.detail}"
+    advice = contract_result(_comparison)(guide)
+    return (
+        replace(advice, detail=f"{PROCESS} {advice.detail}")
+        if "the process behind" in advice.text
+        else advice
     )
 
 

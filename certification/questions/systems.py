@@ -28,7 +28,7 @@ class BetweenSystems(Posing):
 
     def read(self, terms: Terms, text: Columns, secret: str) -> dict[str, Cells]:
         cluster = {"cluster": columns.as_ids(text[terms["cluster"]], secret)} if terms["cluster"] else {}
-        return {side: text[terms[side]] for side in SIDES} | cluster
+        return {side: _systems(text, terms[side], bool(terms.get("by_column"))) for side in SIDES} | cluster
 
     def pose(self, terms: Terms, cells: Columns) -> Posed:
         from labelstats.questions import Battles
@@ -50,6 +50,11 @@ class BetweenSystems(Posing):
         first, second = codes.reshape(2, -1)
         fewest, usual = min(FEWEST_A_SYSTEM * len(kept), int(used.sum())), USUAL_A_SYSTEM * len(kept)
         return Posed(used, Battles(first, second, clusters), [[names[each]] for each in kept], fewest, usual)
+
+
+def _systems(text: Columns, column: str, by_column: bool) -> Cells:
+    """Each item's system: its cell, or else the column's own name wherever the column has an output."""
+    return text[column].renamed(lambda cell: cell and column) if by_column else text[column]
 
 
 def _sizes(sides: np.ndarray, systems: int) -> np.ndarray:

@@ -5,6 +5,8 @@ import shlex
 
 import pytest
 
+from certification.kinds import KINDS
+from certification.kinds.questions.win_rates import WinRateOptions
 from judging.alignment import aim
 from judging.alignment.scoring import Trust
 from projects.options import Layout
@@ -32,9 +34,10 @@ def test_pairs_whose_columns_name_the_versions_get_win_rates(manager):
     new.guide()
     new.person.label(lambda task: {"better": "tie"})
     assert "win rate of 50%" in new.result()
+    assert "by_column" not in KINDS["win_rates"].terms(None, [WinRateOptions()])
 
 
-def test_pairs_with_a_column_for_each_version_get_shares(manager):
+def test_pairs_with_a_column_for_each_version_say_which_wins(manager):
     new = pairs(manager)
     assert "a different column" in text(submit(new.client, new.next_is("question"), second="old"))
     new.take("question")
@@ -42,8 +45,7 @@ def test_pairs_with_a_column_for_each_version_get_shares(manager):
     new.take("start")
     new.guide()
     new.person.label(lambda task: {"better": "B"})
-    advice = new.guide().advice
-    assert "B 100%" in advice.text and "B that “new” is" in advice.detail
+    assert "“new” is the first of 2 systems, with a win rate of 100%" in new.result()
 
 
 def test_new_traffic_leaves_the_result_in_view(manager):
@@ -61,8 +63,11 @@ def test_new_traffic_leaves_the_result_in_view(manager):
 
 def test_a_surge_can_be_labelled_on_its_own_day():
     traffic = Traffic(daily_budget=10, daily_items=10)
-    for _ in range(3):
-        traffic.post(30)
+    traffic.post(10)  # each is sure to be sampled, which spends the budget
+    for _ in range(30):
+        traffic.post(10)
+        if traffic.stream.sampled > 11:
+            break
     traffic.label()
     client, left = traffic.manager().browser(), traffic.stream.sampled - 10
     advice = client.get("/p/reviews/overview").context["guide"].advice

@@ -36,6 +36,11 @@ class WinRateOptions(OneTierOptions):
     system_b: Annotated[str, Names.COLUMN] = Field(
         "system_b", min_length=1, title="System of side B", description="The column that names it."
     )
+    by_column: bool = Field(
+        False,
+        title="Each column is one system",
+        description="The two columns hold the outputs, such as “old” and “new”, and their headings name the systems.",
+    )
     cluster: Annotated[str, Names.COLUMN] = Field(
         "", title="Clustered by", description="A column whose items are alike, such as the prompt."
     )
@@ -100,6 +105,10 @@ class WinRatesKind(QuestionKind):
         if options.cluster and options.about == "items":
             raise Invalid(words.CLUSTERS_NEED_PROCESS)
 
+    def terms(self, question: Question, options: Sequence[Any]) -> Terms:
+        """`by_column` is left out unless it is set, so that looks which never had it still serve."""
+        return {k: v for k, v in super().terms(question, options).items() if v or k != "by_column"}
+
     def outcomes(self, question: Question, terms: Terms) -> list[Outcome]:
         return [Win(question)]
 
@@ -108,8 +117,9 @@ class WinRatesKind(QuestionKind):
 
     def promise(self, question: Question, terms: Terms) -> str:
         clustered = f", clustered by “{terms['cluster']}”" * bool(terms["cluster"])
+        systems = "" if terms.get("by_column") else "each system in "
         return (
-            f"A {percent(terms['confidence'], 2)} interval for the win rate and the rating of each system in "
+            f"A {percent(terms['confidence'], 2)} interval for the win rate and the rating of {systems}"
             f"“{terms['system_a']}” and “{terms['system_b']}”, as people would judge the pairs{clustered}. "
             f"{words.about(terms)}"
         )
