@@ -19,7 +19,7 @@ from projects.words import count
 KAPPA = "Kappa measures agreement: 0 is no better than chance, 1 is perfect, and over 0.6 counts as good."
 REVISED = (
     "A revised rubric is tested only on the half of the sample that you cannot read, "
-    f"so a verdict takes a sample of over {2 * FEWEST_FOR_A_VERDICT} items."
+    f"so a verdict takes a sample of about {2 * FEWEST_FOR_A_VERDICT} items or more."
 )
 
 

@@ -171,7 +171,8 @@ class WinRatesKind(QuestionKind):
         if top["rank"] is None:
             opening = f"“{top['name']}” has {rate}."
         elif rivals:
-            opening = f"“{top['name']}” leads {len(rows)} systems, with {rate}, but {with_and(rivals)} could be first."
+            leads = f"leads {len(rows)} systems" if len(rows) > 2 else "is ahead"
+            opening = f"“{top['name']}” {leads}, with {rate}, but {with_and(rivals)} could be first."
         else:
             opening = f"“{top['name']}” is the first of {len(rows)} systems, with {rate}."
         lacking = (
