@@ -15,13 +15,12 @@ from annotation.export.walk import (
     CORRECTED,
     PROVISIONAL,
     UNCERTIFIED,
-    Given,
     Labelled,
     label_reader,
     walk,
     with_machine_labels,
 )
-from annotation.labels import NOT_ASKED, Final
+from annotation.labels import NOT_ASKED, REVIEW, Final, counted
 from projects.models import Project, Scheme
 from projects.options import About
 from projects.schemes import Question
@@ -48,10 +47,14 @@ class LabelCounts:
     origins: Counter[str | None] = field(default_factory=Counter)
     labels: Counter[str] = field(default_factory=Counter)
     annotators: Counter[str] = field(default_factory=Counter)
+    earlier: int = 0  # labels that were made under an earlier meaning
 
-    def add(self, question: Question, label: Final, answers: Iterable[Given]) -> None:
+    def add(self, question: Question, label: Final, item: Labelled) -> None:
         self.origins[label.origin] += 1
-        for answer in answers:
+        if label.origin in (REVIEW, "consensus", "single"):
+            votes = counted([each for each in item.answers if each.scheme == question.name])
+            self.earlier += not any(each.present for each in votes)
+        for answer in item.answers_to(question.name):
             self.annotators[answer.annotator] += 1
         if label.value is not None and question.has_classes:
             self.labels.update(question.labels_in(label.value))
@@ -66,7 +69,7 @@ def dataset_card(project: Project, extra: Sequence[str] = (), items: Iterable[La
         size += 1
         labels = labels_of(item)
         for scheme in schemes:
-            tallies[scheme.name].add(scheme.question, labels[scheme.name], item.answers_to(scheme.name))
+            tallies[scheme.name].add(scheme.question, labels[scheme.name], item)
     people = {name for tally in tallies.values() for name in tally.annotators}
     parts = [
         f"# {escaped(project.name)}",
@@ -120,6 +123,11 @@ def _wordings(scheme: Scheme) -> Iterator[str]:
 def _scheme_parts(scheme: Scheme, tally: LabelCounts) -> Iterator[str]:
     yield f"## {escaped(scheme.name)}"
     yield f"{escaped(scheme.description)} ({scheme.type})"
+    if tally.earlier:
+        yield (
+            f"**{count(tally.earlier, 'item has', 'items have')} a label that answers an earlier meaning of this "
+            "question.** The tables count those too, and each wording is given below."
+        )
     origins = [(words, tally.origins[origin]) for origin, words in ORIGINS.items() if tally.origins[origin]]
     yield _table(("The label comes from", "Items"), origins)
     if tally.labels:

@@ -242,6 +242,7 @@ def test_exports_and_the_card_tell_which_wording_each_answer_was_given_under(
         and "The instructions at that time: none" in card
     )
     assert "version 2, with the present meaning: 1 answer" in card
+    assert "1 item has a label that answers an earlier meaning" in card
 
     join(project, "third").label({"sentiment": "pos"}, limit=1)
     assert Dispute.objects.get().item.position == 0
