@@ -228,6 +228,7 @@ class ImportReport(BaseModel, defer_build=True):
         if self.answers_left_out:
             lines.append(
                 f"{count(self.answers_left_out, 'answer was', 'answers were')} left out: the item's text "
-                "differs from the project's, or that person already has another answer to it."
+                "differs from the project's, the item was withdrawn, that person's work was rejected, "
+                "or they already have another answer to it."
             )
         return lines + self.notes
