@@ -89,6 +89,14 @@ def test_a_followed_page_changes_around_what_the_person_is_doing(visit, monkeypa
     expect(page.get_by_text("Count 2")).to_be_visible()
 
 
+def test_a_followed_page_says_so_while_it_cannot_be_read(visit):
+    page = visit(None, "/followed")
+    page.context.set_offline(True)
+    expect(page.locator("#out-of-date")).to_be_visible()
+    page.context.set_offline(False)
+    expect(page.locator("#out-of-date")).to_be_hidden()
+
+
 TABLES = """{% extends "base.html" %}{% block content %}{% for kind in "ab" %}
 <div class="table-scroll"><table{% if kind == "b" %} class="matrix"{% endif %}>
   <thead><tr>{% for column in "123456789" %}<th>Column{{ column }}</th>{% endfor %}</tr></thead>

@@ -71,7 +71,7 @@ async function follow(content) {
     took = Math.min((performance.now() - began) / 1000, SOONEST);
     held = fresh === undefined;
     say("held-back", held);
-    say("out-of-date", fresh === null);
+    say("out-of-date", !fresh && !held); // also while the server cannot be reached
     if (fresh === null) return;
     quiet = fresh && update(content, fresh) ? SOONEST : Math.min(quiet * SLOWING, LATEST);
   }
