@@ -237,7 +237,11 @@ def _connection_forms(guide: Guide) -> Ways:
 
 def _test_outcome(guide: Guide) -> str:
     newest = guide.project.connections.order_by("-id").first()
-    return f"The connection to “{newest.name}” passed its test." if newest and newest.test_passed else ""
+    return (
+        f"The connection to “{newest.model or newest.name}” passed its test."
+        if newest and newest.test_passed
+        else ""
+    )
 
 
 def _model_todo(guide: Guide, step: AimStep, text: str, ready: bool) -> Advice | None:

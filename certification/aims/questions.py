@@ -1,14 +1,13 @@
 """The aims that end in an estimate: answering a research question, and comparing versions."""
 
 import json
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from django import forms
 
 from annotation.aims import FILE, QUESTION
 from annotation.columns import sampled_columns, sampled_values
-from certification.aims.corpus import ContractStartForm, contract_result, latest_of, sample_step
+from certification.aims.contract_steps import ContractStartForm, contract_result, latest_of, sample_step
 from certification.aims.pairs import ONE_OR_TWO, twins
 from certification.cohorts.budget import left_for_evidence
 from certification.kinds import KINDS, accepting
@@ -17,8 +16,8 @@ from certification.questions.posing import LEAST_SIZE, USUAL_SIZE
 from certification.questions.systems import SIDES
 from judging.aims import LABELLER, in_dollars
 from judging.labellers import answer_columns
-from projects.aims.forms import Quote, StepForm, start_step
-from projects.aims.guide import Advice, Guide, ProjectAim, has_aim
+from projects.aims.forms import Quote, Ways, start_step
+from projects.aims.guide import Guide, ProjectAim, has_aim
 from projects.errors import Invalid
 from projects.models import Project
 from projects.options import Layout
@@ -29,10 +28,6 @@ COMPARING = ("difference", "win_rates")
 VERSION_WORDS = ("version", "system", "variant", "release", "model", "arm", "group")
 BASELINE_WORDS = ("old", "base", "control", "before", "prev", "current", "prod")
 MOST_VALUES = 60
-PROCESS = "“The process” means that the result also holds for more items that are made in the same way."
-NO_VERSIONS = (
-    "The file has no column that names the versions. Import one that has, such as “version” with A and B."
-)
 
 
 class EstimateForm(ContractStartForm):
@@ -93,7 +88,7 @@ class SharesForm(EstimateForm):
 
 class GroupsForm(EstimateForm):
     kind = "groups"
-    title = "Does it differ between groups?"
+    title = "How common in each group?"
     about = f"You get an answer’s share in each group of items, with an interval. {HOW}"
 
     label = forms.ChoiceField(label="Answer to count")
@@ -123,10 +118,47 @@ def _oldest_first(versions: list[str]) -> list[str]:
     return sorted(versions, key=lambda name: not name.lower().startswith(BASELINE_WORDS))
 
 
-class DifferenceForm(EstimateForm):
+class TwoGroupsForm(EstimateForm):
     kind = "difference"
+    title = "Do two groups differ?"
+    about = f"You learn whether an answer is commoner in one group of items than in another. {HOW}"
+    no_column = "The file has no column that puts the items in groups. Import one that has."
+
+    group = forms.ChoiceField(label="One group")
+    baseline = forms.ChoiceField(label="Group to compare it with")
+    label = forms.ChoiceField(label="Answer to count")
+
+    def prepare(self) -> None:
+        super().prepare()
+        found = {k: v for k, v in sampled_values(self.project, MOST_VALUES).items() if k not in self.hidden}
+        names = sorted(found, key=lambda name: not any(word in name.lower() for word in VERSION_WORDS))
+        choices = [
+            (name, [(json.dumps([name, v]), f"{name}: {v}") for v in _oldest_first(found[name])])
+            for name in names
+        ]
+        for field, place in (("group", 1), ("baseline", 0)):
+            self.offer(field, choices, choices[0][1][place][0] if choices else None)
+        if not choices:
+            self.fields["group"].help_text = self.no_column
+
+    def clean(self) -> None:
+        columns = {
+            json.loads(sent)[0] for name in ("group", "baseline") if (sent := self.cleaned_data.get(name))
+        }
+        if len(columns) > 1:
+            self.add_error("baseline", "Choose two values of the same column.")
+
+    def options(self) -> dict[str, Any]:
+        (by, group), (_, baseline) = (json.loads(self.cleaned_data[name]) for name in ("group", "baseline"))
+        return super().options() | {"by": by, "group": group, "baseline": baseline}
+
+
+class DifferenceForm(TwoGroupsForm):
     title = "Each item is from one version"
     about = f"You learn whether one version gets the good answer more often than another. {HOW}"
+    no_column = (
+        "The file has no column that names the versions. Import one that has, such as “version” with A and B."
+    )
     folded = ("paired", "confidence")
 
     group = forms.ChoiceField(label="New version")
@@ -142,31 +174,13 @@ class DifferenceForm(EstimateForm):
 
     def prepare(self) -> None:
         super().prepare()
-        found = {k: v for k, v in sampled_values(self.project, MOST_VALUES).items() if k not in self.hidden}
-        names = sorted(found, key=lambda name: not any(word in name.lower() for word in VERSION_WORDS))
-        choices = [
-            (name, [(json.dumps([name, v]), f"{name}: {v}") for v in _oldest_first(found[name])])
-            for name in names
-        ]
-        for field, place in (("group", 1), ("baseline", 0)):
-            self.offer(field, choices, choices[0][1][place][0] if choices else None)
-        if not choices:
-            self.fields["group"].help_text = NO_VERSIONS
         self.offer("paired", [("", "No column"), *self.columns()])
         if "label" in self.fields:  # no default, since a wrong one would turn the verdict round
             labels = [(each.name, each.name) for each in self.asked.question.labels]
             self.offer("label", [("", "Choose an answer"), *labels])
 
-    def clean(self) -> None:
-        columns = {
-            json.loads(sent)[0] for name in ("group", "baseline") if (sent := self.cleaned_data.get(name))
-        }
-        if len(columns) > 1:
-            self.add_error("baseline", "Choose two values of the same column.")
-
     def options(self) -> dict[str, Any]:
-        (by, group), (_, baseline) = (json.loads(self.cleaned_data[name]) for name in ("group", "baseline"))
-        return super().options() | {"by": by, "group": group, "baseline": baseline, "better": "higher"}
+        return super().options() | {"better": "higher"}
 
 
 class WinRatesForm(EstimateForm):
@@ -205,8 +219,8 @@ def _naming_columns(guide: Guide) -> tuple[str, str] | None:
     return next(hidden, SIDES if SIDES in found else None)
 
 
-def _comparisons(guide: Guide) -> dict[str, type[StepForm]]:
-    ways: dict[str, type[StepForm]] = {}
+def _comparisons(guide: Guide) -> Ways:
+    ways: Ways = {}
     if any(scheme.question.pair for scheme in guide.schemes):
         ways = {"pairs": WinRatesForm} if _naming_columns(guide) else {}
         ways |= {"sides": SidesForm, "pairs": WinRatesForm}
@@ -215,26 +229,25 @@ def _comparisons(guide: Guide) -> dict[str, type[StepForm]]:
     return ways
 
 
+QUESTIONS: Ways = {
+    "shares": SharesForm,
+    "groups": GroupsForm,
+    "difference": TwoGroupsForm,
+    "regression": RegressionForm,
+}
+
+
 def _countable(question: Question) -> bool:
     return bool(question.has_classes or question.numeric)
 
 
 def _question(project: Project) -> Contract | None:
     """Where no aim is chosen, every kind of contract that has no aim of its own counts as a question."""
-    own = [form.kind for form in (SharesForm, GroupsForm, RegressionForm)]
+    own = [form.kind for form in QUESTIONS.values()]
     return latest_of(own if has_aim(project) else KINDS.keys() - {*accepting(), *COMPARING})(project)
 
 
 _comparison = latest_of(COMPARING)
-
-
-def _comparison_result(guide: Guide) -> Advice:
-    advice = contract_result(_comparison)(guide)
-    return (
-        replace(advice, detail=f"{PROCESS} {advice.detail}")
-        if "the process behind" in advice.text
-        else advice
-    )
 
 
 RESEARCH = ProjectAim(
@@ -250,7 +263,7 @@ RESEARCH = ProjectAim(
         start_step(
             "Choose what you want to know, and see what it takes to find out.",
             lambda guide: _question(guide.project),
-            lambda guide: {"shares": SharesForm, "groups": GroupsForm, "regression": RegressionForm},
+            lambda guide: QUESTIONS,
         ),
         sample_step(_question),
     ],
@@ -277,7 +290,7 @@ COMPARE = ProjectAim(
         ),
         sample_step(_comparison),
     ],
-    result=_comparison_result,
+    result=contract_result(_comparison),
     evident=lambda project: bool(_comparison(project)),
     fits=_countable,
 )

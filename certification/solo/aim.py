@@ -4,7 +4,8 @@ from django import forms
 
 from annotation.aims import FILE, QUESTION, label_button
 from annotation.options import Suggestions
-from certification.aims.corpus import contract_result, fewest_labels, sample_step
+from certification.aims.contract_steps import contract_result, sample_step
+from certification.aims.corpus import fewest_labels
 from certification.models import Contract
 from certification.solo import handoff, rubric, study
 from certification.solo.options import MAX_DESCRIPTION

@@ -181,6 +181,16 @@ def test_other_research_questions(manager, way, values):
     new.next_is("label")
 
 
+def test_whether_two_groups_differ_is_answered_without_calling_one_better(manager):
+    new = Newcomer(manager, "research")
+    new.add_file_and_question(60)
+    new.take("model")
+    new.take("start", "?way=difference", label="good")
+    new.label_while("label")
+    advice = new.guide().advice
+    assert "“B” is higher than “A”" in advice.text and "An interval is the range" in advice.detail
+
+
 def test_comparing_versions(manager):
     new = Newcomer(manager, "compare")
     new.add_file_and_question(60)
