@@ -204,3 +204,11 @@ def test_importing_the_copy_before_withdrawing_does_not_restart_the_count(met, g
     withdrawals.withdraw(met.host, names)
     end = met.host.project.item_count
     assert [look.number for look in looks_on(met.scheme, end - gone, end)] == [1]
+
+
+def test_advice_on_an_infeasible_cohort_is_a_note_beside_a_met_contract(met):
+    met.add(reviews(30, start=120, error=1))
+    now = met.finish()
+    assert (now["status"], now["cohorts"][1]["phase"]) == ("met", "infeasible")
+    assert now["headline"].endswith("Items 121 to 150: No machine label is accepted.")
+    assert f"Items 121 to 150: {now['cohorts'][1]['reason']}" in now["notes"]
