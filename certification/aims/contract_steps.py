@@ -138,9 +138,12 @@ def _ways_on(guide: Guide, contract: Contract, state: EngineState) -> list[Butto
     if lead and lead.failed_source and lead.run:
         found.append(Button("See why the model stopped", guide.url("model-run", lead.run)))
     elif lead and lead.phase in (Phase.INFEASIBLE, Phase.WAITING):
-        edit = reverse("admin:certification_contract_change", args=[contract.pk])
-        found.append(Button("Change what you asked for", edit))
+        found.append(Button("Change what you asked for", _edit_page(contract)))
     return found
+
+
+def _edit_page(contract: Contract) -> str:
+    return reverse("admin:certification_contract_change", args=[contract.pk])
 
 
 def contract_result(find: Finder) -> Callable[[Guide], Advice]:
@@ -153,6 +156,8 @@ def contract_result(find: Finder) -> Callable[[Guide], Advice]:
         buttons.append(Button("See the details", page))
         detail = now["next_step"]
         if not KINDS[contract.kind].accepts:
+            if KINDS[contract.kind].shortfall(status.figure_of(contract, state)):
+                buttons.append(Button("Edit the contract", _edit_page(contract)))
             if now["certificate_id"]:
                 buttons.append(Button("See the certificate", guide.url("certificate")))
             meanings = (meaning for words, meaning in MEANINGS.items() if words in now["headline"])

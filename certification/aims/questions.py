@@ -229,7 +229,7 @@ def _comparisons(guide: Guide) -> Ways:
     return ways
 
 
-QUESTIONS: Ways = {
+QUESTIONS: dict[str, type[EstimateForm]] = {
     "shares": SharesForm,
     "groups": GroupsForm,
     "difference": TwoGroupsForm,
@@ -263,7 +263,7 @@ RESEARCH = ProjectAim(
         start_step(
             "Choose what you want to know, and see what it takes to find out.",
             lambda guide: _question(guide.project),
-            lambda guide: QUESTIONS,
+            lambda guide: {**QUESTIONS},
         ),
         sample_step(_question),
     ],

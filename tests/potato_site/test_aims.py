@@ -191,6 +191,18 @@ def test_whether_two_groups_differ_is_answered_without_calling_one_better(manage
     assert "“B” is higher than “A”" in advice.text and "An interval is the range" in advice.detail
 
 
+def test_an_open_question_leads_to_a_larger_sample(manager):
+    new = Newcomer(manager, "research")
+    new.add_file_and_question(12)
+    add_items(new.project, [row | {"version": "AB"[row["id"] // 10 % 2]} for row in rows(200)[12:]])
+    new.take("model")
+    url = new.next_is("start") + "?way=difference"
+    send(new.client, url, submit(new.client, url, items=20, recount="1"))
+    new.label_while("label")
+    advice = new.guide().advice
+    assert "not yet known" in advice.text and "Edit the contract" in [each.words for each in advice.buttons]
+
+
 def test_comparing_versions(manager):
     new = Newcomer(manager, "compare")
     new.add_file_and_question(60)
