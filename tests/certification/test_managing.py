@@ -133,7 +133,7 @@ def test_a_met_contract_names_the_items_that_have_no_certificate(met):
     met.add(reviews(3, start=120))
     found = met.finish()
     assert found["status"] == "met"
-    assert "Items 121 to 123: The model was wrong" in found["statement"]
+    assert "Items 121 to 123: Left to people, as too few for a test." in found["statement"]
 
 
 def test_an_export_never_calls_labels_certified_on_an_earlier_pass(met):
