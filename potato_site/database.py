@@ -26,13 +26,13 @@ Migration = tuple[str, str]  # its app and its name
 BASELINE: tuple[Migration, ...] = (
     ("account", "0009_emailaddress_unique_primary_email"),
     ("admin", "0003_logentry_add_action_flag_choices"),
-    ("annotation", "0017_readmitted_at"),
+    ("annotation", "0018_promised_item"),
     ("auth", "0012_alter_user_first_name_max_length"),
     ("certification", "0010_received_spans"),
     ("contenttypes", "0002_remove_content_type_name"),
-    ("judging", "0011_embeddings"),
+    ("judging", "0012_cleared_batches"),
     ("potato_site", "0004_state_leaves_settings"),
-    ("projects", "0014_keys_for_traces"),
+    ("projects", "0016_crowd_links"),
     ("sessions", "0001_initial"),
     ("socialaccount", "0006_alter_socialaccount_extra_data"),
 )
