@@ -12,6 +12,7 @@ from annotation import assignment, qualifying
 from annotation.models import MemberState, PendingItem
 from annotation.options import Assignment
 from projects.access import Actor, projects_of
+from projects.aims.guide import people_label_all
 from projects.models import Member, Project, User
 
 PENDING_READ = 2000
@@ -33,13 +34,18 @@ class Progress:
         quota = options.quota(self.member) if self.member else None
         if quota is not None:
             return min(quota, items)
-        return items if options.order != "engine" and options.everyone_labels_everything else None
+        return items if self._every_item and options.everyone_labels_everything else None
+
+    @cached_property
+    def _every_item(self) -> bool:
+        """Whether people are to label every item, with none left to a model."""
+        return Assignment.of(self.project).order != "engine" and people_label_all(self.project)
 
     @cached_property
     def team_goal(self) -> int | None:
         """The number of labels that the settings ask for, or more where labelled items have open questions left."""
         options = Assignment.of(self.project)
-        if options.order == "engine" or options.labels_per_item is None:
+        if not self._every_item or options.labels_per_item is None:
             return None
         planned = round(self.project.size * (1 + options.overlap_share * (options.labels_per_item - 1)))
         waiting = PendingItem.objects.filter(project=self.project)[:PENDING_READ]

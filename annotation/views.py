@@ -107,7 +107,6 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
         "guide": guide,
         "news": [notice for notice in notices if not guide.repeats(notice.text)],
         "progress": figures,
-        "has_goal": guide.aim.people_label_all or not guide.chosen,
         "begun": not figures or figures["labels"],
         **(_overview_context(figures) if figures else {}),
     }

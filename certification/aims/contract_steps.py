@@ -14,7 +14,7 @@ from certification.models import Contract, EngineState, Phase, Status
 from certification.options import LabelBudget, is_on
 from certification.sentences import Sentences
 from judging import actions, runs
-from judging.aims import LabellerStartForm
+from judging.aims.start_forms import LabellerStartForm
 from projects import panels
 from projects.aims.guide import Advice, AimStep, Button, Guide
 from projects.models import Job, Project
@@ -26,6 +26,7 @@ MEANINGS = {
     "blind item": "Blind items are those that people labelled without seeing the model’s answer.",
     "the process behind": "“The process” means that the result also holds for more items made in the same way.",
 }
+ROUNDED = f"The Label page rounds the number up to the next {status.COUNTDOWN_STEP}."
 Finder = Callable[[Project], Contract | None]
 
 
@@ -106,7 +107,7 @@ def _contract_todo(guide: Guide, contract: Contract) -> Advice | None:
         return Advice(
             f"A random sample needs {needs}. You can give them yourself.",
             [label_button(guide), invite_button(guide), page],
-            f"The model’s answers stay hidden, so that yours can measure it. {purpose}",
+            f"The model’s answers stay hidden, so that yours can measure it. {purpose} {ROUNDED}",
             (sample.done, sample.labels),
             replaces=said.headline,
         )
@@ -162,7 +163,7 @@ def contract_result(find: Finder) -> Callable[[Guide], Advice]:
                 buttons.append(Button("See the certificate", guide.url("certificate")))
             meanings = (meaning for words, meaning in MEANINGS.items() if words in now["headline"])
             detail = " ".join([*meanings, detail])
-            more = reverse("admin:certification_contract_add", query={"project": guide.project.pk})
+            more = f"{guide.url('aim-step', 'start')}?after={contract.pk}"
             buttons.append(Button("Ask another question", more))
         elif status.budgets(guide.project, state)["human_labels_waiting"]:
             buttons.append(label_button(guide))

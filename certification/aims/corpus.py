@@ -6,7 +6,8 @@ from annotation.aims import FILE, QUESTION
 from certification.aims.contract_steps import ContractStartForm, contract_result, latest_of, sample_step
 from certification.kinds import accepting
 from certification.kinds.selective_risk import SelectiveRisk
-from judging.aims import LABELLER, in_dollars
+from judging.aims.model_step import LABELLER
+from judging.aims.start_forms import in_dollars
 from projects.aims.forms import Quote, start_step
 from projects.aims.guide import ProjectAim
 from projects.words import count

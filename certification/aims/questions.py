@@ -1,23 +1,33 @@
 """The aims that end in an estimate: answering a research question, and comparing versions."""
 
 import json
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from django import forms
+from django.urls import reverse
 
 from annotation.aims import FILE, QUESTION
 from annotation.columns import sampled_columns, sampled_values
-from certification.aims.contract_steps import ContractStartForm, contract_result, latest_of, sample_step
+from certification.aims.contract_steps import (
+    ContractStartForm,
+    Finder,
+    contract_result,
+    latest_of,
+    sample_step,
+)
 from certification.aims.pairs import ONE_OR_TWO, twins
 from certification.cohorts.budget import left_for_evidence
 from certification.kinds import KINDS, accepting
 from certification.models import Contract
 from certification.questions.posing import LEAST_SIZE, USUAL_SIZE
 from certification.questions.systems import SIDES
-from judging.aims import LABELLER, in_dollars
+from judging.aims.model_step import LABELLER
+from judging.aims.start_forms import in_dollars
 from judging.labellers import answer_columns
 from projects.aims.forms import Quote, Ways, start_step
-from projects.aims.guide import Guide, ProjectAim, has_aim
+from projects.aims.guide import AimStep, Button, Guide, ProjectAim, has_aim
 from projects.errors import Invalid
 from projects.models import Project
 from projects.options import Layout
@@ -53,6 +63,10 @@ class EstimateForm(ContractStartForm):
             self.offer("label", list(zip(names, names, strict=True)))
             if not names:
                 del self.fields["label"]
+
+    def links(self) -> list[Button]:
+        full = reverse("admin:certification_contract_add", query={"project": self.project.pk})
+        return [*super().links(), Button("See every kind of question", full)]
 
     def columns(self) -> list[tuple[str, str]]:
         return [(name, name) for name in sampled_columns(self.project) if name not in self.hidden]
@@ -243,11 +257,33 @@ def _countable(question: Question) -> bool:
 
 def _question(project: Project) -> Contract | None:
     """Where no aim is chosen, every kind of contract that has no aim of its own counts as a question."""
-    own = [form.kind for form in QUESTIONS.values()]
-    return latest_of(own if has_aim(project) else KINDS.keys() - {*accepting(), *COMPARING})(project)
+    if not has_aim(project):
+        return latest_of(KINDS.keys() - {*accepting(), *COMPARING})(project)
+    own = _newest_first(project, [form.kind for form in QUESTIONS.values()])
+    return next((each for each in own if not _ranks(each)), None)
 
 
-_comparison = latest_of(COMPARING)
+def _comparison(project: Project) -> Contract | None:
+    found = _newest_first(project, COMPARING)
+    return next((each for each in found if _ranks(each) or not has_aim(project)), None)
+
+
+def _newest_first(project: Project, kinds: Iterable[str]) -> Iterable[Contract]:
+    return project.contracts.filter(kind__in=kinds).select_related("scheme").order_by("-id")
+
+
+def _ranks(contract: Contract) -> bool:
+    """Both aims can ask for a difference. Only comparing versions calls one side better."""
+    return contract.kind == "win_rates" or contract.options.get("better", "neither") != "neither"
+
+
+def _start(text: str, find: Finder, offered: Callable[[Guide], Ways]) -> AimStep:
+    """A start that can be taken again, for another question."""
+
+    def last_made(guide: Guide) -> Contract | None:
+        return find(guide.project)
+
+    return replace(start_step(text, last_made, offered), last_made=last_made)
 
 
 RESEARCH = ProjectAim(
@@ -260,9 +296,9 @@ RESEARCH = ProjectAim(
         FILE,
         QUESTION,
         LABELLER,
-        start_step(
+        _start(
             "Choose what you want to know, and see what it takes to find out.",
-            lambda guide: _question(guide.project),
+            _question,
             lambda guide: {**QUESTIONS},
         ),
         sample_step(_question),
@@ -283,9 +319,9 @@ COMPARE = ProjectAim(
         FILE,
         ONE_OR_TWO,
         LABELLER,
-        start_step(
+        _start(
             "Say which versions to compare, and see what it takes to tell which is better.",
-            lambda guide: _comparison(guide.project),
+            _comparison,
             _comparisons,
         ),
         sample_step(_comparison),

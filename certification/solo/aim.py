@@ -9,7 +9,8 @@ from certification.aims.corpus import fewest_labels
 from certification.models import Contract
 from certification.solo import handoff, rubric, study
 from certification.solo.options import MAX_DESCRIPTION
-from judging.aims import CONNECTION, JudgeStartForm, in_dollars
+from judging.aims.model_step import CONNECTION
+from judging.aims.start_forms import JudgeStartForm, in_dollars
 from projects.aims.forms import Quote, button_step, start_step
 from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
 from projects.models import Project

@@ -5,7 +5,8 @@ from django import forms
 from annotation import gate
 from annotation.aims import FILE, QUESTION, invite_button, label_button
 from certification.streams import actions, rates, status, totals
-from judging.aims import LABELLER, LabellerStartForm, in_dollars
+from judging.aims.model_step import LABELLER
+from judging.aims.start_forms import LabellerStartForm, in_dollars
 from projects.aims.forms import Quote, start_step
 from projects.aims.guide import Advice, AimStep, Button, Guide, ProjectAim
 from projects.words import count

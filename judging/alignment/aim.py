@@ -3,7 +3,8 @@
 from django import forms
 
 from annotation.aims import FILE, QUESTION, invite_button, label_button
-from judging.aims import CONNECTION, JudgeStartForm, in_dollars
+from judging.aims.model_step import CONNECTION
+from judging.aims.start_forms import JudgeStartForm, in_dollars
 from judging.alignment import judges, reference, reports, running
 from judging.alignment.scoring import NO_VERDICT, SAMPLE, Trust
 from judging.alignment.store import JudgeScores
@@ -21,6 +22,7 @@ REVISED = (
     "A revised rubric is tested only on the half of the sample that you cannot read, "
     f"so a verdict takes a sample of about {2 * FEWEST_FOR_A_VERDICT} items or more."
 )
+COUNTING = Advice("The latest answers are being counted.", heading="One moment", waits=True)
 
 
 class AlignForm(JudgeStartForm):
@@ -69,18 +71,26 @@ def _judge(guide: Guide) -> Judge:
 
 def _sample_todo(guide: Guide) -> Advice | None:
     judge = _judge(guide)
-    trust = JudgeScores(judge).latest().trust(judges.current(judge))
+    scores = JudgeScores(judge).latest()
+    trust = scores.trust(judges.current(judge))
     if not trust.number:
         draw = Button("Draw a random sample", judge.url("judge-sample"), posts=True)
         buttons = [draw] if reference.can_draw(judge) else [Button("Open the judge", judge.url("judge"))]
         return Advice(trust.statement, buttons)
     if not trust.waiting:
         return None
+    waiting = trust.waiting
+    if not scores.current and (
+        sample := reference.sample_of(judge)
+    ):  # the stored count lags behind the labels
+        waiting = len(reference.sample_progress(judge, sample).waiting)
+    if not waiting:
+        return COUNTING
     return Advice(
-        f"People have {count(trust.waiting, 'more item')} to label, of a random sample of {trust.size:,}.",
+        f"People have {count(waiting, 'more item')} to label, of a random sample of {trust.size:,}.",
         [label_button(guide), invite_button(guide)],
         "The judge’s answers stay hidden, so that yours can measure it.",
-        (max(trust.size - trust.waiting, 0), trust.size),
+        (max(trust.size - waiting, 0), trust.size),
     )
 
 
@@ -99,7 +109,7 @@ def _run_todo(guide: Guide) -> Advice | None:
             waits=True,
         )
     if not scores.current:
-        return Advice("The latest answers are being counted.", heading="One moment", waits=True)
+        return COUNTING
     dollars, note = in_dollars(running.RunPlan(version, running.sample(scores)).estimate(), "are needed")
     return Advice(
         "The sample is labelled. Now have the judge label the same items.",

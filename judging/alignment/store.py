@@ -193,5 +193,6 @@ def _note(measure: Measure, trust: Trust, part: str, score: dict[str, Any]) -> s
     if part == scoring.SAMPLE:
         said = f"{measure.title} on a random sample: {estimate(score)}."
         return f"{said} {measure.meaning if trust.verdict == NO_VERDICT else trust.statement}"
-    against = "held-out blind answers" if part == "held_out" else "blind answers"
-    return f"{measure.title} against {against} so far, which are no random sample: {estimate(score)}. {measure.meaning}"
+    items = "kept aside to test it" if part == "held_out" else "labelled without seeing its answer"
+    said = f"The model’s score so far, on items {items}, which are no random sample: {estimate(score)}."
+    return f"{said} {measure.meaning}"

@@ -87,7 +87,7 @@ def start_command(
 @click.command("demo")
 @serving_options
 def demo_command(port: int | None, host: str | None, processes: int | None, no_worker: bool) -> None:
-    """Serve five example projects that need no key, network or model. The site must be empty, or the demo's."""
+    """Serve example projects that need no key, network or model. The site must be empty, or the demo's."""
     visitor = site.prepare()
     if visitor.check_password(site.password()):
         login = f"Sign in as {visitor.username} with the password {site.password()}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.db.models import Model
 from django.urls import reverse
 
 from projects.access import Actor
@@ -54,6 +55,8 @@ class AimStep:
     setup: bool = False
     forms: Callable[["Guide"], Mapping[str, Any]] | None = None
     repeatable: bool = False  # its page still opens once it is done
+    # Its page also opens with ?after=ID, the id of what it last made. So a second tab cannot make the same again.
+    last_made: Callable[["Guide"], Model | None] = lambda guide: None
     outcome: Callable[["Guide"], str] = lambda guide: ""  # what came of it, said until the next step is taken
 
 
@@ -89,6 +92,11 @@ def choose(actor: Actor, name: str) -> None:
 
 def has_aim(project: Project) -> bool:
     return ChosenAim.of(project).name in AIMS.paths
+
+
+def people_label_all(project: Project) -> bool:
+    """False where the chosen aim leaves most items to a model."""
+    return not has_aim(project) or AIMS.find(ChosenAim.of(project).name).people_label_all
 
 
 @dataclass

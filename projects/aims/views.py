@@ -69,7 +69,10 @@ def step(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         own = next((each for each in steps if each.name == name), None)
         if not own or not own.forms or guide.first_undone(steps[: steps.index(own)]):
             return _not_now(request, overview)
-        if not ((own.repeatable or own.todo(guide)) and (offered := own.forms(guide))):
+        again = (
+            "after" in request.GET and (made := own.last_made(guide)) and request.GET["after"] == str(made.pk)
+        )
+        if not ((own.repeatable or again or own.todo(guide)) and (offered := own.forms(guide))):
             return _not_now(request, overview)
         way = request.GET.get("way", "") if request.GET.get("way") in offered else next(iter(offered))
         form = offered[way](guide, request.POST if request.method == "POST" else None)

@@ -10,6 +10,7 @@ from annotation.review import cases
 from certification.options import LabelBudget
 from certification.streams import actions as streams
 from judging import labellers
+from judging.alignment.store import JudgeScores
 from projects import jobs
 from projects.access import Actor
 from projects.aims.guide import ChosenAim, Guide
@@ -189,6 +190,26 @@ def test_whether_two_groups_differ_is_answered_without_calling_one_better(manage
     new.label_while("label")
     advice = new.guide().advice
     assert "“B” is higher than “A”" in advice.text and "An interval is the range" in advice.detail
+    submit(new.client, f"{OVERVIEW}/aim", aim="compare")
+    new.take("start", label="good")
+    new.label_while("label")
+    assert "“B” is better than “A”" in new.guide().advice.text
+    submit(new.client, f"{OVERVIEW}/aim", aim="research")
+    assert new.guide().advice.text == advice.text
+
+
+def test_another_question_starts_from_the_same_form_and_only_once(manager):
+    new = Newcomer(manager, "research")
+    new.add_file_and_question(40)
+    new.take("model")
+    new.take("start")
+    new.label_while("label")
+    url = next(each.url for each in new.guide().advice.buttons if each.words == "Ask another question")
+    second_tab = new.client.get(url)
+    assert f"?{url.partition('?')[2]}&amp;way=groups" in second_tab.text
+    submit(new.client, f"{url}&way=groups", by="version")
+    send(new.client, url, second_tab)
+    assert [each.kind for each in new.project.contracts.all()] == ["ppi", "groups"]
 
 
 def test_an_open_question_leads_to_a_larger_sample(manager):
@@ -239,6 +260,21 @@ def test_a_judge(manager, model):
     assert "agrees well with people" in new.result()
 
 
+def test_the_label_page_moves_on_while_the_judges_scores_lag(manager, model, monkeypatch):
+    new = Newcomer(manager, "judge")
+    new.add_file_and_question(50)
+    new.connect(model)
+    new.take("start")
+    new.next_is("label")
+    with monkeypatch.context() as slow:
+        slow.setattr(JudgeScores, "latest", lambda scores: scores)
+        slow.setattr(JudgeScores, "catch_up", lambda scores, **rest: 0)
+        new.person.label(by_truth)
+        assert "One moment" in text(new.client.get(f"{OVERVIEW}/next"))
+    new.guide()
+    assert "Run the judge" in text(new.client.get(f"{OVERVIEW}/next"))
+
+
 def test_traffic_begins_with_the_file(manager):
     new = Newcomer(manager, "traffic")
     new.add_file_and_question(40)
@@ -257,6 +293,7 @@ def test_working_alone(manager, model):
     new.label_while("beside")
     assert "Hand over" in text(new.client.get(f"{OVERVIEW}/next"))
     assert "of about 100" not in text(new.client.get(OVERVIEW))  # the model will label the rest
+    assert not re.search("of (about )?100", text(new.client.get("/")))
     new.client.post(new.next_is("hand-over"))
     new.label_while("label")
     assert "at most 10%" in new.result()

@@ -1,25 +1,21 @@
-"""The step of an aim that chooses its model, and the dollars that a start will cost."""
+"""The step of an aim that chooses its model."""
 
 from typing import Any
 
 from django import forms
-from django.urls import reverse
 
 from annotation.aims import MODEL_WORDS
 from annotation.columns import sampled_items
 from annotation.ready_made import CellReader
 from judging import actions, connections, labellers, probing
-from judging.kinds import kind_named
-from judging.models import Connection, Labeller, Version
+from judging.models import Connection, Labeller
 from judging.providers import PROVIDERS
-from judging.runs.selection import CostEstimate, estimate, estimate_anew
-from judging.templatetags.judges import dollars
-from projects.aims.forms import QuotedForm, StepForm, Ways
+from projects.aims.forms import StepForm, Ways
 from projects.aims.guide import Advice, AimStep, Button, Guide
-from projects.models import Project, Scheme
+from projects.models import Project
 from projects.options import Layout
 from projects.tables import BadRow, as_number
-from projects.words import count, free_name
+from projects.words import free_name
 
 ASK_THE_OPERATOR = (
     "Only the site’s operator, who made its first account, can connect a model. Ask them to open this page."
@@ -212,7 +208,7 @@ def _failed_connection(project: Project) -> Connection | None:
     return own.filter(test_passed=False).exclude(tested_at=None).order_by("-id").first()
 
 
-def _may_connect(guide: Guide) -> bool:
+def may_connect(guide: Guide) -> bool:
     user = guide.actor.member and guide.actor.member.user
     return bool(user and user.is_superuser)
 
@@ -228,7 +224,7 @@ def _labeller_forms(guide: Guide) -> Ways:
 
 
 def _connection_forms(guide: Guide) -> Ways:
-    if not _may_connect(guide):
+    if not may_connect(guide):
         return {}
     new: Ways = {"new": ConnectForm}
     reuse: Ways = {"reuse": ReuseForm} if _used_elsewhere(guide.project) else {}
@@ -292,102 +288,3 @@ CONNECTION = AimStep(
     repeatable=True,
     outcome=_test_outcome,
 )
-
-
-def in_dollars(cost: CostEstimate, work: str) -> tuple[str, str]:
-    """A `Quote`'s dollars and their note. `work` says what the calls are for."""
-    if not cost.calls:
-        return "$0", "The model’s answers are there already, so it is not called."
-    calls = f"About {count(cost.calls, 'call')} {work}."
-    if cost.cost_usd is None:
-        tokens = f"They send some {cost.input_tokens:,} tokens (pieces of words) and get {cost.output_tokens:,} back."
-        return (
-            "Not known",
-            f"{calls} {tokens} No price is known for this model. You can set one on its connection.",
-        )
-    if not cost.cost_usd:
-        return "$0", f"{calls} Its price is nothing, as for a model on your own server."
-    over = (
-        f" The project’s limit leaves {dollars(cost.left_usd)}, so it would pause there." * cost.over_budget
-    )
-    return f"About {dollars(cost.cost_usd)}", f"{calls} {' '.join(cost.notes)}{over}"
-
-
-class ModelStartForm(QuotedForm):
-    """A start that uses a model, which is a choice only where the project has several."""
-
-    model = forms.ChoiceField(label="Model")
-
-    def offer_models(self, found: list[Any]) -> None:
-        self.models = {str(each.pk): each for each in found}
-        self.offer("model", [(pk, str(each)) for pk, each in self.models.items()], str(found[0].pk))
-        if len(found) == 1:
-            self.fields["model"].widget = forms.HiddenInput()
-
-    @property
-    def connection(self) -> Connection | None:
-        raise NotImplementedError
-
-    def links(self) -> list[Button]:
-        found = [Button("Edit the question", reverse("admin:projects_scheme_change", args=[self.asked.pk]))]
-        if _may_connect(self.guide):
-            found.append(Button("Use another model", self.guide.url("aim-step", "model")))
-            if self.connection:
-                edit = reverse("admin:judging_connection_change", args=[self.connection.pk])
-                found.append(Button("Edit the connection or its price", edit))
-        return found
-
-
-class LabellerStartForm(ModelStartForm):
-    def prepare(self) -> None:
-        super().prepare()
-        self.offer_models(working_labellers(self.guide))
-
-    @property
-    def labeller(self) -> Labeller:
-        return self.models[self.value("model")]
-
-    @property
-    def connection(self) -> Connection | None:
-        return self.labeller.connection
-
-    def model_cost(self, items: int | None = None) -> CostEstimate:
-        """The cost of the items that the labeller has yet to answer, or of this many new ones."""
-        if not labellers.schemes_of(self.labeller, [self.asked]):
-            return CostEstimate(0, 0)  # saving refuses it, and says why
-        version = labellers.current_version(self.labeller, self.asked)
-        if items is not None and kind_named(version.kind).calls_model:
-            return estimate_anew(version, items)
-        return estimate(version)
-
-
-class JudgeStartForm(ModelStartForm):
-    def prepare(self) -> None:
-        super().prepare()
-        self.offer_models(working_connections(self.project))
-
-    @property
-    def connection(self) -> Connection:
-        return self.models[self.value("model")]
-
-    def model_cost(self, rubric: str, items: int) -> CostEstimate:
-        return estimate_anew(_unsaved_judge(self.project, self.asked, self.connection, rubric), items)
-
-
-def _unsaved_judge(project: Project, scheme: Scheme, connection: Connection, rubric: str) -> Version:
-    """The version that a new judge would have, for an estimate that stores nothing."""
-    kind, labeller = kind_named("judge"), Labeller(project=project, kind="judge")
-    settings = kind.Settings()
-    return Version(
-        labeller=labeller,
-        scheme=scheme,
-        kind="judge",
-        rubric=rubric,
-        examples=[],
-        settings=settings.model_dump(mode="json"),
-        pins=kind.pins(labeller, scheme, settings, connection),
-        connection=connection,
-        provider=connection.provider,
-        model=connection.model,
-        method=str(kind.method(scheme, settings, connection)),
-    )

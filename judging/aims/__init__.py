@@ -1,0 +1,1 @@
+"""What the aims that use a model share."""
