@@ -25,7 +25,7 @@ _TEXT_VARIANCE = 1.5
 _ROWS = 5000
 _CLEAR, _LARGE = 1.0, 0.15
 """The corrector wins by this many standard errors, or by any margin if it would save this share of the loss."""
-_MENDS = 1.5
+_MENDS = 2.0
 """One that knows no more than the planner can gain only by changing labels. Those that it mends must outnumber those
 that it spoils by this many standard errors, since a lucky win only disturbs the plan."""
 
