@@ -188,7 +188,7 @@ def test_other_texts_with_the_same_ids_do_not_verify(met, bundle, tmp_path):
 def test_claims_that_the_rows_do_not_bear_out_are_found(tmp_path, monkeypatch):
     lab = Lab.of(reviews(400, error=0.3), sections=[Humans(audit_rate=0)])
     lab.contract("ppi", "share", items=30)
-    lab.contract(error=0.1, scope="dataset")
+    lab.contract(error=0.1, scope="dataset", own_labels=True)  # corrected ones may hold with no more labels
     with monkeypatch.context() as patch:  # an engine that does not wait for people's labels
         patch.setattr("certification.engine.standing._keeping", lambda *_: Keeping())
         lab.finish()
