@@ -20,7 +20,7 @@ from annotation.export.walk import (
     walk,
     with_machine_labels,
 )
-from annotation.labels import NOT_ASKED, REVIEW, Final, counted
+from annotation.labels import NOT_ASKED, Final
 from projects.models import Project, Scheme
 from projects.options import About
 from projects.schemes import Question
@@ -51,9 +51,7 @@ class LabelCounts:
 
     def add(self, question: Question, label: Final, item: Labelled) -> None:
         self.origins[label.origin] += 1
-        if label.origin in (REVIEW, "consensus", "single"):
-            votes = counted([each for each in item.answers if each.scheme == question.name])
-            self.earlier += not any(each.present for each in votes)
+        self.earlier += item.of_earlier_meaning(question.name, label)
         for answer in item.answers_to(question.name):
             self.annotators[answer.annotator] += 1
         if label.value is not None and question.has_classes:

@@ -163,7 +163,8 @@ def _conll(export: Export, project: Project, items: Items, file: BinaryIO) -> Wr
                     yield Tagged({"id": item.id, "annotator": vote.annotator} | earlier, text, vote.value)
             elif label.value is not None:
                 origin = {"origin": str(label.origin)} if label is item.machine.get(question.name) else {}
-                yield Tagged({"id": item.id} | origin, text, label.value)
+                earlier = {"earlier_meaning": "true"} if item.of_earlier_meaning(question.name, label) else {}
+                yield Tagged({"id": item.id} | origin | earlier, text, label.value)
             else:
                 ties += label.origin == "tie"
 

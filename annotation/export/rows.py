@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
+from django.db.models import F
 
 from annotation.export.walk import Labelled, label_reader, stretches
 from annotation.export.writers import Columns, ColumnType
+from annotation.models import CodebookVersion
 from projects.errors import Invalid
 from projects.models import Project, Scheme
 from projects.options import Layout
@@ -70,11 +72,23 @@ def answer_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
             }
 
 
+def changed_meanings(project: Project) -> list[str]:
+    """The names of the schemes that have had another meaning, whose labels therefore need a mark."""
+    earlier = CodebookVersion.objects.filter(scheme__project=project).exclude(meaning=F("scheme__meaning"))
+    names = set(earlier.values_list("scheme__name", flat=True))
+    return [
+        each.name
+        for each in project.schemes.all()
+        if each.name in names
+        or each.answers.filter(codebook_version=0).exclude(meaning=each.meaning).exists()
+    ]
+
+
 def item_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
     """One row an item: its fields, and for each scheme its label, the label's origin and each answer."""
     keys = Layout.of(project).displayed_keys
     questions = [scheme.question for scheme in project.schemes.all()]
-    labels_of = label_reader(project)
+    labels_of, changed = label_reader(project), changed_meanings(project)
     for item in items:
         found = labels_of(item)
         shown = {key: item.fields.get(key, "") for key in keys}
@@ -95,7 +109,10 @@ def item_rows(project: Project, items: Iterable[Labelled]) -> Iterator[Row]:
                 }
                 for vote in item.answers_to(name)
             ]
-        yield {"id": item.id, "fields": item.fields, "labels": labels, "origin": origins, "answers": answers}
+        row = {"id": item.id, "fields": item.fields, "labels": labels, "origin": origins, "answers": answers}
+        if changed:
+            row["earlier_meaning"] = {name: item.of_earlier_meaning(name, found[name]) for name in changed}
+        yield row
 
 
 def flat_items(
@@ -103,14 +120,18 @@ def flat_items(
 ) -> tuple[Columns, Iterator[Row]]:
     """`item_rows` as a table: a column a field, then SCHEME, SCHEME.origin and SCHEME.answers.
 
+    A scheme whose meaning has changed also has SCHEME.earlier_meaning.
     The verdicts on the `judged` schemes follow, as SCHEME.judge, SCHEME.judge_confidence and so on.
     """
     labels: Columns = {}
-    schemes = []
+    schemes, marks, changed = [], {}, changed_meanings(project)
     for scheme in project.schemes.all():
         names = [_unique_name(scheme.name + part, {"id", *labels}) for part in ("", ".origin", ".answers")]
         labels |= dict(zip(names, (scheme.question.column, "text", "text"), strict=True))
         schemes.append((scheme.name, *names))
+        if scheme.name in changed:
+            marks[scheme.name] = _unique_name(f"{scheme.name}.earlier_meaning", {"id", *labels})
+            labels[marks[scheme.name]] = "flag"
     verdicts = {}
     for scheme in judged:
         for key, kind in ({"label": scheme.question.column} | VERDICT_COLUMNS).items():
@@ -125,6 +146,8 @@ def flat_items(
         for name, label, origin, answers in schemes:
             flat[label], flat[origin] = row["labels"][name], row["origin"][name]
             flat[answers] = row["answers"][name]
+        for name, column in marks.items():
+            flat[column] = row["earlier_meaning"][name]
         for column, (name, key) in verdicts.items():
             flat[column] = (row["verdicts"][name] or {}).get(key)
         return flat

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from annotation.labels import GOLD, REVIEW, Final, delivered, final
+from annotation.labels import GOLD, REVIEW, Final, counted, delivered, final
 from projects import raw_sql
 from projects.models import Project, Scheme
 from projects.schemes import Conditions, Value
@@ -52,6 +52,12 @@ class Labelled(NamedTuple):
             for each in self.answers
             if each.scheme == scheme and each.current and each.purpose not in (GOLD, REVIEW)
         ]
+
+    def of_earlier_meaning(self, scheme: str, label: Final) -> bool:
+        """Whether the label is a decision or a consensus from before the question's meaning changed."""
+        if label.origin not in (REVIEW, "consensus", "single"):
+            return False
+        return not counted([each for each in self.answers if each.scheme == scheme])[0].present
 
 
 # Constructors that are three times as quick as calling the classes. One runs for every answer and item.

@@ -6,6 +6,7 @@ import pytest
 
 from annotation import answers, labels
 from annotation.agreement import reports
+from annotation.export import rows
 from annotation.export.walk import label_reader, walk
 from annotation.models import Answer
 from certification.bundle.writing import label_rows
@@ -61,6 +62,24 @@ def test_the_export_and_the_engines_counts_agree_through_changes_of_meaning():
         assert counts.decided.tolist() == [label.origin == "review" for label in exported]
         assert counts.tied.tolist() == [label.origin == "tie" for label in exported]
         assert counts.tied.any() and counts.decided.any()
+
+
+def test_an_export_marks_the_labels_and_decisions_that_answer_an_earlier_meaning():
+    project = make_project(items=4)
+    join(project, "first").label({"sentiment": "pos"}, limit=3)
+    decide(project, "neg", 1)
+    assert "earlier_meaning" not in next(rows.item_rows(project, walk(project)))
+    assert "sentiment.earlier_meaning" not in rows.flat_items(project, [])[0]
+    reword(project, "Is it?")
+    decide(project, "neg", 2)
+    columns, table = rows.flat_items(project, rows.item_rows(project, walk(project)))
+    assert columns["sentiment.earlier_meaning"] == "flag"
+    assert [(row["sentiment.origin"], row["sentiment.earlier_meaning"]) for row in table] == [
+        ("single", True),
+        ("review", True),
+        ("review", False),
+        (None, False),
+    ]
 
 
 def test_a_decision_that_a_new_meaning_has_replaced_is_not_shown_as_settling_a_dispute():
