@@ -82,6 +82,7 @@ class PostSerializer(serializers.Serializer):
 class PostedSerializer(serializers.Serializer):
     added = serializers.IntegerField()
     already_present = serializers.IntegerField()
+    withdrawn = serializers.IntegerField(help_text="Left out, because they were withdrawn or erased earlier.")
     ids = serializers.ListField(child=serializers.CharField())
 
 

@@ -33,6 +33,7 @@ class ImportUnderWay(Conflict):
 class Posted(NamedTuple):
     added: int
     already_present: int
+    withdrawn: int  # or erased, so that they stay out
     ids: list[str]
 
 
@@ -52,11 +53,16 @@ def post(project: Project, items: Sequence[Mapping[str, Any]], at: datetime | No
     entries = [_entry(layout, place, fields) for place, fields in enumerate(items)]
     with transaction.atomic():
         count, _ = _lock(project, needs_stream=True)
-        if fresh := _fresh(project, entries):
+        stored = staging.stored_items(project, [entry.id for entry in entries])
+        gone = project.withdrawn_among(pk for pk, _, _ in stored.values())
+        if fresh := _fresh(entries, {key: fields for key, (_, _, fields) in stored.items()}):
             _append(project, count, fresh, BATCH_NAME, at)
             jobs.after_post(project)
     project.item_count = count + len(fresh)
-    return Posted(len(fresh), len(entries) - len(fresh), [entry.id for entry in entries])
+    withdrawn = sum(entry.id in stored and stored[entry.id][0] in gone for entry in entries)
+    return Posted(
+        len(fresh), len(entries) - len(fresh) - withdrawn, withdrawn, [entry.id for entry in entries]
+    )
 
 
 def add_received(project: Project, items: Mapping[str, dict[str, Any]]) -> None:
@@ -127,9 +133,8 @@ def _lock(project: Project, *, needs_stream: bool) -> tuple[int, bool]:
     return count, bool(streaming)
 
 
-def _fresh(project: Project, entries: Sequence[_Entry]) -> list[_Entry]:
-    stored = staging.stored_items(project, [entry.id for entry in entries])
-    known, fresh = {item_id: fields for item_id, (_, _, fields) in stored.items()}, []
+def _fresh(entries: Sequence[_Entry], known: dict[str, Any]) -> list[_Entry]:
+    fresh = []
     for place, entry in enumerate(entries):
         if entry.id not in known:
             known[entry.id] = entry.fields

@@ -182,7 +182,7 @@ class Project:
 
     def send(self, table: Rows) -> Json:
         """Add items to the stream, a thousand to a post. If it fails part of the way, sending all again is safe."""
-        rows, total = rows_of(table), {"added": 0, "already_present": 0, "ids": list[str]()}
+        rows, total = rows_of(table), {"added": 0, "already_present": 0, "withdrawn": 0, "ids": list[str]()}
         while some := list(islice(rows, ITEMS_A_POST)):
             posted = self.call("POST", "stream/items", {"items": some})
             total = {key: value + posted[key] for key, value in total.items()}

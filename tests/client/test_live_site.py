@@ -117,7 +117,12 @@ def test_frames_go_to_a_stream_and_its_days_come_back(site, monkeypatch):
     project.call("POST", "stream", {"scheme": "sentiment", "labeller": "llm", "columns": ["version"]})
     frame["guess"] = frame.guess.map({"pos": "good", "neg": "bad"})
     assert project.send(frame[:30])["added"] == 30
-    assert project.send(frame) == {"added": 30, "already_present": 30, "ids": frame.id.tolist()}
+    assert project.send(frame) == {
+        "added": 30,
+        "already_present": 30,
+        "withdrawn": 0,
+        "ids": frame.id.tolist(),
+    }
     jobs.drain(site.project)
     assert project.days("good", column="version", value="B")[["items", "raw"]].values.tolist() == [[20, 0.3]]
     assert command.main(shlex.split(re.search(r"^potato-check (--stream.*)", MANUAL, re.M)[1])) == 3

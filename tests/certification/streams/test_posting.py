@@ -7,6 +7,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from annotation.accidents import withdrawals
+from projects.access import Actor
 from projects.models import Item, Job
 from tests.cast import add_items
 
@@ -107,3 +109,12 @@ def test_a_stream_with_bad_terms_is_refused(traffic, terms, words):
     traffic.call("delete", "stream")
     reply = traffic.send("post", "stream", {"scheme": "sentiment", "labeller": "model"} | terms)
     assert reply.status_code == 400 and words in reply.json()["error"]["message"]
+
+
+def test_a_withdrawn_item_is_not_called_present(traffic):
+    body = {"items": [{"id": "a", "text": "a"}, {"id": "b", "text": "b"}]}
+    traffic.call("post", "stream/items", body)
+    traffic.project.refresh_from_db()
+    withdrawals.withdraw(Actor.host(traffic.project), ["a"])
+    again = traffic.call("post", "stream/items", body)
+    assert (again["added"], again["already_present"], again["withdrawn"]) == (0, 1, 1)
