@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.db.models import Sum
+from django.db.models import Count, Sum
 from django.utils.translation import gettext, ngettext
 
 from annotation import assignment, qualifying
-from annotation.models import MemberState, PendingItem
+from annotation.models import MemberState, PendingItem, Purpose, Request
 from annotation.options import Assignment
 from projects.access import Actor, projects_of
 from projects.aims.guide import people_label_all
@@ -27,10 +27,15 @@ class Progress:
     mine: int
     team: int = 0
 
+    @cached_property
+    def my_withdrawn(self) -> int:
+        """How many of `mine` have left the project since. That work was done, so it still fills a quota."""
+        return on_withdrawn(self.project).get(self.member.pk, 0) if self.member else 0
+
     @property
     def my_goal(self) -> int | None:
         """The number of items that the person should label, if they have a quota or everyone labels everything."""
-        options, items = Assignment.of(self.project), self.project.size
+        options, items = Assignment.of(self.project), self.project.size + self.my_withdrawn
         quota = options.quota(self.member) if self.member else None
         if quota is not None:
             return min(quota, items)
@@ -55,6 +60,15 @@ class Progress:
         return max(planned, self.team + left)
 
 
+def on_withdrawn(project: Project) -> dict[int, int]:
+    """By member id, how many of the items that they labelled have been withdrawn."""
+    if not project.withdrawn_count:
+        return {}
+    done = Request.objects.filter(item__in=project.withdrawn(), status=Request.Status.DONE)
+    done = done.exclude(purpose__in=[Purpose.GOLD, Purpose.PILOT])
+    return dict(done.values_list("member").annotate(Count("item", distinct=True)))
+
+
 def of_member(member: Member) -> Progress:
     answered = MemberState.objects.filter(member=member).values_list("answered", flat=True).first()
     return Progress(member.project, member, answered or 0)
@@ -67,9 +81,9 @@ def of_user(user: User) -> Sequence[Progress]:
     states = MemberState.objects.filter(member__project__in=projects).values_list("member__project")
     mine = dict(states.filter(member__user=user).annotate(total=Sum("answered")))
     team = dict(states.annotate(total=Sum("answered")))
-    return [
-        Progress(each, members.get(each.pk), mine.get(each.pk, 0), team.get(each.pk, 0)) for each in projects
-    ]
+    for each in projects:
+        team[each.pk] = max(0, team.get(each.pk, 0) - sum(on_withdrawn(each).values()))
+    return [Progress(each, members.get(each.pk), mine.get(each.pk, 0), team[each.pk]) for each in projects]
 
 
 def why_no_work(actor: Actor) -> str:

@@ -84,6 +84,7 @@ def _label_page(request: HttpRequest, actor: Actor, preview: dict[str, Any] | No
     context = {
         "page": page,
         "goal": so_far.my_goal,
+        "withdrawn": so_far.my_withdrawn,
         "instructions": project.instructions and display.instructions(project.instructions),
         "codebook_url": layout.codebook_url,
         "skip_reasons": list(dict.fromkeys([*own_reasons, *SKIP_REASONS])),

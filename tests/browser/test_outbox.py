@@ -158,3 +158,11 @@ def test_saving_an_answer_again_puts_it_back_after_another_tab_changed_it(visit)
     page.get_by_role("button", name="Save my changes").click()
     finished(page)
     assert saved() == [("0", "sentiment", "pos")]
+
+
+def test_a_page_whose_scripts_do_not_arrive_says_so(visit):
+    _, page = start_labelling(visit)
+    expect(page.locator("#loading")).to_have_count(0)
+    page.route("**/session.js", lambda route: route.abort())
+    page.reload()
+    expect(page.get_by_text("This page has not finished loading")).to_be_visible()

@@ -25,7 +25,9 @@ export async function loadQuestions(described) {
     labels: question.labels.map((label) => ({ ...label, tooltip: wordsOf(label.tooltip) })),
     create: (await import(`./schemes/${question.widget}.js`)).default,
   });
-  return Promise.all(described.map(prepare));
+  const questions = await Promise.all(described.map(prepare));
+  document.getElementById("loading")?.remove(); // every script has now arrived
+  return questions;
 }
 
 function showField(field, item) {

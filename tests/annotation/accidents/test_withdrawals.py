@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotation import gate, ledger, reports
+from annotation import gate, ledger, progress, reports
 from annotation.accidents import rejections, versions, withdrawals
 from annotation.export.walk import walk
 from annotation.models import Answer, Purpose
@@ -153,6 +153,10 @@ def test_counts_leave_out_a_withdrawn_item(project, manager, annotator, tmp_path
     withdrawals.withdraw(manager.actor, [first])
     found = reports.progress(manager.actor)
     assert (found["labels"], sum(found["by_day"]), found["items_labelled"]) == (1, 1, 1)
+    for page in ("/", "/p/reviews/annotate"):
+        assert "Withdrawn items in your count: 1" in annotator.browser().get(page, follow=True).text
+    (own,) = progress.of_user(annotator.actor.person.user)
+    assert (own.mine, own.my_withdrawn, own.team) == (2, 1, 1)
     (again := tmp_path / "again.csv").write_text(f"id,text\n{first},any text\n")
     project.refresh_from_db()
     report = load_files(project, [ItemSource(path=str(again))])
