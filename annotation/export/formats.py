@@ -112,9 +112,7 @@ class Export(BaseModel, frozen=True):
             items = (item for item in items if item.pk in chosen)
         wanted = (item for item in items if item.answers or item.machine) if self.labelled_only else items
         if own := OWN_TABLES.get(self.per):
-            return Written(
-                self.write_table(file, own.columns, own.rows(project, own.questions(project), wanted))
-            )
+            return Written(self.write_table(file, *own.table(project, wanted)))
         return FORMATS[self.format].write(self, project, wanted, file)
 
 

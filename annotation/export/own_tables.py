@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from annotation.export.rows import Row
+from annotation.export.rows import Row, changed_meanings
 from annotation.export.walk import Labelled, label_reader
 from annotation.export.writers import Columns
 from projects.errors import Invalid
@@ -16,6 +16,7 @@ from projects.schemes.step_items import words_of
 from projects.traces import steps_of
 
 LEVEL = 0.95
+EARLIER = "earlier_meaning"
 
 
 def _step_rows(project: Project, questions: list[Question], items: Iterable[Labelled]) -> Iterator[Row]:
@@ -41,6 +42,7 @@ def _step_rows(project: Project, questions: list[Question], items: Iterable[Labe
                         "label": label.get(step.number),
                         "origin": origin,
                         "answers": answers,
+                        EARLIER: item.of_earlier_meaning(question.name, found[question.name]),
                     }
 
 
@@ -52,6 +54,7 @@ def _score_rows(project: Project, questions: list[Question], items: Iterable[Lab
 
     layout, labels_of = Layout.of(project), label_reader(project)
     scores: dict[tuple[str, str], list[list[int]]] = defaultdict(list)
+    earlier = set()
     for item in items:
         shown, found = layout.visible(item.fields), labels_of(item)
         for question in questions:
@@ -59,6 +62,8 @@ def _score_rows(project: Project, questions: list[Question], items: Iterable[Lab
             for vote in found[question.name].answers:
                 for text, score in question.text_scores(vote.value, shown):
                     here[text].append(score)
+                    if not vote.present:
+                        earlier.add((question.name, text))
             for text, given in here.items():
                 scores[question.name, text].append(given)
     means = {key: [fmean(given) for given in tuples] for key, tuples in scores.items()}
@@ -75,6 +80,7 @@ def _score_rows(project: Project, questions: list[Question], items: Iterable[Lab
             "answers": len(every),
             "best": every.count(1),
             "worst": every.count(-1),
+            EARLIER: key in earlier,
         }
 
 
@@ -90,6 +96,15 @@ class OwnTable(NamedTuple):
         if not found:
             raise Invalid(f"That table needs {self.needs}, and this project has none.")
         return found
+
+    def table(self, project: Project, items: Iterable[Labelled]) -> tuple[Columns, Iterator[Row]]:
+        """Its columns and rows, which have the mark of an earlier meaning only if a question has had one."""
+        questions, columns = self.questions(project), self.columns
+        if {each.name for each in questions}.intersection(changed_meanings(project)):
+            columns = columns | {EARLIER: "flag"}
+        return columns, (
+            {name: row[name] for name in columns} for row in self.rows(project, questions, items)
+        )
 
 
 OWN_TABLES = {

@@ -17,7 +17,7 @@ from potato_site.project_file import loading
 from potato_site.project_file.tuples import TupleKeys
 from projects.errors import Conflict, Invalid
 from projects.options import Layout
-from tests.cast import join
+from tests.cast import edit_scheme, join
 
 
 def entry(type, name=None, **keys):
@@ -243,6 +243,11 @@ def test_tuples_are_drawn_once_and_their_texts_are_scored(db, folder):
     assert all(row["score"] == (row["best"] - row["worst"]) / row["answers"] for row in rows)
     assert all(-1 <= row["lo"] <= row["score"] <= row["hi"] <= 1 and row["lo"] < row["hi"] for row in rows)
     assert "only 6" in str(folder.check(**keys | {"bws_config": {"tuple_size": 7}}).errors[-1])
+
+    edit_scheme(project.schemes.get(), meaning_changed=True, description="Which is the rudest?")
+    Export(per="score").write(project, file := BytesIO())
+    assert "earlier_meaning" not in rows[0]
+    assert [json.loads(line)["earlier_meaning"] for line in file.getvalue().splitlines()] == [True] * 6
 
 
 def test_the_mast_preset_has_three_groups_and_fourteen_modes(folder):
