@@ -258,14 +258,17 @@ def _about_pending(state: EngineState, tally: dict[str, Any]) -> str:
     """A sentence on what is happening to the items that have no label, if there are any."""
     if not (pending := tally["delivered"].get(f"none:{delivered.PENDING}", 0)):
         return ""
-    spent, items = budgets(state.project, state), count(pending, "item has", "items have")
-    if pending == tally["tied"]:
-        return "Decide the ties under Label › Review."
+    ties = "Decide the ties under Label › Review." * bool(tally["tied"])
+    if pending <= tally["tied"]:
+        return ties
+    spent, items = budgets(state.project, state), count(pending - tally["tied"], "item has", "items have")
     if spent["human_labels_waiting"]:
-        return f"{items} no label yet, and people are asked for them on the Label tab."
-    if spent["human_labels"] is not None and spent["human_labels_given"] >= spent["human_labels"]:
-        return f"The budget of labels is spent, so {items} no label. Raise it to have people label them."
-    return f"{items} no label, and nobody is being asked for them now."
+        rest = f"{items} no label yet, and people are asked for them on the Label tab."
+    elif spent["human_labels"] is not None and spent["human_labels_given"] >= spent["human_labels"]:
+        rest = f"The budget of labels is spent, so {items} no label. Raise it to have people label them."
+    else:
+        rest = f"{items} no label, and nobody is being asked for them now."
+    return f"{rest} {ties}".strip()
 
 
 def labels_to_finish_samples(project: Project) -> int:

@@ -43,3 +43,10 @@ def test_a_label_in_one_project_makes_no_other_count_again(monkeypatch):
     for lab in (idle, busy):
         lab.advance()
     assert set(counted) == {"busy"}
+
+
+def test_a_tie_is_not_among_the_items_that_people_are_asked_for():
+    lab = Lab.of(reviews(100))
+    lab.contract(error=0.15)
+    said = status._about_pending(status.state_of(lab.project), {"delivered": {"none:pending": 10}, "tied": 3})
+    assert said.startswith("7 items have no label") and said.endswith("Decide the ties under Label › Review.")
