@@ -12,7 +12,7 @@ from annotation.columns import sampled_values
 from annotation.ledger import NEWCOMERS_EXPECTED
 from annotation.models import MemberState, PendingItem, Purpose, Request
 from annotation.options import Assignment
-from annotation.progress import Progress
+from annotation.progress import Progress, on_withdrawn
 from annotation.review import cases
 from projects import panels
 from projects.accounts import invitations
@@ -162,11 +162,12 @@ def _team_started(guide: Guide) -> bool:
 
 def _labels_given_and_wanted(project: Project) -> tuple[int, int]:
     states = MemberState.objects.filter(member__project=project)
-    given = states.aggregate(given=Sum("answered", default=0))["given"]
+    gone = on_withdrawn(project)
+    given = max(0, states.aggregate(given=Sum("answered", default=0))["given"] - sum(gone.values()))
     goal = Progress(project, None, 0, given).team_goal
     if goal is None:  # everyone labels everything, so those who have begun must finish
-        begun = states.filter(answered__gt=0, member__active=True).values_list("answered", flat=True)
-        left = sum(max(project.size - each, 0) for each in begun)
+        begun = states.filter(answered__gt=0, member__active=True).values_list("member", "answered")
+        left = sum(max(project.size - done + gone.get(member, 0), 0) for member, done in begun)
         return given, given + left if given else project.size
     on_screens = project.requests.filter(status=Request.Status.OPEN, purpose=Purpose.ASSIGNED)
     unfinished = (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotation import gate, ledger, progress, reports
+from annotation import aims, gate, ledger, progress, reports
 from annotation.accidents import rejections, versions, withdrawals
 from annotation.export.walk import walk
 from annotation.models import Answer, Purpose
@@ -157,6 +157,8 @@ def test_counts_leave_out_a_withdrawn_item(project, manager, annotator, tmp_path
         assert "Withdrawn items in your count: 1" in annotator.browser().get(page, follow=True).text
     (own,) = progress.of_user(annotator.actor.person.user)
     assert (own.mine, own.my_withdrawn, own.team) == (2, 1, 1)
+    project.refresh_from_db()
+    assert aims._labels_given_and_wanted(project) == (1, project.size)
     (again := tmp_path / "again.csv").write_text(f"id,text\n{first},any text\n")
     project.refresh_from_db()
     report = load_files(project, [ItemSource(path=str(again))])
