@@ -92,6 +92,40 @@ def test_a_reviewer_is_asked_before_replacing_a_decision_and_no_doubled_enter_an
     assert Answer.objects.decisions().get().value == "neg"
 
 
+def test_a_decision_that_never_arrived_comes_back_and_replaces_none_unasked(visit):
+    project = make_project(items=1)
+    join(project, "coder1").label({"sentiment": "pos"})
+    join(project, "coder2").label({"sentiment": "neg"})
+    page = visit(join(project, "reviewer1", "reviewer"), "/p/reviews/review/next")
+    case, note, unsaved = page.url, page.get_by_label("Note, if you like"), page.locator("#restored")
+    use_neg = page.get_by_role("button", name="Use the answer of coder2")
+    page.get_by_role("radio", name="Neg").check()
+    note.fill("Sarcasm")
+    page.route(f"{case}?*", lambda route: route.abort(), times=1)
+    with page.expect_event("load"):  # of the browser's error page
+        note.press("Enter")
+    page.go_back()
+    expect(unsaved).to_be_visible()
+    expect(page.locator("#restored-changed")).to_be_hidden()
+
+    other = join(project, "reviewer2", "reviewer")
+    assert other.browser().post(case, {"value": '"pos"'}, format="multipart").status_code == 302
+    page.reload()
+    expect(page.locator("#restored-changed")).to_be_visible()
+    expect(page.get_by_role("radio", name="Neg")).to_be_checked()
+    use_neg.click()  # an untouched form cannot be sent at once
+    page.get_by_role("button", name="Decide and next").click()
+    expect(page.get_by_text("reviewer2 decided it")).to_be_visible()
+    expect(page.get_by_role("radio", name="Neg")).to_be_checked()
+    use_neg.click()
+    page.get_by_role("button", name="Replace their decision").click()
+    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    assert Answer.objects.decisions().values_list("note", flat=True).latest("id") == "Sarcasm"
+    page.goto(case)
+    expect(page.get_by_role("radio", name="Neg")).to_be_checked()
+    expect(unsaved).to_be_hidden()
+
+
 def test_a_bounce_decides_one_case(visit):
     project = make_project(items=2)
     join(project, "coder1").label({"sentiment": "pos"})
