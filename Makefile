@@ -1,6 +1,7 @@
 PYTHON ?= python3
-# ALL=1 adds the tests that need a browser or a service, the crawls of the whole site, and the fault drills.
-TESTS := $(if $(ALL),,-m "not browser and not services" --ignore=tests/whole_site --ignore=tests/faults)
+# ALL=1 adds the tests that need a browser or a service, and the long crawls, histories and fault drills.
+LONG := whole_site histories faults
+TESTS := $(if $(ALL),,-m "not browser and not services" $(LONG:%=--ignore=tests/%))
 BIN := .venv/bin
 
 .PHONY: run test manual translations lint
