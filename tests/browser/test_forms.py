@@ -34,3 +34,26 @@ def test_an_edit_is_not_lost_to_a_link_or_a_colleague(visit, axe, manager, proje
     page.get_by_role("button", name="Save").click()
     page.wait_for_url("**/settings")
     assert (asked, Project.objects.get().instructions) == (["beforeunload"], "Mine")
+
+
+def test_a_form_keeps_its_text_while_the_server_is_down(visit, manager, project):
+    page, asked = visit(manager, f"/admin/projects/project/{project.pk}/change/"), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.get_by_label("Instructions").fill("Mine")
+
+    def two_probes(event):
+        """By the end of the second, the page has read the first one's outcome."""
+        for _ in range(2):
+            page.wait_for_event(event, lambda each: each.url.endswith("forms.js"))
+
+    page.context.set_offline(True)
+    two_probes("requestfailed")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_label("Instructions")).to_have_value("Mine")
+    assert len(asked) == 1 and "The server is not answering" in asked[0]
+
+    page.context.set_offline(False)
+    two_probes("response")
+    page.get_by_role("button", name="Save").click()
+    page.wait_for_url("**/settings")
+    assert (len(asked), Project.objects.get().instructions) == (1, "Mine")
