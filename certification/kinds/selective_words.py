@@ -93,8 +93,9 @@ def method(tested: Tested, issued: Issued) -> str:
         f" Another {unsettled:,} were skipped or tied, and counted against the model." if unsettled else ""
     )
     return (
-        f"Blind labels on {count(result['n_dev'], 'development item')}{elsewhere} were used to order the remaining "
-        f"items by estimated risk of error and to fix a pool of {result['pool']:,} items, a sample size and a test. "
+        f"People were asked for blind labels on {count(result['n_dev'], 'development item')}{elsewhere} to order the "
+        f"remaining items by estimated risk of error and to fix a pool of {result['pool']:,} items, "
+        "a sample size and a test. "
         f"{_how_corrected(result)}"
         f"A separate random sample of {count(tested.n, 'item')} was then drawn from the pool and "
         f"{labelled_by(issued)}. {bounded} at level {tested.alpha:.3g} (look {tested.look}; look k spends "
@@ -187,7 +188,7 @@ def charts(terms: Terms, result: Result) -> list[Chart]:
         shapes=shapes,
     )
     note = (
-        f"The more labels are kept, the more of them are wrong. This is a forecast from {curve['n']:,} blind labels; "
-        "only a look can certify."
+        f"The more labels are kept, the more of them are wrong. This is a forecast from {curve['n']:,} items "
+        "that people were asked to label blind; only a look can certify."
     )
     return [chart("Risk and coverage", note, figure)]

@@ -23,9 +23,9 @@ async function probe() {
   serverDown = !reply || reply.status >= 500;
 }
 
-document.addEventListener("input", ({ target }) => {
-  if (target.form?.getAttribute("method") === "post") probing ??= setInterval(probe, PROBE_MS);
-});
+const keepProbing = () => (probing ??= setInterval(probe, PROBE_MS));
+if (edited.size) keepProbing();
+document.addEventListener("input", ({ target }) => target.form?.getAttribute("method") === "post" && keepProbing());
 
 function sendsAnyway() {
   return confirm(gettext("The server is not answering. Cancel to keep what you entered, and try again later. Send it anyway?"));
