@@ -42,7 +42,8 @@ VIEWS = (
     ("wide-light", WIDE, "light", None),
 )
 OPEN_PAGES = ("/invite/", "/join/", "/crowd/", "/accounts/login/", "/accounts/signup/", "/accounts/password/")
-SETTLED = "!document.querySelector('plotly-chart:not([data-drawn]), #workspace[aria-busy=true]')"
+SETTLED = """!document.querySelector(
+  "plotly-chart:not([data-drawn]), #workspace[aria-busy=true], body:has(#workspace[hidden]) #no-work[hidden]")"""
 OVERFLOW = """Math.max(...[...document.querySelectorAll(innerWidth < 640 ? "html, :has(> [data-stacked])" : "html")]
   .map((each) => each.scrollWidth - each.clientWidth))"""
 FINDINGS = """async (options) => (await axe.run(options)).violations
