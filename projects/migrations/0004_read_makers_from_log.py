@@ -29,8 +29,9 @@ def read_makers(apps: Any, schema_editor: Any) -> None:
         apps.get_model("projects", name) for name in ("Event", "ApiKey", "Invitation", "Webhook")
     )
 
-    def find_maker(row: Any, **logged: str) -> None:
-        times = (row.created_at - ONE_REQUEST, row.created_at + ONE_REQUEST)
+    def find_maker(row: Any, within: timedelta, **logged: str) -> None:
+        # Links are logged just before they are made, and the others just after. The other side is someone else's.
+        times = sorted((row.created_at, row.created_at + within))
         events = Event.objects.filter(project=row.project_id, created_at__range=times, **logged)
         event = min(events, key=lambda each: abs(each.created_at - row.created_at), default=None)
         row.maker = event and event.member
@@ -40,16 +41,16 @@ def read_makers(apps: Any, schema_editor: Any) -> None:
         return row.maker and not (row.maker.active and row.maker.role == "manager")
 
     for key in ApiKey.objects.all():
-        find_maker(key, summary=f'Created the API key "{key.name}".')
+        find_maker(key, ONE_REQUEST, summary=f'Created the API key "{key.name}".')
         if not key.member_id and not key.revoked_at and outlived(key):
             key.revoked_at = timezone.now()
             key.save(update_fields=["revoked_at"])
     for link in Invitation.objects.filter(user=None).exclude(project=None):
-        find_maker(link, action="invitation.created", summary__endswith=f"the {link.role} role.")
+        find_maker(link, -ONE_REQUEST, action="invitation.created", summary__endswith=f"the {link.role} role.")
         if outlived(link):
             Invitation.objects.filter(pk=link.pk).update(uses_left=0)
     for webhook in Webhook.objects.all():
-        find_maker(webhook, summary=f"Added webhook {webhook.pk}.")
+        find_maker(webhook, ONE_REQUEST, summary=f"Added webhook {webhook.pk}.")
     for link in Invitation.objects.exclude(user=None):
         link.account_digest = digest([link.user.password, link.user.email])
         link.save(update_fields=["account_digest"])

@@ -1,6 +1,7 @@
 """Links, keys and addresses end with the membership or the change that made them void."""
 
 import re
+from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 
@@ -214,6 +215,9 @@ def test_rows_from_the_first_release_learn_their_makers_from_the_log(project, ma
     ]
     links = [invitations.to_project(person.actor, "manager", uses=9) for person in (manager, leaver)]
     password_link, removed = invitations.to_account(annotator.user), signed_in(leaver.user)
+    # The first link's request is slow: it ends just as the second one is logged.
+    first, second = project.events.filter(action="invitation.created").order_by("id")
+    Invitation.objects.filter(maker=first.member).update(created_at=second.created_at - timedelta(microseconds=1))
     project.keys.update(maker=None)
     Invitation.objects.update(maker=None, account_digest="")
     members.remove(manager.actor, leaver.member)
