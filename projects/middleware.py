@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 UNDER_WAY = ""
 UNDER_WAY_SECONDS = 60  # so that a form whose server died can be sent again
 REMEMBERED_SECONDS = 24 * 3600
+TOKEN_FIELDS = ("resends", "csrfmiddlewaretoken")
 
 
 class ServiceDown(Refusal):
@@ -94,6 +95,9 @@ class RepeatMiddleware(MiddlewareMixin):
 
     Django masks the CSRF token anew for each page, so two requests with the same token and the same values are
     one submission. A view has carried a form out if it redirects, or if it calls `carried_out`.
+
+    The browser keeps a sent form while a cookie named for its token stands (`unconfirmed_forms.js`). It sends
+    the form again with a new token, and the first one as `resends`.
     """
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
@@ -107,9 +111,9 @@ class RepeatMiddleware(MiddlewareMixin):
             return None
         if then:
             messages.info(request, gettext("That form was sent twice. It was carried out once."))
-        else:
-            messages.info(request, gettext("That form was sent twice. The first is still being carried out."))
-        return redirect(then or "home")
+            return _confirmed(request, redirect(then))
+        messages.info(request, gettext("That form was sent twice. The first is still being carried out."))
+        return redirect("home")  # not confirmed, since the first one's server may have died
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if key := getattr(request, "submission", None):
@@ -117,9 +121,23 @@ class RepeatMiddleware(MiddlewareMixin):
                 cache.set(key, request.build_absolute_uri(then), REMEMBERED_SECONDS)
             else:
                 cache.delete(key)
+            if response.status_code < 500:
+                return _confirmed(request, response)
         return response
+
+
+def _confirmed(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    cookie = f"unconfirmed_{_first_token(request)}"
+    if cookie.isascii() and cookie.isidentifier() and cookie in request.COOKIES:
+        response.delete_cookie(cookie, samesite="Lax")
+    return response
+
+
+def _first_token(request: HttpRequest) -> str:
+    return request.POST.get("resends") or request.POST.get("csrfmiddlewaretoken", "")
 
 
 def _key(request: HttpRequest) -> str:
     files = [(name, each.name, each.size) for name, sent in request.FILES.lists() for each in sent]
-    return "form:" + digest([request.user.pk, request.get_full_path(), list(request.POST.lists()), files])
+    values = [(name, sent) for name, sent in request.POST.lists() if name not in TOKEN_FIELDS]
+    return "form:" + digest([request.user.pk, request.get_full_path(), _first_token(request), values, files])

@@ -12,7 +12,6 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from annotation import display, labels, pairs
-from annotation.models import Answer
 from annotation.options import Review
 from annotation.queue import MAX_COMMENT
 from annotation.review import cases
@@ -164,13 +163,6 @@ def _case_context(actor: Actor, case: ReviewCase) -> dict[str, Any]:
         "item": pairs.shown_item(layout, case.item, actor.schemes),
         "answers": [each.value for each in case.opinions],
         "start": decided[0] if decided else question.majority(values),
-        # By these, the browser tells whether a decision that it sent has arrived.
-        "case": f"{case.item.pk}:{case.scheme.pk}",
-        "standing": {"value": decided[0], "note": case.decisions[0].note} if decided else None,
-        "own_decisions": [
-            {"id": each.pk, "case": f"{each.item_id}:{each.scheme_id}", "note": each.note}
-            for each in Answer.objects.decisions().filter(member=actor.person).order_by("-id")[:PAGE_SIZE]
-        ],
     }
     return {
         "case": case,

@@ -46,7 +46,9 @@ def read_makers(apps: Any, schema_editor: Any) -> None:
             key.revoked_at = timezone.now()
             key.save(update_fields=["revoked_at"])
     for link in Invitation.objects.filter(user=None).exclude(project=None):
-        find_maker(link, -ONE_REQUEST, action="invitation.created", summary__endswith=f"the {link.role} role.")
+        find_maker(
+            link, -ONE_REQUEST, action="invitation.created", summary__endswith=f"the {link.role} role."
+        )
         if outlived(link):
             Invitation.objects.filter(pk=link.pk).update(uses_left=0)
     for webhook in Webhook.objects.all():

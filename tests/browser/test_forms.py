@@ -1,9 +1,11 @@
 """What every form gets from the page's script."""
 
 import pytest
+from django.conf import settings
 from playwright.sync_api import expect
 
 from projects.models import Project
+from tests.cast import PASSWORD
 
 pytestmark = pytest.mark.browser
 
@@ -36,24 +38,60 @@ def test_an_edit_is_not_lost_to_a_link_or_a_colleague(visit, axe, manager, proje
     assert (asked, Project.objects.get().instructions) == (["beforeunload"], "Mine")
 
 
-def test_a_form_keeps_its_text_while_the_server_is_down(visit, manager, project):
-    page, asked = visit(manager, f"/admin/projects/project/{project.pk}/change/"), []
-    page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
-    page.get_by_label("Instructions").fill("Mine")
+def send_to_a_failing_server(page, button, fail):
+    page.route("**/*", fail, times=1)
+    with page.expect_event("load"):  # of an error page
+        page.get_by_role("button", name=button).click()
 
-    def two_probes(event):
-        """By the end of the second, the page has read the first one's outcome."""
-        for _ in range(2):
-            page.wait_for_event(event, lambda each: each.url.endswith("forms.js"))
 
-    page.context.set_offline(True)
-    two_probes("requestfailed")
-    page.get_by_role("button", name="Save").click()
-    expect(page.get_by_label("Instructions")).to_have_value("Mine")
-    assert len(asked) == 1 and "The server is not answering" in asked[0]
+@pytest.mark.parametrize(
+    "fail", [lambda route: route.abort(), lambda route: route.fulfill(status=502, body="Bad Gateway")]
+)
+def test_a_form_that_never_arrived_is_kept_and_sent_again(visit, axe, manager, project, fail):
+    page = visit(manager, f"/admin/projects/project/{project.pk}/change/")
+    address, kept = page.url, page.locator("#unconfirmed")
+    page.get_by_label("Instructions").fill("<b>Mine</b>\nand more")
+    send_to_a_failing_server(page, "Save", fail)
 
-    page.context.set_offline(False)
-    two_probes("response")
-    page.get_by_role("button", name="Save").click()
+    page.goto(address)
+    expect(kept).to_contain_text("may not be saved")
+    expect(kept).to_contain_text("<b>Mine</b>")
+    axe(page)
+    kept.get_by_role("button", name="Send now").click()
     page.wait_for_url("**/settings")
-    assert (len(asked), Project.objects.get().instructions) == (1, "Mine")
+    expect(kept).to_be_empty()
+    assert Project.objects.get().instructions.splitlines() == ["<b>Mine</b>", "and more"]
+
+
+def test_a_form_whose_reply_was_lost_is_carried_out_once(visit, manager, project):
+    page = visit(manager, "/p/reviews/settings/keys")
+    address = page.url
+    page.get_by_label("Name").fill("script")
+
+    def lose_the_reply(route):
+        cookies = page.context.cookies()
+        route.fetch()
+        page.context.add_cookies(cookies)  # Playwright has applied the reply's
+        route.abort()
+
+    send_to_a_failing_server(page, "Create", lose_the_reply)
+    assert project.keys.count() == 1
+
+    page.goto(address)
+    page.get_by_role("button", name="Send now").click()
+    expect(page.get_by_text("It was carried out once")).to_be_visible()
+    expect(page.locator("#unconfirmed")).to_be_empty()
+    assert project.keys.count() == 1
+
+
+def test_a_form_sent_while_signed_out_is_offered_after_signing_in(visit, manager, project):
+    page = visit(manager, f"/admin/projects/project/{project.pk}/change/")
+    page.get_by_label("Instructions").fill("Mine")
+    page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
+    page.get_by_role("button", name="Save").click()
+    page.locator("[name=login]").fill(manager.user.username)
+    page.locator("[name=password]").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Send now").click()
+    page.wait_for_url("**/settings")
+    assert Project.objects.get().instructions == "Mine"

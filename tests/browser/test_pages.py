@@ -97,24 +97,19 @@ def test_a_decision_that_never_arrived_comes_back_and_replaces_none_unasked(visi
     join(project, "coder1").label({"sentiment": "pos"})
     join(project, "coder2").label({"sentiment": "neg"})
     page = visit(join(project, "reviewer1", "reviewer"), "/p/reviews/review/next")
-    case, note, unsaved = page.url, page.get_by_label("Note, if you like"), page.locator("#restored")
+    case, note, unsaved = page.url, page.get_by_label("Note, if you like"), page.locator("#unconfirmed")
     use_neg = page.get_by_role("button", name="Use the answer of coder2")
     page.get_by_role("radio", name="Neg").check()
     note.fill("Sarcasm")
-    page.route(f"{case}?*", lambda route: route.abort(), times=1)
+    page.route(case, lambda route: route.abort(), times=1)
     with page.expect_event("load"):  # of the browser's error page
         note.press("Enter")
-    page.go_back()
-    expect(unsaved).to_be_visible()
-    expect(page.locator("#restored-changed")).to_be_hidden()
+    page.goto("/p/reviews/review/next")
+    expect(unsaved).to_contain_text("Sarcasm")
 
     other = join(project, "reviewer2", "reviewer")
     assert other.browser().post(case, {"value": '"pos"'}, format="multipart").status_code == 302
-    page.reload()
-    expect(page.locator("#restored-changed")).to_be_visible()
-    expect(page.get_by_role("radio", name="Neg")).to_be_checked()
-    use_neg.click()  # an untouched form cannot be sent at once
-    page.get_by_role("button", name="Decide and next").click()
+    unsaved.get_by_role("button", name="Send now").click()
     expect(page.get_by_text("reviewer2 decided it")).to_be_visible()
     expect(page.get_by_role("radio", name="Neg")).to_be_checked()
     use_neg.click()
@@ -123,7 +118,7 @@ def test_a_decision_that_never_arrived_comes_back_and_replaces_none_unasked(visi
     assert Answer.objects.decisions().values_list("note", flat=True).latest("id") == "Sarcasm"
     page.goto(case)
     expect(page.get_by_role("radio", name="Neg")).to_be_checked()
-    expect(unsaved).to_be_hidden()
+    expect(unsaved).to_be_empty()
 
 
 def test_a_bounce_decides_one_case(visit):

@@ -150,7 +150,11 @@ def test_a_form_sent_twice_creates_once(project, first, url, values, made):
 def test_a_repeat_does_nothing_while_the_first_is_under_way(first, monkeypatch):
     monkeypatch.setattr(middleware, "_key", lambda request: "form")
     cache.add("form", middleware.UNDER_WAY)
-    again = submit(first, "/new", name="New", aim="team")
+    first.cookies["unconfirmed_first"] = "1"
+    again = first.post(
+        "/new", {"name": "New", "aim": "team", "csrfmiddlewaretoken": "first"}, format="multipart"
+    )
+    assert "unconfirmed_first" not in again.cookies  # the browser keeps the form, in case the first try died
     assert "still being carried out" in text(first.get(again.url))
     assert not Project.objects.filter(name="New").exists()
 

@@ -2,7 +2,6 @@
 import { byId, keyHint } from "./dom.js";
 import { Form, loadQuestions } from "./form.js";
 import { freeKey, keysOfLabels, listen, UNREAD_MS } from "./keyboard.js";
-import { Shelf } from "./storage.js";
 
 const USE_KEYS = "qwer";
 
@@ -33,44 +32,12 @@ function commonGround([first, ...rest]) {
 form.mount(byId("item"), byId("questions"));
 use(page.start ?? commonGround(page.answers));
 
-// A decision is kept in the browser from when it is sent until the server is seen to have it.
-const { user, joined } = document.body.dataset;
-const sent = new Shelf(`decisions:${user}@${joined}`);
-const { note, seen } = decision.elements;
-for (const stored of page.own_decisions) {
-  const kept = sent.get(stored.case);
-  if (kept && stored.id > kept.after && stored.note === kept.note) sent.remove(stored.case);
-}
-if (byId("restored")) restore(sent.get(page.case));
-else sent.remove(page.case); // the server has sent it back with a conflict
-
-function restore(kept) {
-  if (!kept) return;
-  const changed = kept.seen !== seen.value;
-  use(kept.value);
-  note.value = kept.note;
-  if (page.standing) seen.value = kept.seen; // so that the server asks before a newer decision is replaced
-  byId("restored").hidden = false;
-  byId("restored-changed").hidden = !changed;
-  byId("discard").addEventListener("click", () => {
-    sent.remove(page.case);
-    location.reload();
-  });
-}
-
-function keep(value) {
-  const entered = { value, note: note.value.trim() };
-  if (JSON.stringify(entered) === JSON.stringify(page.standing)) sent.remove(page.case);
-  else sent.set(page.case, { ...entered, seen: seen.value, after: page.own_decisions[0]?.id ?? 0 });
-}
-
 const decide = () => decision.requestSubmit();
 decision.addEventListener("submit", (event) => {
   // The second half of a doubled press must not decide a case that nobody has read.
   const given = (touched || performance.now() - openedAt > UNREAD_MS) && form.checked();
-  if (!given) return event.preventDefault();
-  decision.elements.value.value = JSON.stringify(given.values[name]);
-  keep(given.values[name]);
+  if (given) decision.elements.value.value = JSON.stringify(given.values[name]);
+  else event.preventDefault();
 });
 
 const shortcuts = new Map([

@@ -217,7 +217,9 @@ def test_rows_from_the_first_release_learn_their_makers_from_the_log(project, ma
     password_link, removed = invitations.to_account(annotator.user), signed_in(leaver.user)
     # The first link's request is slow: it ends just as the second one is logged.
     first, second = project.events.filter(action="invitation.created").order_by("id")
-    Invitation.objects.filter(maker=first.member).update(created_at=second.created_at - timedelta(microseconds=1))
+    Invitation.objects.filter(maker=first.member).update(
+        created_at=second.created_at - timedelta(microseconds=1)
+    )
     project.keys.update(maker=None)
     Invitation.objects.update(maker=None, account_digest="")
     members.remove(manager.actor, leaver.member)
