@@ -62,5 +62,5 @@ REPORTS = {
     "progress": "annotation.reports.ProgressReport",
     "release_check": "certification.release_check.of_contract.CheckedInterval",
     "round": "annotation.rounds.reports.RoundReport",
-    "tally": "certification.engine.reporting.EngineCounts",
+    "tally": "certification.engine.counts.EngineCounts",
 }

@@ -14,6 +14,7 @@ from annotation.models import Request
 from certification.cohorts import budget, tiers
 from certification.cohorts.cohort import GO_AND_LABEL, Pass, PlannedLook, Wait
 from certification.engine import audits, draws, looks, losses, reporting, verify_requests
+from certification.engine.counts import EngineCounts
 from certification.engine.standing import Standing, drift, settle
 from certification.engine.work import Changes, ContractGroup, Work, contract_groups
 from certification.figures import Report
@@ -337,7 +338,7 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> float:
         state.verify_basis = ""  # the verify requests are then worked out again
     if drawing:
         verify_requests.top_up(this_pass, groups, state)
-    rest = reporting.EngineCounts(state).refresh(exact=exact)
+    rest = EngineCounts(state).refresh(exact=exact)
     for group, summary in zip(groups, before, strict=True):
         reporting.store_summary(this_pass, group, summary, state)
     state.last_pass = {"at": timezone.now().isoformat(), "seconds": round(time.monotonic() - began, 3)}

@@ -1,25 +1,19 @@
-"""Stores what a pass found: each study's report and diagnostics, each contract's summary, and the label counts.
+"""Stores what a pass found: each study's report and diagnostics, and each contract's summary.
 
 Pages then only read them. Nothing here reads a sealed answer.
 """
 
-import hashlib
-import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property
-from math import ceil, inf
+from math import ceil
 from typing import Any
 
 import numpy as np
-import orjson
-from django.db.models import Count, Sum
 
 from annotation import labels
 from annotation.gate import FEW
-from annotation.models import Answer, Request
-from certification import delivered, notices, pins, status, truth
-from certification.cohorts import budget, people
+from certification import notices, pins, status, truth
+from certification.cohorts import people
 from certification.cohorts.cohort import NO_TIER, Cohort, Pass, fields_of
 from certification.engine import audits, looks, losses
 from certification.engine.standing import Standing, drift, is_completing
@@ -28,20 +22,17 @@ from certification.figures import AuditReading, OpenSample, Overruled, Report, R
 from certification.kinds.base import Chart, Column, ContractKind, chart
 from certification.kinds.ppi_estimates import grouped
 from certification.models import Certificate, Draw, EngineState, Look, Phase, Status, Study, Summary
-from certification.streams.status import delivering
 from certification.words import Table, estimate, table
-from judging import spending
 from judging.labellers import meaning_of
 from labelstats.calibration import reliability
 from labelstats.estimate import wilson
 from projects import charts as plots
 from projects.models import Project, Scheme
-from projects.reports import SUMMARY, Parts, StoredReport, basis_of, count_and_last
+from projects.reports import basis_of
 from projects.tables import as_text
 
 MOST_CLASSES = 30
 STUDY_FIELDS = ("active", "phase", "certificate", "report", "diagnostics", "memory")
-QUICK_SECONDS = 0.05
 
 
 def diagnose(cohort: Cohort) -> tuple[list[Table], list[Chart], dict[str, Any]]:
@@ -288,117 +279,3 @@ def column_of(project: Project, name: str, stop: int) -> Column | None:
         return None
     cells = (as_text(fields.get(name)) for fields in fields_of(project, 0, stop))
     return grouped(cells, people.withdrawn(project, 0, stop))
-
-
-class EngineCounts(StoredReport[EngineState]):
-    """The engine's counts of labels and requests, as a stored report that each pass keeps current."""
-
-    kind = "tally"
-    instant_size = 0
-    clock = staticmethod(time.monotonic)  # the database does most of its work
-    exact = False
-
-    def refresh(self, *, exact: bool) -> float:
-        """Update the counts. Returns the seconds after which to try again, if that was put off.
-
-        It is never put off when an outcome has changed: a new status must not stand beside the old counts.
-        """
-        before, self.exact = self.subject.tally, exact
-        if exact and not before.get("call_log_digest"):
-            self.expire()
-        urgent = exact or before.get("outcomes") != self._outcomes
-        return self.catch_up(rest_above=inf if urgent else QUICK_SECONDS)
-
-    def facts(self) -> tuple[Any, int]:
-        waiting = count_and_last(budget.requests_for(self.project, budget.PURPOSES, Request.Status.OPEN))
-        return [self._outcomes, self.subject.answers, waiting, self._calls], self.project.item_count
-
-    def build(self) -> Parts:
-        project = self.project
-        self.subject.tally = {
-            "schemes": {
-                str(each.pk): _label_counts(each, project.item_count) for each in project.schemes.all()
-            },
-            "requests": _requests(project),
-            "call_log_digest": self._call_log_digest(),
-            "outcomes": self._outcomes,
-            "calls": self._calls,
-        }
-        return {SUMMARY: self.subject.tally}
-
-    @cached_property
-    def _outcomes(self) -> str:
-        project = self.project
-        studies = list(project.studies.values_list("pk", "stop", "active", "phase", "certificate"))
-        # A scheme's contracts decide whether its streams deliver their labels.
-        schemes = project.schemes.order_by("pk", "streams__pk", "contracts__pk").values_list(
-            "pk", "codebook_version", "streams__end", "streams__released", "contracts__pk"
-        )
-        return basis_of([studies, list(schemes), project.item_count, project.exclusions])
-
-    @cached_property
-    def _calls(self) -> int:
-        return self.project.spending.aggregate(calls=Sum("calls", default=0))["calls"]
-
-    def _call_log_digest(self) -> str | None:
-        """The SHA-256 of the log as `potato label calls` prints it. None while a run is adding to it."""
-        before = self.subject.tally
-        if before.get("call_log_digest") and before["calls"] == self._calls:
-            return str(before["call_log_digest"])
-        if not self.exact and self.project.model_runs.filter(job__ended_at=None).exists():
-            return None
-        hashed = hashlib.sha256()
-        for row in spending.call_log(self.project):
-            hashed.update(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
-        return hashed.hexdigest()
-
-
-def _label_counts(scheme: Scheme, items: int) -> dict[str, Any]:
-    """One scheme's labels, counted as in the bundle: a tie leaves an item with no label, not even the machine's."""
-    labels, (hidden, undecided) = people.Labels.of(scheme, 0, items), delivered.voided(scheme, 0, items)
-    gone = people.withdrawn(scheme.project, 0, items)
-    asked = ~(hidden | undecided | gone)
-    counts = Counter(
-        {
-            f"human:{delivered.ACCEPTED}": int((labels.labelled & ~labels.decided & asked).sum()),
-            f"adjudicated:{delivered.ACCEPTED}": int((labels.decided & asked).sum()),
-            f"none:{delivered.NOT_ASKED}": int(hidden.sum()),
-            f"none:{delivered.WITHDRAWN}": int(gone.sum()),
-        }
-    )
-    by_study, by_version, machines = {}, Counter[str](), asked & (labels.answers == 0)
-    for stream in (each for each in delivering(scheme.project) if each.scheme == scheme):
-        own = stream.arrivals.filter(accepted=True, sampled=False, position__lt=min(stream.drawn, items))
-        positions = np.fromiter(own.values_list("position", flat=True), np.int64)
-        released = positions[machines[positions]] < stream.released[0]
-        counts.update({"auto:released": int(released.sum()), "auto:provisional": int((~released).sum())})
-        machines[positions] = False  # these take the place of a deleted contract's revoked labels
-    for holding in delivered.certificates_of(scheme):
-        kept = holding.tiers[(holding.tiers != NO_TIER) & machines[holding.study.start : holding.study.stop]]
-        counts[f"auto:{holding.status}"] += len(kept)
-        if holding.status in delivered.DELIVERED:
-            by_study[str(holding.study.pk)] = len(kept)
-            for tier, pinned in enumerate(holding.certificate.look.pins["cascade"]):
-                by_version[pinned["version"]] += int((kept == tier).sum())
-    counts[f"none:{delivered.PENDING}"] = items - counts.total()
-    present = people.within(Answer.objects.standing().filter(scheme=scheme, meaning=scheme.meaning), 0, items)
-    return {
-        "items": items,
-        "delivered": dict(+counts),
-        "accepted_by_study": by_study,
-        "accepted_by_source_version": dict(+by_version),
-        "multi_rater_items": int((labels.answers > 1).sum()),
-        "tied": int(((labels.tied & asked) | undecided).sum()),
-        "earlier_meaning": int((labels.answers > 0).sum()) - present.values("item").distinct().count(),
-    }
-
-
-def _requests(project: Project) -> dict[str, dict[str, int]]:
-    """The engine's requests, by purpose and status."""
-    rows = budget.requests_for(project, budget.PURPOSES, *Request.Status.values).values_list(
-        "purpose", "status"
-    )
-    found: dict[str, dict[str, int]] = {}
-    for purpose, state, requests in rows.annotate(Count("id")).order_by():
-        found.setdefault(purpose, {})[state] = requests
-    return found

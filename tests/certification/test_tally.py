@@ -3,7 +3,7 @@
 import pytest
 
 from certification import status
-from certification.engine.reporting import EngineCounts
+from certification.engine.counts import EngineCounts
 from tests.certification.studies import Lab, reviews
 
 pytestmark = pytest.mark.django_db

@@ -3,9 +3,10 @@
 from potato_site.project_file.block import Block
 from potato_site.project_file.blocks.assignment import AssignmentBlock
 from potato_site.project_file.blocks.crowd import CrowdBlock
-from potato_site.project_file.blocks.data import DataFiles, ItemLayout, SuggestionsBlock
+from potato_site.project_file.blocks.data import DataFiles
 from potato_site.project_file.blocks.engine import LabelingEngine
 from potato_site.project_file.blocks.judge_alignment import JudgeAlignment
+from potato_site.project_file.blocks.layout import ItemLayout
 from potato_site.project_file.blocks.project import (
     AimKey,
     Folder,
@@ -21,6 +22,7 @@ from potato_site.project_file.blocks.solo import SoloMode
 from potato_site.project_file.blocks.sources import AiSupport
 from potato_site.project_file.blocks.steps import StepsBlock
 from potato_site.project_file.blocks.stream import StreamBlock
+from potato_site.project_file.blocks.suggestions import SuggestionsBlock
 
 # They are checked and applied in this order, and each may read those before it.
 BLOCKS: list[type[Block]] = [

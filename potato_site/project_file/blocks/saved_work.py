@@ -5,7 +5,7 @@ from pathlib import Path
 
 from potato_site.from_potato.folder import PotatoFolder
 from potato_site.project_file.block import Block, Keys, Load, ProjectFile
-from potato_site.project_file.blocks.data import ItemLayout
+from potato_site.project_file.blocks.layout import ItemLayout
 from potato_site.project_file.blocks.project import ProjectKeys
 
 IMPORTED = "saved_work"  # a key of `Load.memory`

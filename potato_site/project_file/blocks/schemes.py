@@ -11,7 +11,7 @@ from pydantic import Field, PrivateAttr
 from annotation import pairs
 from annotation.codebook import schemes, versions
 from potato_site.project_file.block import Block, Load, ProjectFile
-from potato_site.project_file.blocks.data import ItemLayout
+from potato_site.project_file.blocks.layout import ItemLayout
 from potato_site.project_file.pair_keys import entries_in
 from potato_site.project_file.scheme_keys import Definition, PureDisplay, definitions
 from projects import signals, words

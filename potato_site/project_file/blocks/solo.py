@@ -15,8 +15,8 @@ from judging.models import Connection
 from judging.providers import provider_named
 from potato_site.project_file.block import Block, Keys, Load, ProjectFile, SchemeName, keys_under
 from potato_site.project_file.blocks.assignment import ORDERS, AssignmentBlock
-from potato_site.project_file.blocks.data import SuggestionKeys, SuggestionsBlock
 from potato_site.project_file.blocks.judge_alignment import JudgeAlignment
+from potato_site.project_file.blocks.suggestions import SuggestionKeys, SuggestionsBlock
 from potato_site.project_file.model_keys import ModelKeys, dump_connection
 from projects.models import Project
 from projects.schemes import Question

@@ -10,7 +10,7 @@ from annotation.crowd.options import STEPS, AttentionChecks, Practice, Questionn
 from potato_site.project_file import phases
 from potato_site.project_file.block import Block, InputFile, Keys, Load, ProjectFile
 from potato_site.project_file.blocks.assignment import AssignmentBlock
-from potato_site.project_file.blocks.data import ItemLayout
+from potato_site.project_file.blocks.layout import ItemLayout
 from potato_site.project_file.phases import SurveyFlow
 from projects.errors import Invalid
 from projects.models import Project
