@@ -178,15 +178,21 @@ def _labels_given_and_wanted(project: Project) -> tuple[int, int]:
     return given, max(goal, given + 1) if unfinished else given
 
 
+def _has_seen_all(guide: Guide) -> bool:
+    state = MemberState.objects.filter(member=guide.actor.member).first()
+    return bool(state and state.answered - on_withdrawn(guide.project).get(state.pk, 0) >= guide.project.size)
+
+
 def _label_todo(guide: Guide) -> Advice | None:
     given, wanted = _labels_given_and_wanted(guide.project)
     if given >= wanted:
         return None
     several = (Assignment.of(guide.project).labels_per_item or 1) > 1
+    yours = "You have been through every item." if _has_seen_all(guide) else "You can label too."
     return Advice(
         f"Your team has given {given:,} of about {count(wanted, 'label')}.",
         [label_button(guide), invite_button(guide)],
-        "You can label too." + " An item’s second label must come from another person." * several,
+        yours + " An item’s second label must come from another person." * several,
         (given, wanted),
     )
 

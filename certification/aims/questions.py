@@ -74,6 +74,7 @@ class EstimateForm(ContractStartForm):
     def quote(self) -> Quote:
         items = min(self.value("items"), self.project.size)
         note = "How exact the result will be depends on how good the model is, which nobody knows yet."
+        note += f" Its intervals will have {self.value('confidence'):g}% confidence."
         work = f"to label {count(self.project.size, 'item')}"
         return Quote(f"About {items:,}", note, *in_dollars(self.model_cost(), work))
 
@@ -129,7 +130,10 @@ class RegressionForm(EstimateForm):
 
 
 def _oldest_first(versions: list[str]) -> list[str]:
-    return sorted(versions, key=lambda name: not name.lower().startswith(BASELINE_WORDS))
+    """Names that suggest a baseline come first, and whole numbers in their order."""
+    return sorted(
+        versions, key=lambda name: (not name.lower().startswith(BASELINE_WORDS), len(name) * name.isdigit())
+    )
 
 
 class TwoGroupsForm(EstimateForm):
@@ -139,7 +143,7 @@ class TwoGroupsForm(EstimateForm):
     no_column = "The file has no column that puts the items in groups. Import one that has."
 
     group = forms.ChoiceField(label="One group")
-    baseline = forms.ChoiceField(label="Group to compare it with")
+    baseline = forms.ChoiceField(label="Group to compare it with", required=False)
     label = forms.ChoiceField(label="Answer to count")
 
     def prepare(self) -> None:
@@ -150,17 +154,25 @@ class TwoGroupsForm(EstimateForm):
             (name, [(json.dumps([name, v]), f"{name}: {v}") for v in _oldest_first(found[name])])
             for name in names
         ]
-        for field, place in (("group", 1), ("baseline", 0)):
-            self.offer(field, choices, choices[0][1][place][0] if choices else None)
+        self.values, first = found, choices[0][1] if choices else []
+        self.offer("group", choices, first[1][0] if first else None)
+        other = ("", "The same column’s other value")
+        self.offer("baseline", [other, *choices], first[0][0] if len(first) > 2 else "")
         if not choices:
             self.fields["group"].help_text = self.no_column
 
     def clean(self) -> None:
-        columns = {
-            json.loads(sent)[0] for name in ("group", "baseline") if (sent := self.cleaned_data.get(name))
-        }
-        if len(columns) > 1:
-            self.add_error("baseline", "Choose two values of the same column.")
+        given = self.cleaned_data
+        if "group" not in given or "baseline" not in given:
+            return
+        by, group = json.loads(given["group"])
+        others = [json.dumps([by, value]) for value in self.values[by] if value != group]
+        if not given["baseline"] and len(others) == 1:
+            given["baseline"] = others[0]
+        elif given["baseline"] not in others:
+            self.add_error(
+                "baseline", f"Choose two values of the same column. Here that is another of “{by}”."
+            )
 
     def options(self) -> dict[str, Any]:
         (by, group), (_, baseline) = (json.loads(self.cleaned_data[name]) for name in ("group", "baseline"))
@@ -176,7 +188,7 @@ class DifferenceForm(TwoGroupsForm):
     folded = ("paired", "confidence")
 
     group = forms.ChoiceField(label="New version")
-    baseline = forms.ChoiceField(label="Version to compare it with")
+    baseline = forms.ChoiceField(label="Version to compare it with", required=False)
     label = forms.ChoiceField(
         label="The good answer", help_text="The version that gets it more often is better."
     )

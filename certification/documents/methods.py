@@ -25,8 +25,9 @@ def methods_paragraph(said: Sentences, issued: Sequence[Issued | None], certific
     ]
     cascades = dict.fromkeys(_cascade(own["cascade"]) for _, own in looks)
     replaced = sum(map(said.replaced, figure.parts))
+    asked = f" (“{question.description}”)" * bool(question.description)
     sentences = [
-        f"We model-labelled “{question.name}” on a corpus of {figure.population.size:,} items with "
+        f"We model-labelled “{question.name}”{asked} on a corpus of {figure.population.size:,} items with "
         f"{with_and(cascades)}, using Potato Site.",
         *(
             part.population.about(how)

@@ -47,7 +47,7 @@ def statement(tested: Tested) -> str:
 def overall(question: Question, figure: Figure) -> str:
     share, tests = percent(figure.accepted / (figure.population.size or 1)), len(figure.finished)
     kept = f"{count(figure.accepted, 'machine label')} accepted, {share} of {figure.population}."
-    corrected = _corrected([part.tested.result for part in figure.finished if part.tested])
+    corrected = _corrected([part.tested.result for part in figure.finished if part.tested], figure.accepted)
     if tests == 1:
         return f"{kept} {promise(question, figure.terms)}{corrected}"
     joint = 1 - sum(1 - part.tested.terms["confidence"] for part in figure.finished if part.tested)
@@ -58,17 +58,19 @@ def overall(question: Question, figure: Figure) -> str:
     )
 
 
-def _corrected(results: list[Result]) -> str:
+def _corrected(results: list[Result], delivered: int | None = None) -> str:
     """A sentence, after a space, where any of these looks accepted a corrected labeller's labels."""
     own = [(each["corrector"], each["accepted_by_source"]) for each in results if "corrector" in each]
     corrected = sum(accepted[source] for corrector, accepted in own for source in corrector["sources"])
     if not corrected:
         return ""
     changed, passed = sum(each["changed"] for each, _ in own), sum(each["accepted"] for each in results)
+    gone = 0 if delivered is None else passed - delivered
+    since = f" Of those that passed, {gone:,} gave way to people's answers or were taken out." * (gone > 0)
     which = "all" if corrected == passed else f"{corrected:,} of the"
     return (
         f" A corrector, fitted to people's labels, went over {which} {count(passed, 'label')} that passed. "
-        f"It changed {f'{changed:,}' if changed else 'none'} of the model's answers."
+        f"It changed {f'{changed:,}' if changed else 'none'} of the model's answers.{since}"
     )
 
 

@@ -23,7 +23,6 @@ class AloneForm(JudgeStartForm):
         "You label items, and see the model’s answer when it differs from yours. Once it agrees with you often "
         "enough, it labels the rest, and you check a random sample."
     )
-    folded = ("target",)
 
     description = forms.CharField(
         label="Describe the task",
@@ -70,10 +69,13 @@ def _beside_todo(guide: Guide) -> Advice | None:
             found.judge.trouble, [choose, label_button(guide)], heading="The model is not answering"
         )
     if offer.blind < fewest:
+        read = Button("Read the model’s instructions", guide.url("solo-rubric"))
         return Advice(
-            f"Label {fewest:,} items, to compare your answers with the model’s. So far, {offer.blind:,} are compared.",
-            [label_button(guide), Button("See the details", solo)],
-            "The Label page tells you when the next step is due.",
+            f"Label at least {fewest:,} items, to compare your answers with the model’s. "
+            f"So far, {offer.blind:,} are compared.",
+            [label_button(guide), *[read] * bool(found.version.rubric), Button("See the details", solo)],
+            f"Go on until it has agreed with you {percent(found.options.target)} of the time. "
+            "The Label page tells you when that is so.",
             (offer.blind, fewest),
         )
     return Advice(

@@ -233,11 +233,9 @@ def _connection_forms(guide: Guide) -> Ways:
 
 def _test_outcome(guide: Guide) -> str:
     newest = guide.project.connections.order_by("-id").first()
-    return (
-        f"The connection to “{newest.model or newest.name}” passed its test."
-        if newest and newest.test_passed
-        else ""
-    )
+    if not (newest and newest.test_passed):
+        return ""
+    return f"“{newest.model or newest.name}” answered a test call. A run stops early if its labels cannot be read."
 
 
 def _model_todo(guide: Guide, step: AimStep, text: str, ready: bool) -> Advice | None:

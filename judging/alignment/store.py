@@ -22,6 +22,7 @@ from projects.reports import SUMMARY, Parts, StoredReport, basis_of, count_and_l
 from projects.templatetags.ui import estimate
 
 NOT_READY = "People's answers are still being gathered. Try again in a moment."
+FEWEST_TO_TELL = 10  # a score on fewer items is too often perfect by chance to show beside an answer
 
 
 class JudgeScores(StoredReport[Judge]):
@@ -188,7 +189,7 @@ def _save_score(
 
 def _note(measure: Measure, trust: Trust, part: str, score: dict[str, Any]) -> str:
     """The sentence on the judge's quality that annotators read beside its answer."""
-    if score["value"] is None:
+    if score["value"] is None or (part != scoring.SAMPLE and score["n"] < FEWEST_TO_TELL):
         return ""
     if part == scoring.SAMPLE:
         said = f"{measure.title} on a random sample: {estimate(score)}."

@@ -198,6 +198,17 @@ def test_whether_two_groups_differ_is_answered_without_calling_one_better(manage
     assert new.guide().advice.text == advice.text
 
 
+def test_a_group_is_compared_only_with_another_value_of_its_column(manager):
+    new = Newcomer(manager, "research")
+    new.add_file_and_question(60)
+    new.take("model")
+    url = new.next_is("start") + "?way=difference"
+    group = '["version", "A"]'
+    assert "another of “version”" in text(submit(new.client, url, group=group, baseline=group))
+    new.take("start", "?way=difference", group=group)
+    assert new.project.contracts.get().options["baseline"] == "B"
+
+
 def test_another_question_starts_from_the_same_form_and_only_once(manager):
     new = Newcomer(manager, "research")
     new.add_file_and_question(40)
@@ -314,7 +325,7 @@ def test_the_operator_reuses_a_model_from_another_project(manager, model):
     new = Newcomer(manager, "corpus")
     new.add_file_and_question(12)
     new.connect(model, api_key="sk-mine")
-    assert new.guide().outcome == "The connection to “fake” passed its test."
+    assert new.guide().outcome.startswith("“fake” answered a test call.")
     project = make_project("second", sections=[ChosenAim(name="corpus")])
     step, other = "/p/second/overview/steps/model", join(project, "colleague", "manager").browser()
     other.post(f"{step}?way=reuse", {"connection": new.project.connections.get().pk}, format="multipart")

@@ -173,7 +173,7 @@ def _draw(
     chances = prevalence.Sample(strata[frame], frame.cumsum()[positions] - 1).probabilities
     paired = bool((leaders != np.arange(len(free))).any())
     description = (
-        f"the items that bear on the question{', in pairs' * paired}, with chances that follow their influence"
+        f"the items that bear on the question{', in pairs' * paired}, with higher chances for those that matter more"
         + ", and blind labels that were given before" * bool(frames.given)
     )
     # A leader is stored as a step back or on, since zeros take no room.
