@@ -28,6 +28,7 @@ class Purpose(models.TextChoices):
 
 
 IN_A_ROUND = (Purpose.ROUND, Purpose.PILOT)
+IN_A_SAMPLE = (Purpose.CALIBRATE, Purpose.CERTIFY, Purpose.AUDIT, Purpose.REFERENCE)
 
 
 class Request(models.Model):

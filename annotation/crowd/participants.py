@@ -12,6 +12,7 @@ from projects import raw_sql
 from projects.access import Actor, Detour
 from projects.errors import Conflict
 from projects.models import Project, Role
+from projects.signals import team_changed
 
 TASK, END = "task", "end"
 Before = Consent | Briefing | OpeningSurvey | Practice
@@ -81,13 +82,15 @@ def end(participant: Participant, ending: Ending, reason: str = "") -> None:
     """End the person's part, unless it has ended, and put what they hold back in the queue."""
     now = timezone.now()
     values = {"ending": ending.value, "reason": reason[:200], "ended_at": now}
-    if Participant.objects.filter(pk=participant.pk, ending="").update(**values):
+    if ended := Participant.objects.filter(pk=participant.pk, ending="").update(**values):
         vars(participant).update(values)
     else:
         participant.refresh_from_db(fields=list(values))
     held = Request.objects.filter(member=participant.pk, status=Request.Status.OPEN)
     round_tasks.take_back(held, "The person's part has ended.")
     held.update(member=None, free_at=now)
+    if ended:
+        team_changed.send(Project, project=participant.project)
 
 
 def finish(participant: Participant, step: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from annotation.models import IN_A_SAMPLE
 from certification import delivered, pins, truth
 from certification.bundle.leaving_out import without_text
 from certification.bundle.writing import count_key
@@ -24,7 +25,6 @@ from projects.schemes import Question, Value
 from projects.words import count
 
 Json = Mapping[str, Any]
-SAMPLES = ("calibrate", "certify", "audit", "reference")
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ class AnswerRows:
                     )
         self.sampled = set[tuple[str, str]]()
         for row in rows:
-            if row["purpose"] in SAMPLES:
+            if row["purpose"] in IN_A_SAMPLE:
                 self.sampled.add((row["id"], row["schema"]))
             key = row["id"], row["schema"], row["annotator"]
             if key in wanted and row["visibility"] == "blind":

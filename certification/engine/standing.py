@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from annotation import labels
-from annotation.models import Answer, Purpose, Request
+from annotation.models import IN_A_SAMPLE, Answer, Purpose, Request
 from certification import delivered, pins, truth
 from certification.cohorts import budget, people
 from certification.cohorts.cohort import NO_TIER, ids_at
@@ -179,6 +179,8 @@ def delivery(work: Work, certificate: Certificate) -> Delivery:
     standing = (tiers != NO_TIER) & ~work.withdrawn
     replaced = standing & ((by_people.answers > 0) | hidden | undecided)
     drawn, found = drawn_at_random(certificate.look, replaced), np.zeros(work.size, dtype=bool)
+    if drawn.any():  # a label that somebody chose to replace is no random one merely because it was drawn too
+        drawn &= hidden | _answered_in_a_sample(work)
     at = np.flatnonzero(replaced & ~hidden & ~undecided & (work.counts_on_people | ~drawn))
     if len(at):
         machine = truth.machine_values(work.question, looks.stored_answers(certificate.look, tiers, at))
@@ -188,6 +190,13 @@ def delivery(work: Work, certificate: Certificate) -> Delivery:
     found[hidden_by_people(certificate.look, replaced & hidden)] = True
     labelled = int((by_people.labelled & ~hidden & ~undecided).sum())
     return Delivery(standing & ~replaced, drawn, found, labelled)
+
+
+def _answered_in_a_sample(work: Work) -> np.ndarray:
+    answers = Answer.objects.filter(scheme=work.scheme, purpose__in=IN_A_SAMPLE)
+    answered = np.zeros(work.size, dtype=bool)
+    answered[people.positions_of(people.within(answers, work.start, work.stop)) - work.start] = True
+    return answered
 
 
 def hidden_by_people(look: Look, among: np.ndarray) -> np.ndarray:

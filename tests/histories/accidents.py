@@ -128,7 +128,7 @@ def a_figure_leaves_out_the_withdrawn_items_or_says_that_it_counts_a_few(seen):
         counted = len(seen.world.gone) - standing["population"].get("withdrawn", 0)
         assert 0 <= counted <= 0.01 * len(seen.world.items) * (standing["kind"] != "ppi")
         same(standing["population"].get("since", 0), counted)
-        same(any("still counts" in note for note in standing["notes"]), counted > 0)
+        same(any("This still counts" in note for note in standing["notes"]), counted > 0)
 
 
 @check

@@ -363,4 +363,10 @@ def export(world):
     for address, name in (("bundles", "bundle.zip"), ("exports", "export.jsonl")):
         job = world.finished(world.call("post", address, {} if address == "exports" else None))
         (world.folder / name).write_bytes(world.call("get", f"{address}/{job['id']}/file").getvalue())
-    (world.folder / "items.jsonl").write_text("".join(json.dumps(item.fields) + "\n" for item in world.live))
+    traces = {
+        item.external_id: {"text": item.fields["text"]}
+        for item in world.project.corpus()
+        if "started_at" in item.fields  # its text is the trace that the site made of its spans
+    }
+    rows = (item.fields | traces.get(item.id, {}) for item in world.live)
+    (world.folder / "items.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

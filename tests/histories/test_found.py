@@ -1,0 +1,54 @@
+"""Long random histories that once failed a check. `play` makes every check."""
+
+import pytest
+
+from tests.histories.history import play
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def test_drawing_a_sample_does_not_excuse_labels_that_somebody_chose_to_replace():
+    steps = [
+        ("import_items", {"size": 150, "share": 0.3, "error": 0.12, "ranked": True}),
+        ("keep_machine_labels", {"scheme": "toxic", "options": {"error": 0.2, "scope": "accepted"}}),
+        ("keep_machine_labels", {"scheme": "spam", "options": {"error": 0.2, "scope": "accepted"}}),
+        ("finish", {"what": "samples", "skips": "nothing"}),
+        ("review", {"scheme": "toxic", "items": "answered", "size": 15, "overrule": False}),
+        ("import_labels", {"scheme": "toxic", "items": "any", "size": 40, "blind": False}),
+        ("estimate_shares", {"scheme": "toxic", "options": {}}),
+    ]
+    replaced, drawn = (next(iter(each.values())) for each in play(52, steps)[-2:])
+    assert "18 accepted labels have been replaced" in replaced["headline"]
+    assert drawn["headline"] == replaced["headline"]
+
+
+def test_a_sample_is_counted_again_when_a_workers_part_ends():
+    steps = [
+        ("import_items", {"size": 150, "share": 0.3, "error": 0.2, "ranked": True}),
+        ("keep_machine_labels", {"scheme": "toxic", "options": {"error": 0.1, "scope": "dataset"}}),
+        ("finish", {"what": "samples", "skips": "nothing"}),
+        ("import_items", {"size": 60, "share": 0.05, "error": 0.22, "ranked": True}),
+        ("label", {"pages": 2, "skips": "nothing"}),
+        ("finish", {"what": "samples", "skips": "hard items"}),
+        ("change_the_audit", {"rate": 0.15}),
+        ("finish", {"what": "everything", "skips": "nothing"}),
+        ("reject_a_person", {"recent": True}),
+        (
+            "compare_groups",
+            {
+                "scheme": "spam",
+                "options": {
+                    "by": "outlet",
+                    "group": "north",
+                    "baseline": "south",
+                    "label": "yes",
+                    "items": 40,
+                },
+            },
+        ),
+        ("route_by_outlet", {"covered": "north"}),
+        ("label", {"pages": 10, "skips": "hard items"}),
+        ("a_worker_takes_part", {"share": 25, "ending": "completed"}),
+    ]
+    *_, sampling = play(174, steps)[-1].values()
+    assert "needs 30 more labels" in sampling["headline"]
