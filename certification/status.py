@@ -250,7 +250,12 @@ def _next_step(said: Sentences, state: EngineState, tally: dict[str, Any]) -> st
         audit = " People also label a few accepted items blind, as an audit." * any(
             part.sample for part in said.figure.parts
         )
-        return f"Export the labels. {rest}{audit}" if rest else f"Every item has a label. Export them.{audit}"
+        which = f" for “{said.question.name}”" * (len(state.tally.get("schemes", ())) > 1)
+        return (
+            f"Export the labels. {rest}{audit}"
+            if rest
+            else f"Every item has a label{which}. Export them.{audit}"
+        )
     return f"{rest or 'People have labelled every item.'} {lead.advice}".strip()
 
 

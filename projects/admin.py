@@ -10,6 +10,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.text import Truncator
 
 from projects import lifecycle, panels, webhooks
@@ -22,8 +23,11 @@ from projects.models import Invitation, Job, Project, Role, User, Webhook
 from projects.option_fields import shown_on
 
 
-def refuse_login(request: HttpRequest, extra_context: Any = None) -> NoReturn:
-    """Replaces the admin's own log-in form, which nothing throttles."""
+def refuse_login(request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    """Replaces the admin's own log-in form, which nothing throttles. A manager who has signed in goes on."""
+    if admin.site.has_permission(request):
+        wanted = request.GET.get("next", "")
+        return redirect(wanted if url_has_allowed_host_and_scheme(wanted, None) else "admin:index")
     raise PermissionDenied("The admin is for those who manage a project.")
 
 

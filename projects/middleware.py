@@ -82,7 +82,9 @@ def _refusal_page(request: HttpRequest, refusal: Refusal) -> HttpResponse:
         if asking
         else [],
     }
-    return render(request, "projects/refusal.html", context, status=refusal.status)
+    response = render(request, "projects/refusal.html", context, status=refusal.status)
+    response.drops_the_form = not asking  # type: ignore[attr-defined]
+    return response
 
 
 def carried_out(request: HttpRequest, then: str) -> None:
@@ -112,7 +114,12 @@ class RepeatMiddleware(MiddlewareMixin):
         if then:
             messages.info(request, gettext("That form was sent twice. It was carried out once."))
             return _confirmed(request, redirect(then))
-        messages.info(request, gettext("That form was sent twice. The first is still being carried out."))
+        messages.info(
+            request,
+            gettext(
+                "That form was sent twice, and the first try has not reported back. Try again in a minute."
+            ),
+        )
         return redirect("home")  # not confirmed, since the first one's server may have died
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
@@ -121,7 +128,7 @@ class RepeatMiddleware(MiddlewareMixin):
                 cache.set(key, request.build_absolute_uri(then), REMEMBERED_SECONDS)
             else:
                 cache.delete(key)
-            if response.status_code < 500:
+            if response.status_code < 500 and not getattr(response, "drops_the_form", False):
                 return _confirmed(request, response)
         return response
 

@@ -5,7 +5,7 @@ from django.conf import settings
 from playwright.sync_api import expect
 
 from projects.models import Project
-from tests.cast import PASSWORD
+from tests.cast import PASSWORD, join
 
 pytestmark = pytest.mark.browser
 
@@ -95,3 +95,33 @@ def test_a_form_sent_while_signed_out_is_offered_after_signing_in(visit, manager
     page.get_by_role("button", name="Send now").click()
     page.wait_for_url("**/settings")
     assert Project.objects.get().instructions == "Mine"
+
+
+def test_a_kept_form_outlasts_another_save_and_a_refusal_keeps_its_text(visit, manager, project):
+    page = visit(manager, f"/admin/projects/project/{project.pk}/change/")
+    address, kept = page.url, page.locator("#unconfirmed")
+    page.get_by_label("Instructions").fill("Mine")
+    send_to_a_failing_server(page, "Save", lambda route: route.abort())
+    page.goto(address)
+    page.get_by_label("Name").first.fill("Renamed")
+    page.get_by_role("button", name="Save").click()
+    page.wait_for_url("**/settings")
+    expect(kept).to_contain_text("Mine")
+
+    join(project, "coder1").label({"sentiment": "pos"}, limit=1)
+    page.goto(f"/p/reviews/review/items/{project.items.first().pk}")
+    page.get_by_role("radio", name="Neg").check()
+    page.get_by_label("Note, if you like").fill("Sarcasm")
+    Project.objects.update(archived=True)
+    page.get_by_label("Note, if you like").press("Enter")
+    expect(page.get_by_text("That did not work")).to_be_visible()
+    expect(kept).to_contain_text("Sarcasm")
+
+
+def test_signing_in_returns_a_manager_to_the_admins_page(visit, manager, project):
+    page = visit(None, address := f"/admin/projects/project/{project.pk}/change/")
+    page.locator("[name=login]").fill(manager.user.username)
+    page.locator("[name=password]").fill(PASSWORD)
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"**{address}")
+    expect(page.get_by_label("Instructions")).to_be_visible()

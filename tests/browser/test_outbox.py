@@ -166,3 +166,54 @@ def test_a_page_whose_scripts_do_not_arrive_says_so(visit):
     page.route("**/session.js", lambda route: route.abort())
     page.reload()
     expect(page.get_by_text("This page has not finished loading")).to_be_visible()
+
+
+def test_answers_from_two_tabs_are_both_kept_while_the_server_is_down(visit):
+    _, first = start_labelling(visit, schemes=[SENTIMENT, COMMENT])
+    second = first.context.new_page()
+    second.goto(first.url)
+    shows(second, 0)
+    first.context.set_offline(True)
+    for page, comment in ((first, "from the first"), (second, "from the second")):
+        page.get_by_text("Neg").click()
+        page.get_by_role("textbox", name="Which is it?").fill(comment)
+        press(page, "Control+Enter")
+        expect(page.get_by_text(KEPT)).to_be_visible()
+    first.close()
+    second.close()
+
+    second.context.set_offline(False)
+    page = second.context.new_page()
+    page.goto("/")
+    outbox = page.locator("#outbox")
+    expect(outbox.get_by_role("link", name="Open")).to_be_visible()
+    expect(outbox).to_contain_text("from the second")
+    assert [value for *_, value in saved()] == ["neg", "from the first"]
+    outbox.get_by_role("link", name="Open").click()
+    expect(page.get_by_role("textbox", name="Which is it?")).to_have_value("from the second")
+    expect(outbox).to_be_empty()
+
+
+def test_saving_in_one_tab_leaves_another_tabs_unsaved_change(visit):
+    person, first = start_labelling(visit, schemes=[SENTIMENT, COMMENT])
+    person.label({"sentiment": "pos"}, limit=1)
+    first.reload()
+    second = first.context.new_page()
+    second.goto(first.url)
+    for page in (first, second):
+        shows(page, 1)
+        press(page, "ArrowLeft")
+        shows(page, 0)
+    first.get_by_role("textbox", name="Which is it?").fill("a comment")
+    first.locator("#forward").click()
+    shows(first, 1)
+    press(second, "2", "Enter")
+    shows(second, 1)
+
+    first.locator("#outbox").get_by_role("link", name="Open").click()
+    expect(first.get_by_role("textbox", name="Which is it?")).to_have_value("a comment")
+    press(first, "Enter")
+    first.get_by_role("button", name="Save my changes").click()
+    shows(first, 1)
+    assert [value for *_, value in saved()] == ["neg", "a comment"]
+    expect(first.locator("#outbox")).to_be_empty()

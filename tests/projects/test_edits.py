@@ -155,7 +155,7 @@ def test_a_repeat_does_nothing_while_the_first_is_under_way(first, monkeypatch):
         "/new", {"name": "New", "aim": "team", "csrfmiddlewaretoken": "first"}, format="multipart"
     )
     assert "unconfirmed_first" not in again.cookies  # the browser keeps the form, in case the first try died
-    assert "still being carried out" in text(first.get(again.url))
+    assert "the first try has not reported back" in text(first.get(again.url))
     assert not Project.objects.filter(name="New").exists()
 
 

@@ -2,6 +2,7 @@
 //
 // An entry has an `id`, the `path` and `body` to post, and where it came from: `item`, `project`, and that project's
 // `api`, Label `page` and `shelf`. It is sent by itself, unless `held` says why it waits for the person.
+// Each loaded page is the `author` of its own entries, so one tab never replaces another's. An answer carries its `draft`.
 import { connect } from "./api.js";
 import { Shelf } from "./storage.js";
 
@@ -46,11 +47,28 @@ export class Outbox extends EventTarget {
   }
 
   /** Remove an entry, and with an answer or a skip, all that was entered for that item. */
-  discard({ id, path, body, shelf }) {
+  discard({ id, path, body, shelf, author }) {
     this.remove(id);
     if (path === "flags") return;
-    this.remove(entryId("answers", body.request));
+    this.remove(entryId("answers", body.request, author));
     new Shelf(shelf, this.shelf.storage).remove(`draft:${body.request}`);
+  }
+
+  answerTo(request, author) {
+    return this.entries.find(({ id }) => id === entryId("answers", request, author));
+  }
+
+  /** Make this entry's draft the one that its item opens with. */
+  restore({ body, shelf, draft }) {
+    new Shelf(shelf, this.shelf.storage).set(`draft:${body.request}`, draft);
+  }
+
+  /** This page goes on from that author's draft, so the answer that waits with it becomes its own. */
+  takeOver(request, author) {
+    const entry = author !== AUTHOR && this.answerTo(request, author);
+    if (!entry?.held) return;
+    this.put({ ...entry, id: entryId("answers", request), author: AUTHOR });
+    this.remove(entry.id);
   }
 
   /** One attempt, which resolves to the server's reply. The server stores a repeat once. */
@@ -85,7 +103,8 @@ export class Outbox extends EventTarget {
   }
 }
 
-export const entryId = (path, request) => `${path}:${request}`;
+export const AUTHOR = Math.random().toString(36).slice(2);
+export const entryId = (path, request, author = AUTHOR) => `${path}:${request}:${author}`;
 
 // The time tells apart two sites that have used one address and the same ids.
 const { user = "nobody", joined } = document.body.dataset;

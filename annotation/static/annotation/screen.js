@@ -2,7 +2,7 @@
 import { gettext, grouped } from "../projects/language.js";
 import { button, byId, h, hashOf } from "./dom.js";
 import { Form } from "./form.js";
-import { entryId } from "./outbox.js";
+import { AUTHOR, entryId } from "./outbox.js";
 import { differing, sameValue } from "./revisions.js";
 import { Stopwatch } from "./stopwatch.js";
 import { showSuggestion, showValue } from "./suggestions.js";
@@ -46,10 +46,13 @@ export class TaskScreen {
     this.form.mount(byId("item"), byId("questions"));
     this.form.fill({ values: task.earlier_values });
     this.form.fill(task);
-    const drafts = [this.draftName, draftAhead(task)].map((name) => this.shelf.get(name));
+    const drafts = [this.outbox.answerTo(task.request)?.draft, ...[this.draftName, draftAhead(task)].map((name) => this.shelf.get(name))];
     const draft = drafts.find((each) => each && (each.text === undefined || each.text === textOf(task)));
     this.showSuggestions();
-    if (draft) this.form.fill(draft);
+    if (draft) {
+      this.form.fill(draft);
+      this.outbox.takeOver(task.request, draft.author);
+    }
     Object.assign(this, { accepted: draft?.accepted ?? [], touched: Boolean(draft) });
     this.startFrom(draft?.base ?? task);
     this.stopwatch.restart(draft?.seconds);
@@ -135,7 +138,8 @@ export class TaskScreen {
     const { accepted, base, stopwatch } = this;
     this.shelf.remove(draftAhead(this.task));
     const ahead = this.task.request === null && { text: textOf(this.task) };
-    this.shelf.set(this.draftName, { ...this.form.entered(), accepted, base, seconds: stopwatch.seconds, ...ahead });
+    this.draft = { ...this.form.entered(), accepted, base, seconds: stopwatch.seconds, author: AUTHOR, ...ahead };
+    this.shelf.set(this.draftName, this.draft);
     this.markUnsaved();
   }
 
@@ -153,7 +157,8 @@ export class TaskScreen {
   entry(path, body) {
     const { request, item, swapped } = this.task;
     const read = path === "answers" && { codebook: this.codebook, swapped }; // an answer belongs to the wording and order on screen
-    return { id: entryId(path, request), path, body: { request, ...body, ...read, ...(path !== "flags" && { ahead: true }) }, item: item.id, ...this.source };
+    const sent = { request, ...body, ...read, ...(path !== "flags" && { ahead: true }) };
+    return { id: entryId(path, request), author: AUTHOR, path, body: sent, item: item.id, ...this.source, ...(read && { draft: this.draft }) };
   }
 
   /** The body for the API, or null when the form has a problem. */

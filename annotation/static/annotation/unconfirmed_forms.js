@@ -13,7 +13,7 @@ const isUnconfirmed = (entry) => document.cookie.split("; ").includes(cookie(ent
 
 function forget(entry) {
   document.cookie = `${cookie(entry)}; path=/; max-age=0`;
-  shelf.remove(entry.id);
+  shelf.remove(entry.token);
 }
 
 function keep(form, submitter) {
@@ -24,18 +24,15 @@ function keep(form, submitter) {
   const whole = !fields.some((field) => ["password", "file"].includes(field.type) && field.value);
   const texts = fields.filter((field) => ["text", "textarea"].includes(field.type) && field.value.trim());
   if (!whole && !texts.length) return;
-  const address = new URL(submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "", location.href).href;
   const entry = {
-    id: `${address} ${fields[0].name}`, // several forms of a page may share an address
-    address,
+    address: new URL(submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "", location.href).href,
     title: document.title,
     token: sent.get(TOKEN),
     values: whole && [...sent].filter(([name]) => name !== TOKEN).map(([name, value]) => [name, value.name ?? value]),
     texts: texts.map((field) => field.value),
   };
-  const earlier = shelf.get(entry.id);
-  if (earlier) forget(earlier);
-  if (shelf.set(entry.id, entry)) document.cookie = `${cookie(entry)}; path=/; samesite=lax`;
+  // Each loaded page has a token of its own, so filling the form in again does not replace what is kept.
+  if (shelf.set(entry.token, entry)) document.cookie = `${cookie(entry)}; path=/; samesite=lax`;
 }
 
 /** The token is today's, as signing in changes it. `resends` names the first try, which may have been carried out. */
