@@ -17,6 +17,7 @@ from projects.signals import (
     job_finished,
     on,
     project_deleting,
+    scheme_added,
     scheme_changed,
     team_changed,
     upkeep,
@@ -30,6 +31,7 @@ def connect() -> None:
     on(exposed, judges.after_project_change)
     on(items_added, judges.after_project_change, judges.extend_samples)
     on(items_erased, lazy("judging.erasing.erase"), lazy("judging.error_analysis.categories.after_erasure"))
+    on(scheme_added, lazy("judging.error_analysis.later_questions.ask_for_critiques"))
     on(scheme_changed, judges.after_scheme_change)
     on(team_changed, judges.after_project_change)
     on(job_finished, announce_run)

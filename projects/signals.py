@@ -7,6 +7,7 @@ from django.dispatch import Signal
 items_added = Signal()  # project, batch; in the transaction that makes the batch visible
 items_erased = Signal()  # project, items (still with their fields); in the transaction that empties them
 identity_erased = Signal()  # member, still with their name; in the transaction that erases it
+scheme_added = Signal()  # actor, scheme; from a page or the API
 scheme_changed = Signal()  # scheme; after its description, options or labels were saved
 instructions_changed = Signal()  # actor, meaning_changed; in the transaction that saved them
 member_leaving = Signal()  # member; first thing in the transaction that removes them

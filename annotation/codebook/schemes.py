@@ -153,6 +153,7 @@ def add(
     _check(scheme)
     _save(actor, scheme)
     actor.log("scheme.added", f'Added the scheme "{name}".')
+    signals.scheme_added.send(Scheme, actor=actor, scheme=scheme)
     return scheme
 
 

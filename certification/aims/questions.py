@@ -161,6 +161,11 @@ class TwoGroupsForm(EstimateForm):
         if not choices:
             self.fields["group"].help_text = self.no_column
 
+    def quote(self) -> Quote:
+        quote = super().quote()
+        note = "If the two groups have no more items than that, people label them all and the model saves nothing."
+        return replace(quote, labels_note=f"{quote.labels_note} {note}")
+
     def clean(self) -> None:
         given = self.cleaned_data
         if "group" not in given or "baseline" not in given:

@@ -226,7 +226,8 @@ class Window:
         }
         found: list[DayRate] = []
         for day, total in days.items():
-            rate, wrong = self._rate(total), windows.rate(total.of_error(self.names), self.level)
+            rate = self._rate(total)
+            wrong = windows.rate(total.of_error(self.names), self.level, windows.MOST_UNSEEN_FOR_ERROR)
             error = self._undefined(WITHHELD) if rate["reason"] == WITHHELD else _limits(wrong)
             found.append(
                 {

@@ -1,5 +1,7 @@
 """The aim of aligning a judge: a rubric, a random sample that people label, one run, and the verdict."""
 
+from dataclasses import replace
+
 from django import forms
 
 from annotation.aims import FILE, QUESTION, invite_button, label_button
@@ -134,6 +136,18 @@ def _in_figures(trust: Trust) -> str:
 
 
 def _result(guide: Guide) -> Advice:
+    """The first judge's verdict, and the way on where a later judge's sample is not labelled yet."""
+    advice, later = _verdict(guide), judges.judges_of(guide.project).filter(active=True).order_by("id")[1:]
+    for judge in later:
+        if JudgeScores(judge).latest().trust(judges.current(judge)).waiting:
+            waits = f"The judge of “{judge.scheme.name}” waits for people to label its sample."
+            return replace(
+                advice, buttons=[*advice.buttons, label_button(guide)], detail=f"{advice.detail} {waits}"
+            )
+    return advice
+
+
+def _verdict(guide: Guide) -> Advice:
     judge = _judge(guide)
     scores, version = JudgeScores(judge).latest(), judges.current(judge)
     trust, sample = scores.trust(version), scores.figures(version).get(SAMPLE)

@@ -7,12 +7,11 @@ from django.db import transaction
 from django.http import Http404
 from django.utils.text import slugify
 
-from annotation import ledger, queue, turns
+from annotation import queue
 from annotation.codebook import schemes
-from annotation.models import Purpose, Request
-from annotation.options import Assignment
 from judging.alignment import judges
 from judging.error_analysis import notes
+from judging.error_analysis.later_questions import ask_of_labelled
 from judging.error_analysis.notes import NotedItem
 from judging.models import Connection
 from judging.models.alignment import DEFAULT_REFERENCE, Judge
@@ -22,10 +21,8 @@ from projects.access import Actor
 from projects.digests import digest
 from projects.errors import Conflict, Invalid
 from projects.models import Item, Project
-from projects.words import count
 
 MOST_CATEGORIES, LONGEST_NAME, LONGEST_DESCRIPTION = 30, 80, 500
-MOST_ASKED = 1000  # the labelled items that a new question is put to, where people get only what is asked for
 RUBRIC = (
     "Decide only whether the item shows this one failure, whatever else is right or wrong with it.\n\n{}\n\n"
     "Answer yes if you can point to the place where it happens, and otherwise no."
@@ -165,6 +162,7 @@ def make_question(
         name=name or usual["name"],
         type="radio",
         description=wording or usual["wording"],
+        options={"sequential_key_binding": True},
         labels=[{"name": "yes", "tooltip": category.description}, {"name": "no"}],
     )
     category.question, category.sources = scheme, []
@@ -173,21 +171,8 @@ def make_question(
     judge = judges.create(actor, scheme, connection, rubric, reference_size=reference_size)
     judge.from_notes = True
     judge.save(update_fields=["from_notes"])
-    if Assignment.of(actor.project).order == "engine":  # else ordinary assignment brings them round
-        _ask_of_labelled(actor, judge)
+    ask_of_labelled(actor, scheme)
     return judge
-
-
-def _ask_of_labelled(actor: Actor, judge: Judge) -> None:
-    project, scheme = actor.project, judge.scheme
-    asked = project.requests.filter(turns.asks(scheme), status=Request.Status.OPEN)
-    done = project.requests.filter(status=Request.Status.DONE, item__withdrawal=None).exclude(
-        purpose=Purpose.GOLD
-    )
-    latest = done.exclude(item__in=asked.values("item")).order_by("-id").values_list("item", flat=True)
-    if ids := list(dict.fromkeys(latest[: 10 * MOST_ASKED]))[:MOST_ASKED]:
-        ledger.ask(project, Purpose.ASSIGNED, ids, schemes=dict.fromkeys(ids, (scheme.pk,)), blind=False)
-        actor.log("items.requested", f"Asked {scheme.name} of {count(len(ids), 'labelled item')}.")
 
 
 def after_erasure(project: Project, items: Sequence[Item], **_: Any) -> None:

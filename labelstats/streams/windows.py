@@ -14,6 +14,7 @@ from labelstats.estimate import NO_DATA, Estimate, wilson
 
 METHOD = "post-stratified, inverse-probability weighted"
 MOST_UNSEEN = 0.2  # with more of the items in parts that have no answer, any single value would be a guess
+MOST_UNSEEN_FOR_ERROR = 0.02  # the unseen part is mostly the judge's least sure labels, which hold its errors
 _CONTINUITY = 0.35  # of one answer. Wilson's limits alone cover too little where events are few
 
 
@@ -81,7 +82,7 @@ class Part:
         return least - lo, hi - most
 
 
-def rate(parts: Iterable[Part], level: float = 0.9) -> Estimate:
+def rate(parts: Iterable[Part], level: float = 0.9, most_unseen: float = MOST_UNSEEN) -> Estimate:
     """The share of all the parts' items to which people would say yes.
 
     The judge says yes to 800 of 1,000 items, and people overrule a quarter of those:
@@ -105,7 +106,7 @@ def rate(parts: Iterable[Part], level: float = 0.9) -> Estimate:
         below, above = hypot(below, share * reach[0]), hypot(above, share * reach[1])
     lo, hi = max(least - below, 0), min(most + above, 1)
     unseen = sum(part.items for part in parts if not part.answered)
-    if unseen > MOST_UNSEEN * items:
+    if unseen > most_unseen * items:
         return Estimate(None, lo, hi, level, n, METHOD, f"No label covers {unseen:,} of these items yet.")
     return Estimate(min(max(value, lo), hi), lo, hi, level, n, METHOD)
 

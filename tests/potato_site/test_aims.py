@@ -270,6 +270,11 @@ def test_a_judge(manager, model):
     new.client.post(new.next_is("run"))
     assert "agrees well with people" in new.result()
 
+    critique = {"name": "critique", "type": "text", "description": "What went wrong?"}
+    new.client.post(f"/api/v1/projects/{new.project.slug}/schemes", critique, format="json")
+    tasks = new.person.label({"critique": "It was rude."})
+    assert len(tasks) == 50 and {tuple(task["schemes"]) for task in tasks} == {("critique",)}
+
 
 def test_the_label_page_moves_on_while_the_judges_scores_lag(manager, model, monkeypatch):
     new = Newcomer(manager, "judge")

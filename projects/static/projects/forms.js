@@ -5,9 +5,10 @@ const DOUBLE_CLICK_MS = 3000;
 const edited = new Set(document.querySelectorAll("form:has([name$=seen]):has([aria-invalid=true])"));
 let last = { sent: "", at: 0 };
 
-// A form with a field named "seen" edits something that is stored (projects/edits.py).
+// A form with a field named "seen" edits something that is stored (projects/edits.py). A long text is worth as much.
 document.addEventListener("input", ({ target }) => {
-  if (target.form?.querySelector("[name$=seen]") && !("autosubmit" in target.form.dataset)) edited.add(target.form);
+  const worthKeeping = target.form?.querySelector("[name$=seen]") || target.matches("form[method=post] textarea");
+  if (worthKeeping && !("autosubmit" in target.form.dataset)) edited.add(target.form);
 });
 
 // On the window, so that it comes after every listener that may cancel the event.

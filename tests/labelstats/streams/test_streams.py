@@ -12,7 +12,7 @@ from labelstats.streams.alarm import likeliest_change
 from labelstats.streams.bound import Mark, Miss, Promise
 from labelstats.streams.pacing import Pace
 from labelstats.streams.replay import replay_stream
-from labelstats.streams.windows import Part, Sampled, difference, masked_rate, rate
+from labelstats.streams.windows import MOST_UNSEEN_FOR_ERROR, Part, Sampled, difference, masked_rate, rate
 from tests.labelstats.streams.made_up import answers_of, days_of_traffic, hostile_run, parts_of
 
 
@@ -77,6 +77,12 @@ def test_a_day_spends_nearly_all_of_its_budget_at_nearly_one_chance():
         chances.append(pace.chance())
         pace.count(rng.random() < chances[-1])
     assert 85 <= pace.spent <= 100 and min(chances) >= 0.012 and max(chances) <= 0.04
+
+
+def test_a_judges_error_has_no_single_value_while_its_unsure_labels_are_unchecked():
+    parts = [Part(0, 880, no=Sampled().plus(Sampled.one(0.05), 44)), Part(0, 120)]
+    found = rate(parts, 0.9, MOST_UNSEEN_FOR_ERROR)
+    assert found.value is None and found.hi > 0.12 and "No label covers 120" in found.reason
 
 
 def test_one_part_gets_limits_between_wilsons_with_and_without_his_correction():
