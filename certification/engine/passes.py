@@ -15,7 +15,7 @@ from certification.cohorts import budget, tiers
 from certification.cohorts.cohort import GO_AND_LABEL, Pass, PlannedLook, Wait
 from certification.engine import audits, draws, looks, losses, reporting, verify_requests
 from certification.engine.counts import EngineCounts
-from certification.engine.standing import Standing, drift, settle
+from certification.engine.standing import Standing, drift, is_completing, settle
 from certification.engine.work import Changes, ContractGroup, Work, contract_groups
 from certification.figures import Report
 from certification.models import Certificate, Draw, EngineState, Look, Phase, Study, Summary
@@ -338,6 +338,7 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> float:
         state.verify_basis = ""  # the verify requests are then worked out again
     if drawing:
         verify_requests.top_up(this_pass, groups, state)
+        _settle_without_people(groups)
     rest = EngineCounts(state).refresh(exact=exact)
     for group, summary in zip(groups, before, strict=True):
         reporting.store_summary(this_pass, group, summary, state)
@@ -345,6 +346,13 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> float:
     with run.step():
         state.save(update_fields=["last_pass", "answers", "verify_basis"])
     return rest
+
+
+def _settle_without_people(groups: list[ContractGroup]) -> None:
+    """Visit the studies that count on labels for which nobody could be asked, as a tighter bound may do instead."""
+    for work in (work for group in groups for work in group.works):
+        if work.study.phase == Phase.COMPLETING and not is_completing(work):
+            _visit(work)
 
 
 def _has_no_sample(work: Work) -> bool:

@@ -52,3 +52,24 @@ def test_a_sample_is_counted_again_when_a_workers_part_ends():
     ]
     *_, sampling = play(174, steps)[-1].values()
     assert "needs 30 more labels" in sampling["headline"]
+
+
+def test_a_promise_that_needs_no_more_labels_is_met_in_the_same_pass():
+    steps = [
+        ("start_a_stream", {"scheme": "toxic", "budget": 50, "error": 0.3}),
+        ("post_items", {"size": 120, "error": 0.01, "days_ago": 1}),
+        ("finish", {"what": "everything", "skips": "nothing"}),
+        ("post_items", {"size": 40, "error": 0.01, "days_ago": 0}),
+        ("finish", {"what": "everything", "skips": "one in five"}),
+        ("import_items", {"size": 2, "share": 0.05, "error": 0.01, "ranked": True}),
+        ("keep_machine_labels", {"scheme": "toxic", "options": {"error": 0.1, "scope": "dataset"}}),
+        ("change_the_budget", {"more": 20}),
+        ("export", {}),
+        ("run_a_round", {"scheme": "spam", "pilot": True, "again": True, "discuss": False}),
+        ("post_items", {"size": 80, "error": 0.01}),
+        ("correct_an_item", {"which": "any"}),
+        ("reject_a_person", {"recent": False}),
+        ("finish", {"what": "samples", "skips": "nothing"}),
+    ]
+    [standing] = play(313, steps)[-1].values()
+    assert standing["accepted"] == 73
