@@ -2,6 +2,7 @@
 
 import pytest
 
+from annotation.models import Answer
 from tests.histories.history import play
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -73,3 +74,37 @@ def test_a_promise_that_needs_no_more_labels_is_met_in_the_same_pass():
     ]
     [standing] = play(313, steps)[-1].values()
     assert standing["accepted"] == 73
+
+
+def test_an_ended_samples_item_is_not_passed_on_when_its_holder_is_rejected():
+    steps = [
+        ("import_items", {"size": 160, "share": 0.3, "error": 0.2, "ranked": True}),
+        ("keep_machine_labels", {"scheme": "toxic", "options": {"error": 0.2, "scope": "accepted"}}),
+        ("finish", {"what": "everything", "skips": "nothing"}),
+        ("estimate_shares", {"scheme": "toxic", "options": {"items": 60}}),
+        (
+            "compare_groups",
+            {
+                "scheme": "toxic",
+                "options": {
+                    "by": "outlet",
+                    "group": "north",
+                    "baseline": "south",
+                    "label": "yes",
+                    "items": 40,
+                },
+            },
+        ),
+        ("run_a_round", {"scheme": "toxic", "pilot": False, "again": True, "discuss": True}),
+        ("stop_waiting", {"name": "c4"}),
+        ("run_a_round", {"scheme": "spam", "pilot": False, "again": False, "discuss": True}),
+        ("edit_a_contract", {"name": "c3", "by": 3}),
+        ("ask_about_steps", {"size": 40}),
+        ("edit_a_contract", {"name": "c4", "by": 2}),
+        ("reject_a_person", {"recent": False}),
+        ("finish", {"what": "everything", "skips": "nothing"}),
+    ]
+    play(331, steps)
+    assert not Answer.objects.filter(
+        item__external_id="i22", scheme__name="toxic", purpose="certify"
+    ).exists()
