@@ -88,9 +88,7 @@ def why_no_work(actor: Actor) -> str:
     active = project.studies.filter(active=True)
     studies = list(active.values_list("phase", "report__idle", "report__run"))
     if active.filter(report__has_key="failed_source").exists():
-        return gettext(
-            "The model has stopped before its end. Items will come once a manager has started it again."
-        )
+        return gettext("The model has stopped before its end. Items will come once it is working again.")
     if any(run for _, _, run in studies):
         return gettext("The model is still labelling. Items will come once it has finished.")
     if any(phase in (Phase.PILOT, Phase.LOOK) for phase, _, _ in studies):

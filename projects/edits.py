@@ -58,6 +58,7 @@ def guard(form: AnyForm) -> AnyForm:
     form.fields[SEEN] = forms.CharField(required=False, widget=forms.HiddenInput, initial=urlencode(stored))
     if not form.is_bound:
         return form
+    form.fields[SEEN].widget.attrs["data-unsaved"] = True  # a form that comes back holds what was not saved
     data = form.data = _copy(form.data)
     seen = dict(parse_qsl(data.get(form.add_prefix(SEEN), "")))
     data[form.add_prefix(SEEN)] = urlencode(stored)  # should the page come back, it shows today's values

@@ -1,8 +1,10 @@
 """Middleware for pages: how a refusal is shown, and how a form that is sent twice is carried out once."""
 
 import logging
+import re
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote
 
 from django.conf import settings
 from django.contrib import messages
@@ -134,9 +136,15 @@ class RepeatMiddleware(MiddlewareMixin):
 
 
 def _confirmed(request: HttpRequest, response: HttpResponse) -> HttpResponse:
-    cookie = f"unconfirmed_{_first_token(request)}"
-    if cookie.isascii() and cookie.isidentifier() and cookie in request.COOKIES:
-        response.delete_cookie(cookie, samesite="Lax")
+    prefix = f"unconfirmed_{_first_token(request)}_"
+    for name, path in request.COOKIES.items():
+        # The browser's path was encoded already, and is encoded again to fit a cookie.
+        if (
+            name.startswith(prefix)
+            and re.fullmatch(r"\w+", name, re.ASCII)
+            and unquote(unquote(path)) == request.path
+        ):
+            response.delete_cookie(name, samesite="Lax")
     return response
 
 

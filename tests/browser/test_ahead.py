@@ -131,3 +131,34 @@ def test_an_answer_to_the_item_ahead_is_saved_neither_under_a_new_wording_nor_on
     expect(page.locator("#item")).to_contain_text("Another text.")
     expect(negative).not_to_be_checked()
     assert [value for *_, value in saved()] == ["pos", "pos"]
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_an_answer_to_the_item_ahead_outlives_a_closed_tab(visit, taken):
+    person, page = start_labelling(visit, items=2, sections=[Assignment(labels_per_item=1)])
+    hold_answers(page)
+    press(page, "1")
+    shows_ahead(page, 1)
+    press(page, "2")
+    context = page.context
+    context.set_offline(True)
+    page.close()
+    if taken:
+        join(person.member.project, "colleague").label({"sentiment": "pos"})
+
+    context.set_offline(False)
+    page = context.new_page()
+    page.goto("/")
+    outbox = page.locator("#outbox")
+    expect(outbox).to_contain_text("Your answer to item 1 in Reviews is not saved")
+    expect(outbox).to_contain_text("sentiment: neg")
+    outbox.get_by_role("link", name="Open").click()
+    if taken:
+        expect(page.locator("#no-work")).to_be_visible()
+        expect(outbox).to_contain_text("sentiment: neg")
+    else:
+        shows(page, 1)
+        page.get_by_role("button", name="Save and next").click()
+        finished(page)
+        expect(outbox).to_be_empty()
+        assert saved() == [("0", "sentiment", "pos"), ("1", "sentiment", "neg")]

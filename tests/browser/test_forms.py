@@ -125,3 +125,16 @@ def test_signing_in_returns_a_manager_to_the_admins_page(visit, manager, project
     page.keyboard.press("Enter")
     page.wait_for_url(f"**{address}")
     expect(page.get_by_label("Instructions")).to_be_visible()
+
+
+def test_a_form_that_came_back_with_a_question_asks_before_it_is_left(visit, manager, project):
+    join(project, "coder1").label({"sentiment": "pos"}, limit=1)
+    page, asked = visit(manager, f"/admin/projects/project/{project.pk}/change/"), []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    page.get_by_label("Instructions").fill("Mine")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Nothing was saved yet")).to_be_visible()
+    page.wait_for_load_state()
+    page.get_by_role("link", name="Overview").click(no_wait_after=True)
+    expect(page.get_by_label("Instructions")).to_have_value("Mine")
+    assert asked == ["beforeunload"]

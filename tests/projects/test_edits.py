@@ -150,13 +150,21 @@ def test_a_form_sent_twice_creates_once(project, first, url, values, made):
 def test_a_repeat_does_nothing_while_the_first_is_under_way(first, monkeypatch):
     monkeypatch.setattr(middleware, "_key", lambda request: "form")
     cache.add("form", middleware.UNDER_WAY)
-    first.cookies["unconfirmed_first"] = "1"
+    first.cookies["unconfirmed_first_1"] = "%2Fnew"
     again = first.post(
         "/new", {"name": "New", "aim": "team", "csrfmiddlewaretoken": "first"}, format="multipart"
     )
-    assert "unconfirmed_first" not in again.cookies  # the browser keeps the form, in case the first try died
+    assert (
+        "unconfirmed_first_1" not in again.cookies
+    )  # the browser keeps the form, in case the first try died
     assert "the first try has not reported back" in text(first.get(again.url))
     assert not Project.objects.filter(name="New").exists()
+
+
+def test_a_reply_confirms_only_the_form_that_was_sent_to_its_path(first):
+    first.cookies.load({"unconfirmed_page_1": "%2Fnew", "unconfirmed_page_2": "%2Fother"})
+    reply = first.post("/new", {"name": "New", "aim": "team", "csrfmiddlewaretoken": "page"}, "multipart")
+    assert [name for name in reply.cookies if name.startswith("unconfirmed")] == ["unconfirmed_page_1"]
 
 
 def test_a_refused_form_can_be_sent_again(first):

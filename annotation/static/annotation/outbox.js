@@ -2,7 +2,8 @@
 //
 // An entry has an `id`, the `path` and `body` to post, and where it came from: `item`, `project`, and that project's
 // `api`, Label `page` and `shelf`. It is sent by itself, unless `held` says why it waits for the person.
-// Each loaded page is the `author` of its own entries, so one tab never replaces another's. An answer carries its `draft`.
+// Each loaded page is the `author` of its own entries, so one tab never replaces another's. An answer carries its `draft`,
+// and one to the item ahead, which has no request yet, carries that draft's name as `ahead`.
 import { connect } from "./api.js";
 import { Shelf } from "./storage.js";
 
@@ -47,11 +48,11 @@ export class Outbox extends EventTarget {
   }
 
   /** Remove an entry, and with an answer or a skip, all that was entered for that item. */
-  discard({ id, path, body, shelf, author }) {
+  discard({ id, path, body, shelf, author, ahead }) {
     this.remove(id);
     if (path === "flags") return;
     this.remove(entryId("answers", body.request, author));
-    new Shelf(shelf, this.shelf.storage).remove(`draft:${body.request}`);
+    new Shelf(shelf, this.shelf.storage).remove(ahead ?? `draft:${body.request}`);
   }
 
   answerTo(request, author) {
@@ -59,8 +60,8 @@ export class Outbox extends EventTarget {
   }
 
   /** Make this entry's draft the one that its item opens with. */
-  restore({ body, shelf, draft }) {
-    new Shelf(shelf, this.shelf.storage).set(`draft:${body.request}`, draft);
+  restore({ body, shelf, draft, ahead }) {
+    new Shelf(shelf, this.shelf.storage).set(ahead ?? `draft:${body.request}`, draft);
   }
 
   /** This page goes on from that author's draft, so the answer that waits with it becomes its own. */

@@ -30,7 +30,7 @@ function typed({ values = {}, notes = {}, reason, comment }) {
 
 function controls(entry) {
   const discard = () => confirm(gettext("Discard it? It will not be saved.")) && outbox.discard(entry);
-  const open = h("a", { class: "button small", href: `${entry.page}?request=${entry.body.request}`, onclick: () => outbox.restore(entry) }, gettext("Open"));
+  const open = h("a", { class: "button small", href: `${entry.page}?request=${entry.body.request ?? ""}`, onclick: () => outbox.restore(entry) }, gettext("Open"));
   const again = button(gettext("Send now"), () => sendQuietly([outbox.put({ ...entry, held: null })]), "small");
   return h("div", { class: "actions" }, entry.held && entry.path === "answers" ? open : again, button(gettext("Discard"), discard, "small quiet"));
 }

@@ -8,6 +8,7 @@ import { Stopwatch } from "./stopwatch.js";
 import { showSuggestion, showValue } from "./suggestions.js";
 
 const UNSAVED_CHANGE = gettext("You changed it, and did not save the change.");
+const UNSENT_AHEAD = gettext("You gave it while your last answer was on its way. If the item is still yours, open it and save again.");
 
 export const isAnswered = (task) => Object.keys(task.values ?? {}).length > 0;
 
@@ -85,6 +86,19 @@ export class TaskScreen {
     byId("hint").hidden = !task.hint_available;
     if (this.touched) this.keepDraft();
     return true;
+  }
+
+  /** An answer to the item ahead cannot be sent yet, so it waits in the outbox in case the page is left. */
+  holdAhead(answer) {
+    const entry = { ...this.entry("answers", answer), id: entryId("answers", draftAhead(this.task)), ahead: draftAhead(this.task) };
+    this.outbox.attended.add(entry.id);
+    this.outbox.put({ ...entry, held: UNSENT_AHEAD });
+  }
+
+  /** The item has now been answered or skipped in the usual way. */
+  releaseAhead() {
+    const own = ({ ahead, shelf }) => ahead === draftAhead(this.task) && shelf === this.source.shelf;
+    for (const { id } of this.outbox.entries.filter(own)) this.outbox.remove(id);
   }
 
   get draftName() {

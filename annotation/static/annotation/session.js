@@ -147,7 +147,10 @@ export class Session {
     const answer = this.open && this.screen.answer();
     if (!answer) return;
     if (this.unread && !this.screen.touched) return tell("info", gettext("This item has only just appeared, so it was not saved. Save again once you have read it."));
-    if (this.early) return this.whenConfirmed(() => this.saveUnlessSuggested());
+    if (this.early) {
+      this.screen.holdAhead(answer);
+      return this.whenConfirmed(() => this.saveUnlessSuggested());
+    }
     return this.exclusively(() => {
       tell();
       return this.submit(answer);
@@ -234,6 +237,7 @@ export class Session {
     const { form } = this.screen;
     outbox.attended.add(fresh.id);
     const entry = outbox.put(fresh);
+    this.screen.releaseAhead();
     const meanwhile = outbox.keeps(entry.id) ? gettext("%(unsaved)s, but it is kept in this browser.", { unsaved }) : gettext("%(unsaved)s. Keep this page open.", { unsaved });
     form.freeze(true); // an edit made while it is on its way would be lost
     try {

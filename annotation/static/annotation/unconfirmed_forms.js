@@ -1,19 +1,24 @@
 // On every page: keeps a sent form until the server confirms it, since an error page takes the place of what was typed.
 // The server confirms by deleting a cookie (projects/middleware.py), which also works for a reply that is a download.
 import { gettext, phrase } from "../projects/language.js";
-import { button, byId, h } from "./dom.js";
+import { button, byId, h, hashOf } from "./dom.js";
 import { Shelf } from "./storage.js";
 
 const TOKEN = "csrfmiddlewaretoken";
 const { user, joined } = document.body.dataset;
 const shelf = new Shelf(`forms:${user}@${joined}`, sessionStorage);
 
-const cookie = ({ token }) => `unconfirmed_${token}=1`;
+// A page's forms share a token, so the cookie also names the path that one was sent to.
+function cookie({ token, address }) {
+  const { pathname } = new URL(address);
+  return `unconfirmed_${token}_${hashOf(pathname) >>> 0}=${encodeURIComponent(pathname)}`;
+}
+
 const isUnconfirmed = (entry) => document.cookie.split("; ").includes(cookie(entry));
 
 function forget(entry) {
   document.cookie = `${cookie(entry)}; path=/; max-age=0`;
-  shelf.remove(entry.token);
+  shelf.remove(cookie(entry));
 }
 
 function keep(form, submitter) {
@@ -32,7 +37,7 @@ function keep(form, submitter) {
     texts: texts.map((field) => field.value),
   };
   // Each loaded page has a token of its own, so filling the form in again does not replace what is kept.
-  if (shelf.set(entry.token, entry)) document.cookie = `${cookie(entry)}; path=/; samesite=lax`;
+  if (shelf.set(cookie(entry), entry)) document.cookie = `${cookie(entry)}; path=/; samesite=lax`;
 }
 
 /** The token is today's, as signing in changes it. `resends` names the first try, which may have been carried out. */

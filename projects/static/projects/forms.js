@@ -2,7 +2,7 @@
 
 const DOUBLE_CLICK_MS = 3000;
 // A form that came back with faults holds what was typed, still unsaved.
-const edited = new Set(document.querySelectorAll("form:has([name$=seen]):has([aria-invalid=true])"));
+const edited = new Set(document.querySelectorAll("form:has([data-unsaved]), form[method=post]:has(textarea):has([aria-invalid=true])"));
 let last = { sent: "", at: 0 };
 
 // A form with a field named "seen" edits something that is stored (projects/edits.py). A long text is worth as much.
