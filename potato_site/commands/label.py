@@ -26,6 +26,7 @@ from projects.access import Actor
 from projects.errors import Invalid
 from projects.models import Project
 from projects.storage import atomic_file, writing
+from projects.words import count
 
 UNMET = 3
 project_argument = click.argument("which", metavar="PROJECT")
@@ -289,7 +290,11 @@ def _print_status(found: Mapping[str, Any]) -> None:
         for contract, each in scheme["contracts"].items():
             word = status_word(each["kind"], each["status"])
             click.echo(f"  {contract}: {click.style(word, bold=True)}. {each['headline']}")
-            more = [f"About {each['labels_needed']:,} more labels in all."] if each["labels_needed"] else []
+            more = (
+                [f"About {count(each['labels_needed'], 'more label')} in all."]
+                if each["labels_needed"]
+                else []
+            )
             for line in (*more, *each["notes"], f"Next: {each['next_step']}"):
                 click.echo(f"    {line}")
     budgets = found["budgets"]
