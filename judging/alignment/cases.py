@@ -40,6 +40,7 @@ LISTS = {
     "tie": "Ties",
     "shown": "Answered with a suggestion in view",
     "unknown": "Imported, not declared blind",
+    "verified": "Labelled only to complete a contract",
 }
 MARKS = {"wrong": "Judge marked wrong", "noted": "With a note", "none": "Not yet marked"}
 

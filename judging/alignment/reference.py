@@ -270,6 +270,7 @@ class Basis(IntEnum):
     TIE = 1
     SHOWN = 2  # no blind answer
     UNKNOWN = 3  # imported, and not declared blind
+    VERIFIED = 4  # answered only to deliver a label that a contract's model could not keep
 
 
 @dataclass(frozen=True)
@@ -297,7 +298,7 @@ def _rows(judge: Judge, values: dict[int, Value]) -> Iterator[tuple[Any, int, in
     """Each item's row of `LABELLED`, its draw and its number of shown answers. Its reference goes into `values`."""
     question, opened = judge.scheme.question, set(judge.opened)
     groups: dict[frozenset[str], int] = {}
-    columns = ("item__position", "stored", "evidence", "visibility")
+    columns = ("item__position", "stored", "evidence", "visibility", "purpose")
     for each in by_item(judge.scheme, GROUPS["unaided"] | GROUPS["shown"], *columns, with_fields=True):
         blind = [question.read(answer.stored) for answer in each.answers if answer.evidence]
         value, position = question.consensus(blind), each.answers[0].item__position
@@ -324,12 +325,14 @@ def is_reserved(seed: str, position: int) -> bool:
 def _basis(each: Answered, value: Value | None) -> Basis:
     if any(answer.evidence for answer in each.answers):
         return Basis.TIE if value is None else Basis.REFERENCE
-    shown = any(answer.visibility == Visibility.SHOWN for answer in each.answers)
-    return Basis.SHOWN if shown else Basis.UNKNOWN
+    if any(answer.visibility == Visibility.SHOWN for answer in each.answers):
+        return Basis.SHOWN
+    verified = all(answer.purpose == Purpose.VERIFY for answer in each.answers)
+    return Basis.VERIFIED if verified else Basis.UNKNOWN
 
 
 def _counts(table: Table, split: bool) -> dict[str, int]:
-    keys = {"gold": Basis.REFERENCE, "tie": Basis.TIE, "shown": Basis.SHOWN, "unknown": Basis.UNKNOWN}
+    keys = {"gold" if each == Basis.REFERENCE else each.name.lower(): each for each in Basis}
     counts = {key: int((table["basis"] == basis).sum()) for key, basis in keys.items()}
     held_out = int(with_reference(table)["reserved"].sum()) if split else 0
     return counts | {"held_out": held_out, "tuning": counts["gold"] - held_out, "split": split}

@@ -226,7 +226,7 @@ class Trust:
     def gaps(self) -> list[str]:
         """Why the interval is wider than the compared items alone would make it."""
         causes = (
-            (self.unlabelled, "skipped, tied or seen by everybody, and so without a blind label"),
+            (self.unlabelled, "skipped, tied, or seen or verified by everybody, and so without a reference"),
             (self.failed, "on which the judge failed or abstained"),
             (self.seen, "whose answer from the judge was read before this version was written"),
         )

@@ -162,3 +162,21 @@ def test_an_answer_to_the_item_ahead_outlives_a_closed_tab(visit, taken):
         finished(page)
         expect(outbox).to_be_empty()
         assert saved() == [("0", "sentiment", "pos"), ("1", "sentiment", "neg")]
+
+
+def test_saving_the_item_ahead_leaves_another_tabs_answer_to_it(visit):
+    _, first = start_labelling(visit, items=2)
+    second = first.context.new_page()
+    second.goto(first.url)
+    release, _ = hold_answers(first), hold_answers(second)
+    for page in (first, second):
+        press(page, "1")
+        shows_ahead(page, 1)
+    press(first, "1")
+    press(second, "2")
+    second.close()
+    release()
+    release()
+    finished(first)
+    assert [value for *_, value in saved()] == ["pos", "pos"]
+    expect(first.locator("#outbox")).to_contain_text("sentiment: neg")

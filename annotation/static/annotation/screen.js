@@ -52,7 +52,7 @@ export class TaskScreen {
     this.showSuggestions();
     if (draft) {
       this.form.fill(draft);
-      this.outbox.takeOver(task.request, draft.author);
+      for (const request of [task.request, draftAhead(task)]) this.outbox.takeOver(request, draft.author);
     }
     Object.assign(this, { accepted: draft?.accepted ?? [], touched: Boolean(draft) });
     this.startFrom(draft?.base ?? task);
@@ -97,8 +97,7 @@ export class TaskScreen {
 
   /** The item has now been answered or skipped in the usual way. */
   releaseAhead() {
-    const own = ({ ahead, shelf }) => ahead === draftAhead(this.task) && shelf === this.source.shelf;
-    for (const { id } of this.outbox.entries.filter(own)) this.outbox.remove(id);
+    this.outbox.remove(entryId("answers", draftAhead(this.task)));
   }
 
   get draftName() {

@@ -83,6 +83,16 @@ def test_the_reference_is_the_majority_of_blind_answers_and_the_rest_is_counted_
     ]
 
 
+def test_a_blind_answer_that_verified_an_item_is_not_called_imported(model):
+    bench = Bench.make(model, items=12, gold=8)
+    bench.answer("ed", {9: "pos"})
+    bench.judge.scheme.answers.filter(item__position=9).update(purpose="verify", evidence=False)
+    bench.run()
+    counts = bench.report()["gold"]
+    assert (counts["gold"], counts["verified"], counts["unknown"]) == (8, 1, 0)
+    assert [case["id"] for case in bench.listed(show="verified")] == ["9"]
+
+
 def test_failures_are_neither_scores_nor_lost(model):
     model.answer = lambda call: "maybe" if number_in(call) in (1, 2) else wrong_on_fifths(call)
     bench = Bench.make(model, items=10)
