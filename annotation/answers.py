@@ -127,6 +127,8 @@ def save(actor: Actor, state: MemberState, sent: Submission) -> Saved:
         _use_places(actor, page, asked, mine)
     for asked_by, meanings in blanks.items():
         turns.note_unanswered(asked_by, meanings)
+    if first and any(each.purpose not in assignment.COUNT_THEIR_OWN for each in page):
+        assignment.recount(actor.project, request.item)
     others = [
         each
         for each in on_item

@@ -17,7 +17,7 @@ from annotation.options import Assignment
 from projects import raw_sql
 from projects.digests import digest
 from projects.jobs import Run, job
-from projects.models import Project, Scheme
+from projects.models import Item, Project, Scheme
 from projects.models.corpus import SHUFFLE_BITS
 
 CHUNK = 5000
@@ -26,6 +26,7 @@ UNLIMITED = 10**9
 STEP = 2**SHUFFLE_BITS  # in least-annotated order, each label moves an item behind all that have fewer
 RANKS = {"fixed": "position", "random": "shuffle", "least_annotated": "shuffle"}
 HOLD_NO_PLACE = (Purpose.GOLD, *IN_A_ROUND)  # while they are on a screen
+COUNT_THEIR_OWN = (Purpose.ASSIGNED, *HOLD_NO_PLACE)  # any other request is made without taking a place
 # Conditions on a pending item.
 ANY = "TRUE"
 PROMISED = "item_id = %(promised)s"
@@ -90,11 +91,7 @@ def fill_chunk(project: Project) -> None:
     stretch = [project.pk, filled.upto, min(filled.upto + CHUNK, project.item_count)]
     items = "FROM projects_item item WHERE project_id = %s AND position >= %s AND position < %s"
     raw_sql.execute(f"DELETE FROM annotation_pendingitem WHERE item_id IN (SELECT id {items})", stretch)
-    wanted = f"""CASE WHEN shuffle %% 10000 < {round(options.overlap_share * 10000)}
-        THEN {options.labels_per_item or UNLIMITED} ELSE 1 END"""
-    fresh = (
-        f"SELECT id, project_id, position, {RANKS[options.order]}, {wanted} {items} AND withdrawal_id IS NULL"
-    )
+    fresh = f"{_unasked_columns(options)} {items} AND withdrawal_id IS NULL"
     asked = "EXISTS (SELECT 1 FROM annotation_request WHERE item_id = item.id)"
     raw_sql.execute(
         f"INSERT INTO annotation_pendingitem ({', '.join(_COLUMNS)}) {fresh} AND NOT {asked}", stretch
@@ -104,6 +101,30 @@ def fill_chunk(project: Project) -> None:
     signals.handing_out.send(Request, project=project, stop=stretch[2])
     routing.apply(project, *stretch[1:])
     project.store(queue_rule=filled.rule, queue_upto=stretch[2], queue_round=filled.round)
+
+
+def _unasked_columns(options: Assignment) -> str:
+    """SQL that selects the `_COLUMNS` of an item about which nobody has been asked."""
+    wanted = f"""CASE WHEN shuffle %% 10000 < {round(options.overlap_share * 10000)}
+        THEN {options.labels_per_item or UNLIMITED} ELSE 1 END"""
+    return f"SELECT id, project_id, position, {RANKS[options.order]}, {wanted}"
+
+
+def recount(project: Project, item: Item) -> None:
+    """Count an item's places again, after an answer that a contract, a judge or a stream asked for."""
+    options, own = Assignment.of(project), "annotation_pendingitem WHERE item_id = %s"
+    if options.order == "engine" or not raw_sql.fetch(f"SELECT 1 FROM {own}{raw_sql.locking()}", [item.pk]):
+        return
+    unasked = raw_sql.fetch(f"{_unasked_columns(options)} FROM projects_item WHERE id = %s", [item.pk])
+    left = next(_remaining(project, unasked, [project.pk, item.position, item.position + 1]), None)
+    if left is None:
+        raw_sql.execute(f"DELETE FROM {own}", [item.pk])
+    else:
+        *_, places, schemes = left
+        raw_sql.execute(
+            "UPDATE annotation_pendingitem SET places = %s, schemes = %s WHERE item_id = %s",
+            [places, schemes, item.pk],
+        )
 
 
 def _remaining(

@@ -95,18 +95,22 @@ def reveal_fields(actor: Actor, items: Iterable[Item], channel: str) -> dict[int
 
 
 @transaction.atomic
-def reveal_all(actor: Actor, channel: str, *, confirmed: bool = False) -> Exposure:
-    """Record one reveal of the whole project, sealed items too. Asks first where that spoils blind work."""
+def reveal_all(actor: Actor, channel: str, *, confirmed: bool = False, stop: int | None = None) -> Exposure:
+    """Record one reveal of the whole project, sealed items too. Asks first where that spoils blind work.
+
+    A file that was written earlier holds only the items before the position `stop`.
+    """
     project = actor.project
+    stop = project.item_count if stop is None else stop
     if actor.member:
         state = turns.lock_state(actor.member)
-        if not confirmed and _would_spoil(project, state):
+        if not confirmed and not state.has_seen_all(stop) and _would_spoil(project, state):
             raise NeedsConfirmation(
                 "This shows you answers to items that you may still be asked to label blind. Your later labels "
                 "on them would no longer count as evidence. To stay blind, use the project's own key or the "
                 "command line, or ask another manager."
             )
-        state.seen_items = project.item_count
+        state.seen_items = max(state.seen_items, stop)
         state.save()
         held = Request.objects.filter(
             member=actor.member, closed_at=None, status=Request.Status.OPEN, blind=True
@@ -119,8 +123,6 @@ def reveal_all(actor: Actor, channel: str, *, confirmed: bool = False) -> Exposu
 
 def _would_spoil(project: Project, state: MemberState) -> bool:
     """Whether a bulk reveal would end this person's blindness to items that they may still be asked."""
-    if state.has_seen_all(project.item_count):
-        return False
     mine = Q(blind=True) | Q(member=state.pk)
     if project.requests.filter(mine, status=Request.Status.OPEN).exists():
         return True

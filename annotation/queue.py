@@ -26,7 +26,8 @@ from projects.models import Item, Member, Project, Scheme, Withdrawal
 MAX_COMMENT = 10_000
 MAX_SKIPS = 3
 NOT_YOURS = gettext_noop(
-    "This item is not yours. An item that is held for too long goes to someone else. Nothing was saved."
+    "This item is not yours. An item that is held for too long, or whose answers you see in an export, "
+    "goes to someone else. Nothing was saved."
 )
 WITHDRAWN = gettext_noop("A manager has withdrawn this item.")
 CORRECTED = gettext_noop("A manager has corrected this item, and its new version is labelled afresh.")

@@ -233,7 +233,13 @@ def write_export(run: jobs.Run, **params: Any) -> dict[str, Any]:
     path.parent.mkdir(parents=True)
     with atomic_file(path) as file:
         written = export.write(run.project, file, run.progress)
-    return {"file": export.file_name(run.project), "bytes": path.stat().st_size, **asdict(written)}
+    return written_file(run, export.file_name(run.project)) | asdict(written)
+
+
+def written_file(run: jobs.Run, name: str) -> dict[str, Any]:
+    """What `download` needs to know of the file that a job has just written."""
+    items = Project.objects.values_list("item_count", flat=True).get(pk=run.project.pk)
+    return {"file": name, "bytes": path_of(run.job).stat().st_size, "project_items": items}
 
 
 def path_of(job: Job) -> Path:
@@ -253,7 +259,7 @@ def download(actor: Actor, job: Job, *, confirmed: bool) -> FileResponse:
         raise Conflict(
             f"This export's file is gone: files are kept for {storage.KEPT_DAYS} days. Export again."
         )
-    gate.reveal_all(actor, "export", confirmed=confirmed)
+    gate.reveal_all(actor, "export", confirmed=confirmed, stop=job.result.get("project_items"))
     actor.log("labels.export", f"Downloaded {job.result['file']}.")
     response = FileResponse(
         path_of(job).open("rb"),

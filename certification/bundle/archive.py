@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from django.db.models import QuerySet
 
-from annotation.export.formats import path_of
+from annotation.export.formats import path_of, written_file
 from projects import jobs, storage
 from projects.access import Actor
 from projects.errors import Invalid
@@ -47,7 +47,7 @@ def write_archive(run: jobs.Run, **left_out: bool) -> dict[str, Any]:
             archive.write(folder / name, name)
     storage.remove(folder)
     name = f"{run.project.slug}-bundle.zip"
-    return {"file": name, "bytes": path.stat().st_size, "certificate_id": written["certificate_id"]}
+    return written_file(run, name) | {"certificate_id": written["certificate_id"]}
 
 
 @contextmanager

@@ -334,7 +334,7 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> float:
         if work.study.phase == Phase.WAITING and work.may_draw and (work.dependents or drew):
             _visit(work)  # its dependents may just have finished, or it now waits for a newer sample
     state.answers = changes.counts
-    if draws.cancel_strays(run) or (changes.answered and verify_requests.labelled_meanwhile(project)):
+    if changes.answered and draws.cancel_strays(run) | verify_requests.labelled_meanwhile(project):
         state.verify_basis = ""  # the verify requests are then worked out again
     if drawing:
         verify_requests.top_up(this_pass, groups, state)

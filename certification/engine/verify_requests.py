@@ -20,7 +20,7 @@ from annotation.queue import MAX_SKIPS
 from certification import delivered
 from certification.cohorts import blind_share, budget, people
 from certification.cohorts.cohort import Pass, ids_at
-from certification.engine.draws import HELD_BACK
+from certification.engine.draws import HELD_BACK, cancel_strays
 from certification.engine.work import ContractGroup, Work
 from certification.models import Draw, EngineState, Phase
 from certification.options import LabelBudget
@@ -78,6 +78,7 @@ def top_up(this_pass: Pass, groups: Sequence[ContractGroup], state: EngineState)
     restart = basis != state.verify_basis or _free_stranded_controls(this_pass, accepting)
     needs = Needs(this_pass, accepting, held, 0 if restart else state.verify_cursor)
     if restart:
+        cancel_strays(this_pass.run)  # whoever held one may have left
         unwanted = _unwanted(needs)
         with this_pass.run.step():
             for some in raw_sql.batched(unwanted):

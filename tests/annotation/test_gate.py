@@ -1,8 +1,10 @@
 import pytest
 
 from annotation import gate, labelling, ledger
+from annotation.export import formats
 from annotation.models import Answer, Exposure, Purpose
 from annotation.options import Assignment, PreAnnotation, Suggestions
+from projects import jobs
 from projects.access import Actor
 from projects.errors import Conflict, Invalid, NeedsConfirmation
 from tests.cast import add_items, join, make_project
@@ -141,6 +143,19 @@ def test_a_bulk_reveal_asks_first_and_is_one_record(project, manager, annotator)
     assert annotator.next()["request"] == task["request"]
     manager.label(POS, limit=1)
     assert Answer.objects.get().visibility == "shown"
+
+
+def test_an_earlier_export_shows_nothing_of_later_items(db):
+    project = make_project(items=1)
+    manager = join(project, "boss", "manager")
+    job = jobs.run_now(formats.start(manager.actor, formats.Export()))
+    add_items(project, [{"id": "later", "text": "Imported after the export"}])
+    formats.download(manager.actor, job, confirmed=True).file_to_stream.close()
+    manager.label(POS)
+    assert dict(Answer.objects.values_list("item__external_id", "visibility")) == {
+        "0": "shown",
+        "later": "blind",
+    }
 
 
 def test_a_locked_suggestion_cannot_be_changed(db):

@@ -219,3 +219,16 @@ def test_a_label_costs_the_same_queries_at_any_size(db):
             assert client.post(f"/api/v1/projects/{slug}/answers", body).status_code == 200
         counts.append(len(queries))
     assert counts[0] == counts[1] <= 22
+
+
+@pytest.mark.parametrize("asked_first", [False, True])
+@pytest.mark.parametrize("people", [1, 2])
+def test_an_answer_for_a_sample_takes_one_of_its_items_places(db, people, asked_first):
+    project = make_project(items=2, sections=[Assignment(labels_per_item=people)])
+    team = [join(project, name) for name in ("first", "second", "third")]
+    assignment.reset(project)
+    if not asked_first:
+        jobs.drain(project)
+    ledger.ask(project, Purpose.CERTIFY, [project.items.get(position=1).pk])
+    jobs.drain(project)
+    assert [len(person.label({"sentiment": "pos"})) for person in team] == [2, 2 * (people - 1), 0]

@@ -180,3 +180,24 @@ def test_saving_the_item_ahead_leaves_another_tabs_answer_to_it(visit):
     finished(first)
     assert [value for *_, value in saved()] == ["pos", "pos"]
     expect(first.locator("#outbox")).to_contain_text("sentiment: neg")
+
+
+def test_an_answer_to_the_item_ahead_comes_back_after_a_scheme_is_added(visit):
+    person, page = start_labelling(visit, items=2)
+    release = hold_answers(page)
+    press(page, "1")
+    shows_ahead(page, 1)
+    press(page, "2")
+    schemes.add(Actor.host(person.member.project), name="comment", type="text")
+    release()
+    page.wait_for_url("**/annotate")
+    expect(page.locator("#outbox")).to_contain_text("item 1")
+    page.unroute("**/answers")
+    page.reload()
+    while page.locator("#workspace[aria-busy=false]").get_attribute("data-item") != "1":
+        page.get_by_role("textbox").fill("Fine")
+        with page.expect_response("**/answers"):
+            press(page, "Control+Enter")
+    expect(page.get_by_role("radio", name="Neg")).to_be_checked()
+    page.get_by_role("button", name="Save and next").click()
+    expect(page.locator("#outbox")).to_be_empty()

@@ -14,7 +14,8 @@ export const isAnswered = (task) => Object.keys(task.values ?? {}).length > 0;
 
 /** The part of a task that the form is built from, which is all that is known of the item ahead. */
 const formOf = ({ item, swapped, schemes, codebook, earlier_values }) => JSON.stringify([item, swapped, schemes, codebook, earlier_values]);
-const draftAhead = ({ item, schemes }) => `draft:ahead:${JSON.stringify([item.id, schemes])}`;
+const draftAhead = ({ item }) => `draft:ahead:${item.id}`;
+const fits = (draft, task) => draft && (draft.text === undefined || (draft.text === textOf(task) && draft.schemes.every((name) => task.schemes.includes(name))));
 const textOf = ({ item }) => hashOf(JSON.stringify(item.fields)); // a corrected item keeps its id
 
 export class TaskScreen {
@@ -48,7 +49,7 @@ export class TaskScreen {
     this.form.fill({ values: task.earlier_values });
     this.form.fill(task);
     const drafts = [this.outbox.answerTo(task.request)?.draft, ...[this.draftName, draftAhead(task)].map((name) => this.shelf.get(name))];
-    const draft = drafts.find((each) => each && (each.text === undefined || each.text === textOf(task)));
+    const draft = drafts.find((each) => fits(each, task));
     this.showSuggestions();
     if (draft) {
       this.form.fill(draft);
@@ -97,7 +98,8 @@ export class TaskScreen {
 
   /** The item has now been answered or skipped in the usual way. */
   releaseAhead() {
-    this.outbox.remove(entryId("answers", draftAhead(this.task)));
+    const entry = this.outbox.answerTo(draftAhead(this.task));
+    if (fits(entry?.draft, this.task)) this.outbox.remove(entry.id);
   }
 
   get draftName() {
@@ -150,7 +152,7 @@ export class TaskScreen {
     this.touched = true;
     const { accepted, base, stopwatch } = this;
     this.shelf.remove(draftAhead(this.task));
-    const ahead = this.task.request === null && { text: textOf(this.task) };
+    const ahead = this.task.request === null && { text: textOf(this.task), schemes: this.task.schemes };
     this.draft = { ...this.form.entered(), accepted, base, seconds: stopwatch.seconds, author: AUTHOR, ...ahead };
     this.shelf.set(this.draftName, this.draft);
     this.markUnsaved();
