@@ -36,6 +36,8 @@ class Fitted:
         cls, value: float, lo: float | None, hi: float | None, reach: Reach, evidence: Evidence, level: float
     ) -> "Fitted":
         """The value is moved into its limits. With too many items unseen it would be a guess, and is left out."""
+        if lo is not None and hi is not None:
+            lo = min(lo, hi)  # where every item is labelled, rounding can swap them
         value = min(value if lo is None else max(lo, value), float("inf") if hi is None else hi)
         shown, reason = (None, UNSEEN) if reach.unseen > MOST_UNSEEN else (value, None)
         if lo is None or hi is None:
