@@ -25,7 +25,7 @@ from projects.option_fields import shown_on
 
 def refuse_login(request: HttpRequest, extra_context: Any = None) -> HttpResponse:
     """Replaces the admin's own log-in form, which nothing throttles. A manager who has signed in goes on."""
-    if admin.site.has_permission(request):
+    if request.method == "GET" and admin.site.has_permission(request):
         wanted = request.GET.get("next", "")
         return redirect(wanted if url_has_allowed_host_and_scheme(wanted, None) else "admin:index")
     raise PermissionDenied("The admin is for those who manage a project.")

@@ -136,12 +136,12 @@ def test_an_answer_to_the_item_ahead_is_saved_neither_under_a_new_wording_nor_on
 @pytest.mark.parametrize("taken", [False, True])
 def test_an_answer_to_the_item_ahead_outlives_a_closed_tab(visit, taken):
     person, page = start_labelling(visit, items=2, sections=[Assignment(labels_per_item=1)])
-    hold_answers(page)
+    context = page.context
+    shows(page, 0)
+    context.set_offline(True)
     press(page, "1")
     shows_ahead(page, 1)
     press(page, "2")
-    context = page.context
-    context.set_offline(True)
     page.close()
     if taken:
         join(person.member.project, "colleague").label({"sentiment": "pos"})
