@@ -158,7 +158,10 @@ def test_a_script_gets_every_criterion_and_a_contract_pays_for_nothing_twice(ben
             CRITERIA, "2"
         )
     for scheme in bench.project.schemes.all():
-        contracts.save(bench.host, scheme, "ppi", {}, name=scheme.name, cascade=[bench.judge.labeller.name])
+        every_item = {"items": 60}  # a smaller sample's interval may miss by chance
+        contracts.save(
+            bench.host, scheme, "ppi", every_item, name=scheme.name, cascade=[bench.judge.labeller.name]
+        )
     jobs.drain(bench.project)
     assert len(bench.model.calls) == 61 and bench.project.studies.count() == 2
     assert running.RunPlan(bench.version.together()[1], None).start() is None
