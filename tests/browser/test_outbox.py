@@ -24,6 +24,19 @@ def sign_in(context, name):
     return page
 
 
+def two_tabs_on_a_saved_answer(visit):
+    person, first = start_labelling(visit, schemes=[SENTIMENT, COMMENT])
+    person.label({"sentiment": "pos"}, limit=1)
+    first.reload()
+    second = first.context.new_page()
+    second.goto(first.url)
+    for page in (first, second):
+        shows(page, 1)
+        press(page, "ArrowLeft")
+        shows(page, 0)
+    return first, second
+
+
 def test_an_unsaved_change_is_marked_everywhere_until_it_is_saved_or_undone(visit, axe):
     person, page = start_labelling(visit, items=2)
     person.label({"sentiment": "pos"})
@@ -111,15 +124,7 @@ def test_unsent_work_waits_for_its_owner_while_somebody_else_is_signed_in(visit)
 
 
 def test_a_stale_revision_is_asked_about_and_keeps_both_changes(visit, axe):
-    person, first = start_labelling(visit, schemes=[SENTIMENT, COMMENT])
-    person.label({"sentiment": "pos"}, limit=1)
-    first.reload()
-    second = first.context.new_page()
-    second.goto(first.url)
-    for page in (first, second):
-        shows(page, 1)
-        press(page, "ArrowLeft")
-        shows(page, 0)
+    first, second = two_tabs_on_a_saved_answer(visit)
     first.get_by_role("textbox", name="Which is it?").fill("a comment")
     press(first, "Enter")
     shows(first, 1)
@@ -195,15 +200,7 @@ def test_answers_from_two_tabs_are_both_kept_while_the_server_is_down(visit):
 
 
 def test_saving_in_one_tab_leaves_another_tabs_unsaved_change(visit):
-    person, first = start_labelling(visit, schemes=[SENTIMENT, COMMENT])
-    person.label({"sentiment": "pos"}, limit=1)
-    first.reload()
-    second = first.context.new_page()
-    second.goto(first.url)
-    for page in (first, second):
-        shows(page, 1)
-        press(page, "ArrowLeft")
-        shows(page, 0)
+    first, second = two_tabs_on_a_saved_answer(visit)
     first.get_by_role("textbox", name="Which is it?").fill("a comment")
     first.locator("#forward").click()
     shows(first, 1)

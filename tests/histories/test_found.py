@@ -4,6 +4,7 @@ import pytest
 
 from annotation.models import Answer
 from tests.histories.history import play
+from tests.histories.openings import NORTH_AND_SOUTH
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -34,19 +35,7 @@ def test_a_sample_is_counted_again_when_a_workers_part_ends():
         ("change_the_audit", {"rate": 0.15}),
         ("finish", {"what": "everything", "skips": "nothing"}),
         ("reject_a_person", {"recent": True}),
-        (
-            "compare_groups",
-            {
-                "scheme": "spam",
-                "options": {
-                    "by": "outlet",
-                    "group": "north",
-                    "baseline": "south",
-                    "label": "yes",
-                    "items": 40,
-                },
-            },
-        ),
+        ("compare_groups", {"scheme": "spam", "options": NORTH_AND_SOUTH | {"items": 40}}),
         ("route_by_outlet", {"covered": "north"}),
         ("label", {"pages": 10, "skips": "hard items"}),
         ("a_worker_takes_part", {"share": 25, "ending": "completed"}),
@@ -82,19 +71,7 @@ def test_an_ended_samples_item_is_not_passed_on_when_its_holder_is_rejected():
         ("keep_machine_labels", {"scheme": "toxic", "options": {"error": 0.2, "scope": "accepted"}}),
         ("finish", {"what": "everything", "skips": "nothing"}),
         ("estimate_shares", {"scheme": "toxic", "options": {"items": 60}}),
-        (
-            "compare_groups",
-            {
-                "scheme": "toxic",
-                "options": {
-                    "by": "outlet",
-                    "group": "north",
-                    "baseline": "south",
-                    "label": "yes",
-                    "items": 40,
-                },
-            },
-        ),
+        ("compare_groups", {"scheme": "toxic", "options": NORTH_AND_SOUTH | {"items": 40}}),
         ("run_a_round", {"scheme": "toxic", "pilot": False, "again": True, "discuss": True}),
         ("stop_waiting", {"name": "c4"}),
         ("run_a_round", {"scheme": "spam", "pilot": False, "again": False, "discuss": True}),
