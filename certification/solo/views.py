@@ -19,16 +19,15 @@ from judging.alignment.forms import NoteForm
 from judging.options import Inline
 from projects import pages
 from projects.access import Actor
+from projects.aims.guide import Guide
 from projects.edits import editing, guard
 from projects.pages import checked, confirmed, project_page
 
 CASES_A_PAGE = 20
-STEPS = ("Describe the task", "Get a rubric", "Label beside the model", "Hand over")
-STEP_OF = {"rubric": 1, "labelling": 2, "certified": len(STEPS), "uncertified": len(STEPS)}
 
 
 def _page(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
-    return render(request, f"certification/solo/{name}.html", {"part": name, "steps": STEPS, **context})
+    return render(request, f"certification/solo/{name}.html", {"part": name, **context})
 
 
 @project_page()
@@ -42,7 +41,7 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
         "overview",
         study=found,
         now=progress,
-        step=STEP_OF.get(progress.phase, len(STEPS) - 1),
+        guide=Guide(actor, towards="solo"),
         writing=rubric.last_writing(found),
         suggesting=found.scheme.pk in Inline.of(actor.project).schemes,
         contracts=[card for card in cards(actor.project) if card["contract"] in found.contracts],
@@ -53,7 +52,7 @@ def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _setup(request: HttpRequest, actor: Actor) -> HttpResponse:
     form = SetupForm(actor.project, request.POST or None)
     if not form.is_valid():
-        return _page(request, "setup", form=form, step=0)
+        return _page(request, "setup", form=form)
     given = form.cleaned_data
     rubric.begin(actor, **given | {"target": round(given["target"] / 100, 12)})
     return redirect("solo-rubric", actor.project.slug)

@@ -104,6 +104,7 @@ class Guide:
     """Where a project stands on the way to its aim, as one manager sees it."""
 
     actor: Actor
+    towards: str = ""  # an aim to follow in place of the project's, for a page that belongs to it
 
     @property
     def project(self) -> Project:
@@ -111,13 +112,13 @@ class Guide:
 
     @property
     def chosen(self) -> bool:
-        return has_aim(self.project)
+        return has_aim(self.project) and not self.towards
 
     @cached_property
     def name(self) -> str:
         """The chosen aim, or else the one that the project's contents show."""
-        if self.chosen:
-            return ChosenAim.of(self.project).name
+        if self.towards or self.chosen:
+            return self.towards or ChosenAim.of(self.project).name
         ranked = sorted(all_aims().items(), key=lambda each: -each[1].precedence)
         return next(name for name, aim in ranked if aim.evident(self.project))
 
