@@ -48,7 +48,7 @@ class WatchForm(LabellerStartForm):
     def quote(self) -> Quote:
         items, size = self.value("daily_items"), self.project.size
         cost = self.model_cost(items)
-        dollars, note = in_dollars(cost, "a day")
+        dollars, note, usd = in_dollars(cost, "a day")
         note += " Later items must bring its answers in the same column." * (not cost.calls)
         first = "The items that the project has already are left out."
         if self.value("with_present"):
@@ -62,6 +62,7 @@ class WatchForm(LabellerStartForm):
             f"For as long as items arrive. {first}",
             dollars + " a day" * bool(cost.cost_usd),
             note,
+            usd,
         )
 
     def save(self) -> None:

@@ -17,23 +17,24 @@ from projects.models import Project, Scheme
 from projects.words import count
 
 
-def in_dollars(cost: CostEstimate, work: str) -> tuple[str, str]:
-    """A `Quote`'s dollars and their note. `work` says what the calls are for."""
+def in_dollars(cost: CostEstimate, work: str) -> tuple[str, str, float | None]:
+    """A `Quote`'s dollars, their note and their amount. `work` says what the calls are for."""
     if not cost.calls:
-        return "$0", "The model’s answers are there already, so it is not called."
+        return "$0", "The model’s answers are there already, so it is not called.", 0
     calls = f"About {count(cost.calls, 'call')} {work}."
     if cost.cost_usd is None:
         tokens = f"They send some {cost.input_tokens:,} tokens (pieces of words) and get {cost.output_tokens:,} back."
         return (
             "Not known",
             f"{calls} {tokens} No price is known for this model. You can set one on its connection.",
+            None,
         )
     if not cost.cost_usd:
-        return "$0", f"{calls} Its price is nothing, as for a model on your own server."
+        return "$0", f"{calls} Its price is nothing, as for a model on your own server.", 0
     over = (
         f" The project’s limit leaves {dollars(cost.left_usd)}, so it would pause there." * cost.over_budget
     )
-    return f"About {dollars(cost.cost_usd)}", f"{calls} {' '.join(cost.notes)}{over}"
+    return f"About {dollars(cost.cost_usd)}", f"{calls} {' '.join(cost.notes)}{over}", cost.cost_usd
 
 
 class ModelStartForm(QuotedForm):

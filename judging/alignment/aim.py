@@ -112,7 +112,7 @@ def _run_todo(guide: Guide) -> Advice | None:
         )
     if not scores.current:
         return COUNTING
-    dollars, note = in_dollars(running.RunPlan(version, running.sample(scores)).estimate(), "are needed")
+    dollars, note, _ = in_dollars(running.RunPlan(version, running.sample(scores)).estimate(), "are needed")
     return Advice(
         "The sample is labelled. Now have the judge label the same items.",
         [Button("Run the judge", guide.url("aim-step", "run"), posts=True)],

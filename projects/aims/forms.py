@@ -1,5 +1,6 @@
 """The forms of an aim's steps: a few fields with defaults, the rest folded away, and for a start, its cost."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
@@ -12,6 +13,8 @@ from projects.digests import digest
 from projects.models import Scheme
 
 NOT_YET = "No item goes to a model, and no sample to people, until you press Start there."
+# Dollars are an estimate, which moves with each word of a rubric. A start may pass those shown by this much.
+SPARE_SHARE, SPARE_USD = 0.1, 0.05
 
 
 class StepForm(forms.Form):
@@ -87,10 +90,11 @@ class Quote:
     labels_note: str
     dollars: str
     dollars_note: str
+    usd: float | None = 0.0  # the amount behind `dollars`, or None where no price is known
 
 
 class QuotedForm(StepForm):
-    """The form that starts the work. It is carried out only if its page showed the cost of these very values."""
+    """The form that starts the work. It is carried out only if its page showed what these values cost."""
 
     button: ClassVar[str] = "Start"
 
@@ -116,11 +120,15 @@ class QuotedForm(StepForm):
     @property
     def quote_id(self) -> str:
         quote = self.quote()
-        return digest([quote.labels, quote.dollars, self.project.size])[:16]
+        return f"{digest([quote.labels, quote.usd is None, self.project.size])[:16]} {quote.usd or 0:.4f}"
 
     @property
     def agreed(self) -> bool:
-        return "recount" not in self.data and self.data.get("quote") == self.quote_id
+        shown = re.fullmatch(r"(\w+) (\d+\.\d+)", self.data.get("quote", ""))
+        if "recount" in self.data or not shown:
+            return False
+        terms, usd = self.quote_id.split()
+        return shown[1] == terms and float(usd) <= float(shown[2]) * (1 + SPARE_SHARE) + SPARE_USD
 
 
 def button_step(
