@@ -1,5 +1,6 @@
 """The pages of error analysis, under the Judge tab: the notes, the failure categories, and one category."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -19,6 +20,7 @@ from judging.error_analysis.reports import Findings
 from judging.models import Connection
 from judging.models.alignment import DEFAULT_REFERENCE
 from judging.models.error_analysis import Category
+from judging.templatetags.judges import dollars
 from projects import edits
 from projects.access import Actor
 from projects.errors import NeedsConfirmation
@@ -36,6 +38,14 @@ class AnalysisForm(ChoosesModel):
         required=False,
         help_text="Empty: the project’s budget.",
     )
+
+    def show_costs(self, items: Sequence[notes.NotedItem]) -> None:
+        def with_cost(connection: Connection) -> str:
+            usd = jobs.estimate(connection, items)
+            cost = "no price is known" if usd is None else f"about {dollars(usd)}" if usd else "free"
+            return f"{connection}: {cost}".replace("about under", "under")
+
+        self.fields["connection"].label_from_instance = with_cost  # type: ignore[attr-defined]
 
 
 class CategoryForm(forms.Form):
@@ -119,8 +129,10 @@ def category_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         with shown_on(analysis):
             jobs.start(actor, propose="sort" not in request.POST, **analysis.cleaned_data)
             return redirect("categories", project.slug)
+    findings = Findings(actor)
+    analysis.show_costs(list(findings.items.values()))
     context = {
-        "totals": Findings(actor).totals(),
+        "totals": findings.totals(),
         "job": jobs.latest(project),
         "new": new,
         "analysis": analysis,

@@ -154,6 +154,16 @@ def test_the_model_proposes_and_sorts_and_a_managers_edits_last(team):
     assert team.counts() == {"Rude": 5}
 
 
+def test_the_page_estimates_the_cost_of_a_reading(team):
+    assert "fake (fake): free" in team.boss.browser().get(f"{PAGES}categories").text
+    Connection.objects.update(input_price=100, output_price=100)
+    shown = float(re.search(r"\): about \$([\d.]+)", team.boss.browser().get(f"{PAGES}categories").text)[1])
+    team.model.answer = lambda call: Say(
+        stand_in(call).text, usage=(len(call.prompt) // 4, len(stand_in(call).text) // 4)
+    )
+    assert shown / 5 < team.analyse()["result"]["cost_usd"] <= shown
+
+
 def test_it_stops_before_its_limit_and_goes_on_without_paying_twice(team, monkeypatch):
     monkeypatch.setattr("judging.error_analysis.jobs.ITEMS_AT_ONCE", 2)
     Connection.objects.update(input_price=0, output_price=1)
