@@ -24,7 +24,6 @@ from projects.words import count
 MEANINGS = {
     "interval": "An interval is the range in which the true figure probably lies.",
     "blind item": "Blind items are those that people labelled without seeing the model’s answer.",
-    "the process behind": "“The process” means that the result also holds for more items made in the same way.",
 }
 ROUNDED = f"The Label page rounds the number up to the next {status.COUNTDOWN_STEP}."
 Finder = Callable[[Project], Contract | None]

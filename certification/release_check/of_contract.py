@@ -14,6 +14,7 @@ from certification import status, terms
 from certification.engine.reporting import combined_of
 from certification.figures import Figure, Result
 from certification.kinds import KINDS
+from certification.kinds.questions.words import AND_MORE
 from certification.models import Certificate, Contract, Look, Phase, Status
 from certification.release_check.reading import Reading, ReleaseCheck, limit_of
 from certification.sentences import Sentences
@@ -55,7 +56,7 @@ def check(
         if (result := interval.stricter()) is None:
             return reading.unknown(WORKING, settled=False)
         found, notes = checked.find(result), [*notes, WIDER.format(look=interval.look)]
-    reply = reading.of(found, f"{'the process behind ' * checked.about_process}{figure.population}", LARGER)
+    reply = reading.of(found, f"{figure.population}{AND_MORE * checked.about_process}", LARGER)
     return {
         **reply,
         "notes": reply["notes"] + notes,

@@ -69,9 +69,7 @@ def test_a_paired_difference_is_forecast_drawn_in_pairs_and_told_in_a_sentence(t
     assert (found["status"], answer["verdict"], answer["more_labels"]) == ("met", "better", None)
     assert answer["machine_only"] < truth and 0 < answer["lo"] < truth < answer["hi"]
     assert found["headline"].startswith("“B” is better than “A” by ")
-    assert (
-        "the process behind the project's 180 items, of which 120 bear on the question" in found["headline"]
-    )
+    assert "the project's 180 items and more like them. The question concerns 120 of" in found["headline"]
     verifies(lab, tmp_path)
     assert "task-1" not in (tmp_path / "evidence.jsonl").read_text()
     certificate = Certificate.objects.get()

@@ -104,7 +104,7 @@ def test_a_difference_blocks_a_release_and_its_figures_come_as_a_frame(site, cap
     lab.advance()
     lab.finish()
     assert command.main(shlex.split(re.search(r"^potato-check (b-against-a.*)", MANUAL, re.M)[1])) == 4
-    assert capsys.readouterr().out.startswith("Failed: For the process behind the project's 300 items")
+    assert capsys.readouterr().out.startswith("Failed: For the project's 300 items and more like them")
     found = project.estimates("b-against-a").set_index("name").estimate
     assert found["(difference)"] == pytest.approx(found["B"] - found["A"]) == pytest.approx(-0.6)
 

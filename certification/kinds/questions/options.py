@@ -7,13 +7,13 @@ from pydantic import ConfigDict, Field
 from certification.kinds.base import Names, OneTierOptions
 from certification.questions.posing import LEAST_SIZE
 
-ABOUT_WORDS = {"process": "The process behind the items", "items": "These items alone"}
+ABOUT_WORDS = {"process": "These items and more like them", "items": "These items alone"}
 
 About = Annotated[
     Literal["process", "items"],
     Field(
         title="The interval is about",
-        description="The process allows for these items being a sample of others like them, so it is wider.",
+        description="An interval that must also hold for more items like these is wider.",
     ),
 ]
 SampleSize = Annotated[

@@ -10,8 +10,9 @@ from certification.words import count, number, percent
 from projects import charts as plots
 
 Shown = Callable[[float], str]
+AND_MORE = " and more like them"  # after a population, where the interval is about its process
 CLUSTERS_NEED_PROCESS = (
-    "Clusters matter only to the process behind the items. Leave out the cluster, or ask about that."
+    "Clusters matter only to an interval about more items like these. Choose that, or no cluster."
 )
 
 
@@ -61,16 +62,16 @@ def measure(label: str | None) -> str:
 
 def about(terms: Terms) -> str:
     process = terms["about"] == "process"
-    return "It is about the process behind the items." if process else "It is about these items alone."
+    return "It is about these items and more like them." if process else "It is about these items alone."
 
 
 def basis(result: Result, figures: Sequence[Result], subject: str) -> str:
     """What a result's intervals rest on, and what they are about."""
     level, unused = percent(figures[0]["level"], 2), result["covered"] - result["used"]
     which = f"This {level} interval is" if len(figures) == 1 else f"These {level} intervals are"
-    behind = "the process behind " * (result["about"] == "process")
-    among = f", of which {result['used']:,} bear on the question" * bool(unused)
-    sentence = f"{which} from {count(result['sampled'], 'blind item')}, and about {behind}{subject}{among}."
+    beyond = AND_MORE * (result["about"] == "process")
+    among = f" The question concerns {result['used']:,} of those items." * bool(unused)
+    sentence = f"{which} from {count(result['sampled'], 'blind item')}, and about {subject}{beyond}.{among}"
     unseen = f" No sample covers {count(result['left_out'], 'item')}, so any answer there is allowed for."
     unsettled = f" Any answer is allowed for on {count(result['unsettled'], 'skipped or tied item')}."
     if lost := result.get("lost"):
