@@ -46,6 +46,8 @@ def _with_badge(found: ContractStatus, kind: str) -> dict[str, Any]:
     word, tone, answer = badge(kind, found["status"])
     waiting = found["status"] == Status.INSUFFICIENT and not (found["sample"] or found["labels_needed"])
     done = all(cohort["status"] == Status.MET for cohort in found["cohorts"]) and found["cohorts"]
+    if found["status"] == Status.MET and KINDS[kind].accepts and not found["accepted"]:
+        answer = "No machine label is in use."
     return {
         **found,
         "word": "Too few labels" if waiting and done else "Waiting" if waiting else word,

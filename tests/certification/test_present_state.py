@@ -2,7 +2,8 @@
 
 import pytest
 
-from certification import contracts, notices, status
+from annotation.options import Assignment
+from certification import contracts, notices, status, views
 from certification.engine import verify_requests
 from certification.engine.jobs import pass_now
 from certification.options import Engine
@@ -25,6 +26,14 @@ def test_clearing_a_sampled_answer_makes_the_certificate_stale():
     lab.people[0].answer(task, {"topic": "pos"}, revise=True)
     lab.advance()
     assert lab.status()["status"] == "stale"
+
+
+def test_a_promise_with_no_machine_label_left_does_not_offer_any(met):
+    assert views.cards(met.project)[0]["answer"] == "The accepted machine labels can be used."
+    met.set(Assignment(order="fixed"))
+    met.people[0].label(met.truth)
+    met.advance()
+    assert views.cards(met.project)[0]["answer"] == "No machine label is in use."
 
 
 def test_a_stale_contract_covers_no_items(met):
