@@ -1,5 +1,7 @@
 """The steps with which every aim begins, a file and a question, and the aim of labelling with a team."""
 
+import re
+
 from django import forms
 from django.db.models import Sum
 from django.urls import reverse
@@ -27,6 +29,10 @@ from projects.words import count, free_name
 MODEL_WORDS = ("predict", "machine", "llm", "gpt", "judge", "verdict", "model_")
 LABEL_WORDS = (*MODEL_WORDS, "label", "human", "gold", "class")
 MOST_GUESSED = 20
+SMALL_WORD = re.compile(
+    r".|an|the|th(is|at|ese)|is|are|was|were|be|do(es)?|did|ha(s|ve|d)|can|(sh|w)ould|will|its?"
+    r"|of|in|on|to|for|with|about|and|or|what|which|how|who"
+)
 # The words for each choice, the labels for each item, and the share of items that get them.
 SHARINGS: dict[str, tuple[str, int | None, float]] = {
     "fifth": ("One, and two on a random fifth, which shows how far people agree", 2, 0.2),
@@ -43,6 +49,12 @@ def _file_todo(guide: Guide) -> Advice | None:
     return Advice(guide.aim.file, [Button("Import a file", guide.url("import"))], detail)
 
 
+def short_name(question: str) -> str:
+    """Such as "writer_enjoy_meal", for "Did the writer enjoy the meal?"."""
+    words = [word for word in re.findall(r"\w+", question.lower()) if not SMALL_WORD.fullmatch(word)]
+    return "_".join(words[:3])[:40] or "answer"
+
+
 class QuestionForm(StepForm):
     about = "People answer this question about each item, by choosing one of the answers."
     folded = ("name",)
@@ -56,10 +68,14 @@ class QuestionForm(StepForm):
     labels = NewLabelsField(
         label="Answers", help_text="One on each line. To explain one, write: positive | The writer is pleased"
     )
-    name = forms.CharField(label="Short name", max_length=100, help_text="It heads the column in exports.")
+    name = forms.CharField(
+        label="Short name",
+        max_length=100,
+        required=False,
+        help_text="It heads the column in exports. If you leave it empty, it is made from the question’s words.",
+    )
 
     def prepare(self) -> None:
-        self.fields["name"].initial = free_name("answer", (each.name for each in self.actor.schemes))
         columns = sampled_values(self.project, MOST_GUESSED)
         guessed = (name for word in LABEL_WORDS for name in columns if word in name.lower())
         if column := next((name for name in guessed if "conf" not in name.lower()), None):
@@ -79,7 +95,9 @@ class QuestionForm(StepForm):
         return [Button("Ask for another kind of answer, such as a rating or marked text", other)]
 
     def save(self) -> None:
-        schemes.add(self.actor, type="radio", **self.cleaned_data)
+        given, taken = self.cleaned_data, (each.name for each in self.actor.schemes)
+        given["name"] = given["name"] or free_name(short_name(given["description"]), taken)
+        schemes.add(self.actor, type="radio", **given)
 
 
 def _question_todo(guide: Guide) -> Advice | None:

@@ -35,6 +35,11 @@ _COLUMNS = (
 )
 
 
+def waiting_in_unsealed_samples(project: Project) -> QuerySet[Request]:
+    """The open requests of judges' samples and of a stream's, which share a priority."""
+    return project.requests.filter(status=Request.Status.OPEN, priority=PRIORITY[Purpose.REFERENCE])
+
+
 def ask(
     project: Project,
     purpose: Purpose,

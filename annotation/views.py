@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_noop
 from django.views.decorators.cache import never_cache
 
-from annotation import display, gate, pairs, progress, reports
+from annotation import display, gate, ledger, pairs, progress, reports
 from projects import charts
 from projects.access import Actor
 from projects.aims.guide import Guide
@@ -84,6 +84,7 @@ def _label_page(request: HttpRequest, actor: Actor, preview: dict[str, Any] | No
     context = {
         "page": page,
         "goal": so_far.my_goal,
+        "sampled": ledger.waiting_in_unsealed_samples(project),
         "withdrawn": so_far.my_withdrawn,
         "instructions": project.instructions and display.instructions(project.instructions),
         "codebook_url": layout.codebook_url,

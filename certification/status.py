@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from math import ceil
 from typing import Any, cast
 
-from annotation import routing
+from annotation import ledger, routing
 from annotation.models import Request
 from annotation.options import Assignment
 from certification import delivered, pins, replies, terms
@@ -282,7 +282,8 @@ def labels_to_finish_samples(project: Project) -> int:
     missing = Counter[tuple[Any, ...]]()  # estimates of the same items share their sample
     for *items, sample in sampling.values_list("scheme", "kind", "start", "report__sample"):
         missing |= Counter({tuple(items): sample["labels"] - sample["done"] if sample else 0})
-    return ceil(missing.total() / COUNTDOWN_STEP) * COUNTDOWN_STEP
+    labels = missing.total() + ledger.waiting_in_unsealed_samples(project).count()
+    return ceil(labels / COUNTDOWN_STEP) * COUNTDOWN_STEP
 
 
 def sources(project: Project, scheme: Scheme) -> dict[str, replies.SourceStatus]:

@@ -5,6 +5,7 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from annotation.aims import short_name
 from annotation.models import Exposure
 from annotation.review import cases
 from certification.options import LabelBudget
@@ -35,7 +36,7 @@ def rows(items):
 
 
 def by_truth(task):
-    return {"answer": truth(int(task["item"]["id"]))}
+    return {"reply_good": truth(int(task["item"]["id"]))}
 
 
 @pytest.fixture
@@ -125,7 +126,7 @@ def test_a_team(manager):
     new.person.label(by_truth)
     assert new.guide().advice.progress == (12, 24)
     join(new.project, "coder").label(
-        lambda task: by_truth(task) if task["item"]["id"] != "0" else {"answer": "bad"}
+        lambda task: by_truth(task) if task["item"]["id"] != "0" else {"reply_good": "bad"}
     )
     assert new.next_is("review") == "/p/study/review"
     cases.decide(new.person.actor, new.project.items.first(), new.project.schemes.get(), "good", "", None)
@@ -266,9 +267,14 @@ def test_a_judge(manager, model):
     new.connect(model)
     assert (new.cost().labels, new.cost().dollars, len(model.calls)) == ("50", "Not known", 1)
     new.take("start")
+    new.next_is("label")
+    assert "/annotate/sample" in new.client.get("/p/study/annotate").text
+    assert "Up to 50 more labels" in text(new.client.get("/p/study/annotate/sample"))
     new.label_while("label")
+    assert "more labels" not in text(new.client.get("/p/study/annotate/sample"))
     new.client.post(new.next_is("run"))
     assert "agrees well with people" in new.result()
+    assert new.project.labellers.get().name == "Judge of reply_good"
 
     critique = {"name": "critique", "type": "text", "description": "What went wrong?"}
     new.client.post(f"/api/v1/projects/{new.project.slug}/schemes", critique, format="json")
@@ -307,12 +313,42 @@ def test_working_alone(manager, model):
     new.connect(model)
     new.take("start")
     new.label_while("beside")
+    steps = [
+        re.search('<ol class="steps".*?</ol>', new.client.get(url).text, re.S)[0]
+        for url in (OVERVIEW, "/p/study/solo")
+    ]
+    assert steps[0] == steps[1]
     assert "Hand over" in text(new.client.get(f"{OVERVIEW}/next"))
     assert "of about 100" not in text(new.client.get(OVERVIEW))  # the model will label the rest
     assert not re.search("of (about )?100", text(new.client.get("/")))
     new.client.post(new.next_is("hand-over"))
     new.label_while("label")
     assert "at most 10%" in new.result()
+
+
+@pytest.mark.parametrize(("words", "starts"), [(10, True), (400, False)])
+def test_start_asks_again_only_if_the_dollars_have_risen_much(manager, model, words, starts):
+    new = Newcomer(manager, "solo")
+    new.add_file_and_question(100)
+    new.connect(model, input_price=30, output_price=30)
+    shown, url = new.cost().usd, new.next_is("start")
+    assert (
+        submit(new.client, url, description="word " * words, recount="1").context["form"].quote().usd
+        > shown + 0.01
+    )
+    assert (submit(new.client, url, description="word " * words).status_code == 302) == starts
+
+
+@pytest.mark.parametrize(
+    ("question", "name"),
+    [
+        ("Did the writer enjoy the meal?", "writer_enjoy_meal"),
+        ("Это спам?", "это_спам"),
+        ("Is it?", "answer"),
+    ],
+)
+def test_a_question_is_named_from_its_words(question, name):
+    assert short_name(question) == name
 
 
 def test_a_failed_test_leads_back_to_the_connection(manager, model):
