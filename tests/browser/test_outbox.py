@@ -199,6 +199,17 @@ def test_answers_from_two_tabs_are_both_kept_while_the_server_is_down(visit):
     expect(outbox).to_be_empty()
 
 
+def test_opening_an_item_that_was_skipped_meanwhile_says_so(visit):
+    person, page = start_labelling(visit)
+    request = Request.objects.get().pk
+    person.browser().post(
+        "/api/v1/projects/reviews/skips", {"request": request, "reason": "Unclear"}, format="json"
+    )
+    page.goto(f"{page.url}?request={request}")
+    shows(page, 1)
+    expect(page.locator("#banner")).to_contain_text("That item was skipped")
+
+
 def test_saving_in_one_tab_leaves_another_tabs_unsaved_change(visit):
     first, second = two_tabs_on_a_saved_answer(visit)
     first.get_by_role("textbox", name="Which is it?").fill("a comment")

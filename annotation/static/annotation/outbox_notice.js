@@ -2,6 +2,7 @@
 import { gettext, phrase } from "../projects/language.js";
 import { button, byId, h } from "./dom.js";
 import { everyonesEntries, outbox } from "./outbox.js";
+import { unsavedRow } from "./unsaved_row.js";
 
 const RETRY_MS = 4000;
 const ON_ITS_WAY_MS = 2000; // until then, a new entry is left to the tab that made it
@@ -28,27 +29,18 @@ function typed({ values = {}, notes = {}, reason, comment }) {
   return reason ?? comment ?? answers.join("\n");
 }
 
-function controls(entry) {
-  const discard = () => confirm(gettext("Discard it? It will not be saved.")) && outbox.discard(entry);
-  const open = h("a", { class: "button small", href: `${entry.page}?request=${entry.body.request ?? ""}`, onclick: () => outbox.restore(entry) }, gettext("Open"));
-  const again = button(gettext("Send now"), () => sendQuietly([outbox.put({ ...entry, held: null })]), "small");
-  return h("div", { class: "actions" }, entry.held && entry.path === "answers" ? open : again, button(gettext("Discard"), discard, "small quiet"));
-}
-
 function row(entry) {
   const kept = outbox.keeps(entry.id) ? gettext("It is kept in this browser, and sent as soon as possible.") : gettext("Keep this page open until it is sent.");
-  return h(
-    "div",
-    { class: `notice row ${entry.held ? "bad" : "warn"}` },
-    h(
-      "div",
-      {},
-      h("strong", {}, phrase(UNSAVED[entry.path], { item: h("bdi", {}, entry.item), project: h("bdi", {}, entry.project) }), " "),
-      entry.held || `${outbox.trouble} ${kept}`,
-      h("details", {}, h("summary", {}, gettext("What you entered")), h("p", { class: "literal", dir: "auto" }, typed(entry.body))),
-    ),
-    controls(entry),
-  );
+  const open = h("a", { class: "button small", href: `${entry.page}?request=${entry.body.request ?? ""}`, onclick: () => outbox.restore(entry) }, gettext("Open"));
+  const again = button(gettext("Send now"), () => sendQuietly([outbox.put({ ...entry, held: null })]), "small");
+  return unsavedRow({
+    tone: entry.held ? "bad" : "warn",
+    title: phrase(UNSAVED[entry.path], { item: h("bdi", {}, entry.item), project: h("bdi", {}, entry.project) }),
+    detail: entry.held || `${outbox.trouble} ${kept}`,
+    texts: [typed(entry.body)],
+    remedy: entry.held && entry.path === "answers" ? open : again,
+    discard: () => outbox.discard(entry),
+  });
 }
 
 let drawn = "";

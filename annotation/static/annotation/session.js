@@ -38,6 +38,7 @@ export class Session {
     if (!this.early) return action();
     this.early.waiting = action;
     this.screen.form.freeze(true);
+    byId("held-up").hidden = false;
   }
 
   /** One thing at a time: input that comes meanwhile is dropped, never saved up for an item not yet seen. */
@@ -59,6 +60,7 @@ export class Session {
   setBusy(busy) {
     this.busy = busy;
     byId("workspace").setAttribute("aria-busy", busy);
+    byId("held-up").hidden = true;
   }
 
   /** `request` names an earlier answer to open. */
@@ -66,9 +68,12 @@ export class Session {
     return this.exclusively(async () => {
       await persist(() => this.outbox.sendWaiting());
       const earlier = request && (await this.api.get(`requests/${request}`).catch((error) => tell("bad", error.message)));
-      if (!earlier || !isAnswered(earlier)) return this.goTo(-1);
-      Object.assign(this, { trail: [{ request }], place: 0 });
-      this.show(earlier);
+      if (earlier && isAnswered(earlier)) {
+        Object.assign(this, { trail: [{ request }], place: 0 });
+        return this.show(earlier);
+      }
+      await this.goTo(-1);
+      if (earlier && this.screen.task?.request !== request) tell("warn", gettext("That item was skipped, or is no longer yours to label, so it cannot be opened."));
     });
   }
 

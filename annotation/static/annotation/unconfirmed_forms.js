@@ -3,6 +3,7 @@
 import { gettext, phrase } from "../projects/language.js";
 import { button, byId, h, hashOf } from "./dom.js";
 import { Shelf } from "./storage.js";
+import { unsavedRow } from "./unsaved_row.js";
 
 const TOKEN = "csrfmiddlewaretoken";
 const { user, joined } = document.body.dataset;
@@ -48,24 +49,17 @@ function sendAgain({ address, token, values }) {
 }
 
 function row(entry) {
-  function discard() {
-    if (!confirm(gettext("Discard it? It will not be saved."))) return;
-    forget(entry);
-    draw();
-  }
-  const texts = entry.texts.map((text) => h("p", { class: "literal", dir: "auto" }, text));
-  return h(
-    "div",
-    { class: "notice row warn" },
-    h(
-      "div",
-      {},
-      h("strong", {}, phrase(gettext("The form that you sent from “%(page)s” may not be saved."), { page: h("bdi", {}, entry.title) }), " "),
-      entry.values ? gettext("You can send it again.") : gettext("If it is not, fill it in again, since no file or password is kept."),
-      texts.length > 0 && h("details", {}, h("summary", {}, gettext("What you entered")), texts),
-    ),
-    h("div", { class: "actions" }, entry.values && button(gettext("Send now"), () => sendAgain(entry), "small"), button(gettext("Discard"), discard, "small quiet")),
-  );
+  return unsavedRow({
+    tone: "warn",
+    title: phrase(gettext("The form that you sent from “%(page)s” may not be saved."), { page: h("bdi", {}, entry.title) }),
+    detail: entry.values ? gettext("You can send it again.") : gettext("If it is not, fill it in again, since no file or password is kept."),
+    texts: entry.texts,
+    remedy: entry.values && button(gettext("Send now"), () => sendAgain(entry), "small"),
+    discard() {
+      forget(entry);
+      draw();
+    },
+  });
 }
 
 function draw() {
