@@ -282,6 +282,8 @@ def decide(actor: Actor, item: Item, scheme: Scheme, value: Any, note: str = "")
     queue.require_open(actor.project)
     turns.lock_state(actor.person)
     turns.lock_item(item.pk)
+    if Item.objects.filter(pk=item.pk, withdrawal__isnull=False).exists():
+        raise Conflict(f"Nothing was saved: item {item.external_id} has been withdrawn or corrected.")
     cleaned = scheme.question.clean(value, Layout.of(actor.project).visible(item.fields))
     Answer.objects.decisions().filter(item=item, scheme=scheme).update(current=False)
     decision = Answer.objects.create(

@@ -7,10 +7,10 @@ import orjson
 from django.db import transaction
 
 from annotation import answers
-from annotation.export.walk import stretches
+from annotation.export.walk import stretches, withdrawn_in
 from annotation.gold.grading import regrade
 from annotation.importing.answers import member_named
-from annotation.models import Gold
+from annotation.models import Answer, Gold
 from projects import raw_sql
 from projects.access import Actor
 from projects.errors import Conflict, Invalid
@@ -104,24 +104,30 @@ def from_column(run: Run, scheme: str, column: str) -> dict[str, Any]:
     found = _read_column(run, actor.scheme(scheme), column)
     ids = list(found)
     for start in range(run.state.get("written", 0), len(ids), CHUNK):
-        items = Item.objects.filter(pk__in=ids[start : start + CHUNK])
+        items = Item.objects.filter(pk__in=ids[start : start + CHUNK], withdrawal=None)
         with run.step():
+            decided = Answer.objects.decisions().present().filter(item__in=items, scheme__name=scheme)
+            before = set(decided.values_list("pk", flat=True))
             _mark(actor, [(item, {scheme: found[item.pk]}) for item in items])
-            run.state["written"] = start + CHUNK
+            replaced = run.state.get("replaced", 0) + len(before - set(decided.values_list("pk", flat=True)))
+            run.state.update(written=start + CHUNK, replaced=replaced)
         raw_sql.let_others_write()
-    return {
-        "summary": count(len(ids), "item is a gold question.", "items are gold questions."),
-        "items": len(ids),
-    }
+    run.remark = count(len(ids), "item is a gold question.", "items are gold questions.")
+    if replaced := run.state["replaced"]:
+        run.remark += (
+            f" The column replaced {count(replaced, 'decision')}. Each item’s history keeps the earlier one."
+        )
+    return {"summary": run.remark, "items": len(ids)}
 
 
 def _read_column(run: Run, scheme: Scheme, column: str) -> dict[int, Value]:
     project, question, layout = run.project, scheme.question, Layout.of(run.project)
     found, faults, already = {}, [], set(project.gold.values_list("item", flat=True))
-    for _, stop, rows in stretches(project):
+    for start, stop, rows in stretches(project):
+        gone = withdrawn_in(project, start, stop)
         for pk, _, item_id, text in rows:
             fields = orjson.loads(text)
-            if (cell := fields.get(column)) is None or not str(cell).strip():
+            if pk in gone or (cell := fields.get(column)) is None or not str(cell).strip():
                 continue
             try:
                 found[pk] = question.clean(question.from_cell(cell), layout.visible(fields))

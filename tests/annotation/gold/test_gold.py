@@ -4,6 +4,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from annotation import answers, labelling, progress, qualifying
+from annotation.accidents import withdrawals
 from annotation.answers import Submission
 from annotation.codebook import labels
 from annotation.export.walk import walk
@@ -146,6 +147,22 @@ def test_a_column_gives_all_of_its_gold_or_none():
         None,
         "neg",
     ]
+
+
+def test_a_column_passes_over_withdrawn_items_and_counts_the_decisions_that_it_replaces():
+    project = make_project(items=[{"text": "t", "known": "pos"}] * 4)
+    boss, scheme = join(project, "organiser", "manager"), project.schemes.get()
+    items = list(project.items.order_by("position"))
+    for item, value in zip(items, ("pos", "neg"), strict=False):
+        answers.decide(boss.actor, item, scheme, value)
+    withdrawals.withdraw(boss.actor, ["3"])
+    with pytest.raises(Conflict, match="withdrawn"):
+        answers.decide(boss.actor, items[3], scheme, "pos")
+    job = actions.start_from_column(boss.actor, scheme, "known")
+    jobs.drain(project)
+    job.refresh_from_db()
+    assert job.message.startswith("3 items are gold questions. The column replaced 1 decision.")
+    assert boss.browser().get(f"{API}/progress").json()["items_labelled"] == project.gold.count() == 3
 
 
 def test_gold_in_the_api(manager, project):
