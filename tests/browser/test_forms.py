@@ -38,6 +38,21 @@ def test_an_edit_is_not_lost_to_a_link_or_a_colleague(visit, axe, manager, proje
     assert (asked, Project.objects.get().instructions) == (["beforeunload"], "Mine")
 
 
+def test_sending_one_form_asks_before_it_empties_its_neighbour(visit, manager):
+    manager.key()
+    page, asked = visit(manager, "/p/reviews/settings/keys"), []
+    page.on(
+        "dialog",
+        lambda box: (asked.append(box.type), box.accept() if box.type == "confirm" else box.dismiss()),
+    )
+    page.get_by_label("Name").click()
+    page.keyboard.type("script")
+    with page.expect_event("dialog", lambda box: box.type == "beforeunload"):
+        page.get_by_role("button", name="Revoke").click(no_wait_after=True)
+    expect(page.get_by_label("Name")).to_have_value("script")
+    assert asked[-1] == "beforeunload"
+
+
 def send_to_a_failing_server(page, button, fail):
     page.route("**/*", fail, times=1)
     with page.expect_event("load"):  # of an error page

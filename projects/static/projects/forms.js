@@ -3,12 +3,14 @@
 const DOUBLE_CLICK_MS = 3000;
 // A form that came back with faults holds what was typed, still unsaved.
 const edited = new Set(document.querySelectorAll("form:has([data-unsaved]), form[method=post]:has(textarea):has([aria-invalid=true])"));
+const typedIn = new Set();
 let last = { sent: "", at: 0 };
 
 // A form with a field named "seen" edits something that is stored (projects/edits.py). A long text is worth as much.
 document.addEventListener("input", ({ target }) => {
   const worthKeeping = target.form?.querySelector("[name$=seen]") || target.matches("form[method=post] textarea");
   if (worthKeeping && !("autosubmit" in target.form.dataset)) edited.add(target.form);
+  if (target.matches("form[method=post]:not([data-autosubmit]) input:is([type=text], :not([type]))")) typedIn.add(target);
 });
 
 // On the window, so that it comes after every listener that may cancel the event.
@@ -19,6 +21,8 @@ addEventListener("submit", (event) => {
   const sent = JSON.stringify([form.getAttribute("action"), event.submitter?.getAttribute("formaction"), values]);
   if (sent === last.sent && Date.now() - last.at < DOUBLE_CLICK_MS) return event.preventDefault();
   last = { sent, at: Date.now() };
+  // Sending one form loads the page anew, which would empty a short text in a neighbouring form.
+  for (const field of typedIn) if (field.value !== field.defaultValue) edited.add(field.form);
   edited.delete(form);
 });
 
