@@ -188,7 +188,10 @@ def _by_day(
     ]
     ticks: dict[str, Any] = {"dtick": 86_400_000} if (days[-1]["day"] - days[0]["day"]).days < 8 else {}
     xaxis = charts.axis("Day", type="date", tickformat="%e %b", **ticks)
-    return charts.figure(traces, xaxis=xaxis, yaxis=charts.axis(title, percent=True), shapes=shapes)
+    yaxis = charts.axis(
+        title, percent=True, minallowed=-0.02, maxallowed=1.02
+    )  # an empty chart would run to 400%
+    return charts.figure(traces, xaxis=xaxis, yaxis=yaxis, shapes=shapes)
 
 
 def _rate_chart(window: rates.Window, days: Sequence[rates.DayRate], alarms: Sequence[Any]) -> charts.Figure:
