@@ -135,6 +135,7 @@ class EngineState(models.Model):
     last_pass = models.JSONField(null=True)
     # By scheme: how many answers and non-answers the last pass saw, and the last one's id.
     answers = models.JSONField(default=dict)
+    exclusions = models.PositiveIntegerField(default=0)  # the project's, when the last pass began
     # The position that verify requests have reached, and a digest of the outcomes for which that holds.
     verify_basis = models.CharField(max_length=16, blank=True)
     verify_cursor = models.PositiveIntegerField(default=0)

@@ -28,7 +28,7 @@ BASELINE: tuple[Migration, ...] = (
     ("admin", "0003_logentry_add_action_flag_choices"),
     ("annotation", "0018_promised_item"),
     ("auth", "0012_alter_user_first_name_max_length"),
-    ("certification", "0010_received_spans"),
+    ("certification", "0011_exclusions_read"),
     ("contenttypes", "0002_remove_content_type_name"),
     ("judging", "0012_cleared_batches"),
     ("potato_site", "0004_state_leaves_settings"),

@@ -113,18 +113,27 @@ def _contract_todo(guide: Guide, contract: Contract) -> Advice | None:
     if lead and lead.phase == Phase.COMPLETING:
         return Advice(now["headline"], [label_button(guide), page], now["next_step"])
     if lead and lead.phase == Phase.WAITING and not (lead.idle or lead.failed_source):
-        job = Job.objects.filter(model_run=lead.run).first() if lead.run else None
+        return _waiting(guide, said, lead.run, page)
+    buttons = [*_ways_on(guide, contract, state), page]
+    return Advice(now["headline"], buttons, now["next_step"], heading="This needs your attention")
+
+
+def _waiting(guide: Guide, said: Sentences, run: int | None, page: Button) -> Advice:
+    """A contract waits for its model's run, for another sample, or for the engine's next pass."""
+    goes_on = "This page goes on by itself when there are items for you to label."
+    if job := run and Job.objects.filter(model_run=run).first():
         return Advice(
             "The model labels the items, and then a random sample is drawn for people.",
             [page],
-            "This page goes on by itself when there are items for you to label.",
-            (job.done, job.total) if job and job.total else None,
+            goes_on,
+            (job.done, job.total) if job.total else None,
             heading="The model is at work",
             waits=True,
             replaces=said.headline,
         )
-    buttons = [*_ways_on(guide, contract, state), page]
-    return Advice(now["headline"], buttons, now["next_step"], heading="This needs your attention")
+    if status.labels_to_finish_samples(guide.project):
+        return Advice(said.headline, [label_button(guide), invite_button(guide), page])
+    return Advice(said.headline, [page], goes_on, heading="One moment", waits=True)
 
 
 def _ways_on(guide: Guide, contract: Contract, state: EngineState) -> list[Button]:

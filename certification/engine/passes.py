@@ -313,7 +313,7 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> float:
     """Make one pass. Returns the seconds until the next, if it put work off. With `exact` it puts nothing off."""
     project, began = run.project, time.monotonic()
     state, _ = EngineState.objects.get_or_create(project=project)
-    state.project = project
+    state.project, state.exclusions = project, project.exclusions
     if not exact and (rest := _delay(state)):
         return rest
     schemes = {scheme.pk: scheme for scheme in project.schemes.all()}
@@ -344,7 +344,7 @@ def run_pass(run: Run, *, drawing: bool, exact: bool = False) -> float:
         reporting.store_summary(this_pass, group, summary, state)
     state.last_pass = {"at": timezone.now().isoformat(), "seconds": round(time.monotonic() - began, 3)}
     with run.step():
-        state.save(update_fields=["last_pass", "answers", "verify_basis"])
+        state.save(update_fields=["last_pass", "answers", "exclusions", "verify_basis"])
     return rest
 
 

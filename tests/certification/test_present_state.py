@@ -2,13 +2,15 @@
 
 import pytest
 
+from annotation.accidents import rejections
 from annotation.options import Assignment
 from certification import contracts, notices, status, views
 from certification.engine import verify_requests
 from certification.engine.jobs import pass_now
 from certification.options import Engine
+from projects.aims.guide import ChosenAim, Guide
 from projects.models import Job
-from tests.cast import SENTIMENT, edit_scheme
+from tests.cast import SENTIMENT, edit_scheme, join
 from tests.certification.studies import OTHER, Lab, reviews
 
 pytestmark = pytest.mark.django_db
@@ -34,6 +36,20 @@ def test_a_promise_with_no_machine_label_left_does_not_offer_any(met):
     met.people[0].label(met.truth)
     met.advance()
     assert views.cards(met.project)[0]["answer"] == "No machine label is in use."
+
+
+def test_a_certificate_is_not_shown_between_a_rejection_and_the_next_pass(met):
+    rejections.reject(met.host, met.people[0].member)
+    found = met.status()
+    assert (found["status"], found["accepted"]) == ("insufficient", 0) and status.UNREAD in found["headline"]
+
+
+def test_overview_sends_people_to_the_sample_that_another_contract_waits_for(lab):
+    lab.contract("ppi", "shares", items=20)
+    lab.contract(error=0.3)
+    ChosenAim(name="corpus").save(lab.host.project)
+    advice = Guide(join(lab.project, "boss", "manager").actor).advice
+    assert "another contract's sample" in advice.text and advice.buttons[0].words == "Label items"
 
 
 def test_a_stale_contract_covers_no_items(met):
