@@ -82,7 +82,10 @@ class AboutRequestSerializer(serializers.Serializer):
 
 
 class WantsAheadSerializer(serializers.Serializer):
-    ahead = serializers.BooleanField(required=False, help_text="Also send the item after the next.")
+    ahead = serializers.BooleanField(
+        required=False,
+        help_text="Also send the item after the next. With either value, you pass over those sent to colleagues.",
+    )
 
 
 class SubmissionSerializer(WantsAheadSerializer, AboutRequestSerializer):
@@ -139,8 +142,8 @@ class Next(LabellingView):
     def post(self, request: Request, slug: str) -> Response:
         """The item to label now: the same one until you answer or skip it. 204 when there is no work now."""
         asked_for = request.content_type.startswith("application/json") and self.checked(WantsAheadSerializer)
-        wanted = bool(asked_for and asked_for.get("ahead"))
-        task = labelling.next_task(self.actor, promises=wanted)
+        wanted = asked_for.get("ahead") if asked_for else None
+        task = labelling.next_task(self.actor, promises=wanted is not None)
         if wanted:
             ahead.add_to(self.actor, task)
         return Response(task) if task else Response(status=204)
@@ -153,8 +156,8 @@ class Answers(LabellingView):
     def post(self, request: Request, slug: str) -> Response:
         """Save your answers and get the next item. Safe to send twice."""
         sent = self.submission.run_validation(request.data)
-        wanted = sent.pop("ahead", False)
-        reply = labelling.submit(self.actor, Submission(**sent), promises=wanted)
+        wanted = sent.pop("ahead", None)
+        reply = labelling.submit(self.actor, Submission(**sent), promises=wanted is not None)
         if wanted:
             ahead.add_to(self.actor, reply["next"])
         return Response(reply)
@@ -165,8 +168,8 @@ class Skips(LabellingView):
     def post(self, request: Request, slug: str) -> Response:
         """Pass an item to somebody else and get the next."""
         sent = self.checked(SkipSerializer)
-        wanted = sent.get("ahead", False)
-        task = labelling.skip(self.actor, sent["request"], sent["reason"], promises=wanted)
+        wanted = sent.get("ahead")
+        task = labelling.skip(self.actor, sent["request"], sent["reason"], promises=wanted is not None)
         if wanted:
             ahead.add_to(self.actor, task)
         return Response({"next": task})

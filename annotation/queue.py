@@ -45,6 +45,7 @@ def next_page(actor: Actor, state: MemberState, *, promises: bool = False) -> li
     page = _held(actor, state)
     if not page or _load_item(page):
         page = claim(actor, state, promises=promises)
+        state.promised_item = None  # it has been kept, or cannot be
     state.request_id, state.started = page[0].pk if page else None, True
     turns.save_state(state, was_active=actor.person.active)
     if not page:

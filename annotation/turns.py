@@ -141,7 +141,7 @@ def save_state(state: MemberState, *, was_active: bool = False) -> None:
     """Save the state. With `was_active`, raise if the member was removed meanwhile, which rolls back their claim."""
     saved = raw_sql.execute(
         """UPDATE annotation_memberstate SET request_id = %s, answered = %s, started = %s,
-        cursor = %s, cursor_basis = %s WHERE member_id = %s
+        cursor = %s, cursor_basis = %s, promised_item = %s WHERE member_id = %s
         AND (NOT %s OR (SELECT active FROM projects_member WHERE id = member_id))""",
         [
             state.request_id,
@@ -149,6 +149,7 @@ def save_state(state: MemberState, *, was_active: bool = False) -> None:
             state.started,
             state.cursor,
             state.cursor_basis,
+            state.promised_item,
             state.pk,
             was_active,
         ],

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from tests.site import ROOT, Site, kill
 sys.path.append(str(SHARED / "tools"))
 import peer_bench
 
+QUICK_SECONDS, QUICK_REPLIES = 0.07, 3
 API = "/api/v1/projects/bench"
 OWNER = {"X-API-Key": peer_bench.PASSWORD}
 
@@ -23,12 +25,11 @@ OWNER = {"X-API-Key": peer_bench.PASSWORD}
 class PotatoSite(peer_bench.PotatoEngine):
     """Reads the very project file that Potato is given. Annotators use a session cookie."""
 
-    ahead = {"ahead": True}  # the page also asks for the item after the next
     settings = {"num_annotators_per_item": 1}
 
     def __init__(self, home, port, postgres=None, **environment):
         super().__init__(Path(sys.prefix), home, port)
-        self.postgres = postgres
+        self.postgres, self.quick = postgres, Counter()
         self.env |= environment | ({"DATABASE_URL": postgres.new_database()} if postgres else {})
         self.site = Site(home, **self.env)
         self.env["POTATO_HOME"] = self.site.environment["POTATO_HOME"]
@@ -143,21 +144,28 @@ class PotatoSite(peer_bench.PotatoEngine):
         self.advance(who)
         return who
 
+    def ahead(self, who):
+        """As `session.js` does, ask for the item after the next until a few replies in a row have been quick."""
+        return {"ahead": self.quick[who.name] < QUICK_REPLIES}
+
     def save(self, who, item):
         body = {"request": who.lock, "values": {"sentiment": peer_bench.label_for(item)}, "seconds": 3}
-        reply = who.http.post(f"{API}/answers", json=body | self.ahead)
+        began = time.monotonic()
+        reply = who.http.post(f"{API}/answers", json=body | self.ahead(who))
+        self.quick[who.name] = self.quick[who.name] + 1 if time.monotonic() - began < QUICK_SECONDS else 0
         self.coming[who.name] = reply.raise_for_status().json()["next"]
 
     def advance(self, who):
         """The reply to a save holds the next item. With none, the page asks again."""
         if (task := self.coming.pop(who.name, None)) is None:
-            reply = who.http.post(f"{API}/next", json=self.ahead).raise_for_status()
+            reply = who.http.post(f"{API}/next", json=self.ahead(who)).raise_for_status()
             task = reply.json() if reply.status_code == 200 else None
         who.item, who.lock = (task["item"]["id"], task["request"]) if task else (None, None)
 
 
 class WithKeys(PotatoSite):
-    ahead = {}
+    def ahead(self, who):
+        return {}
 
     def sign_in(self, http, name, new):
         http.headers["X-API-Key"] = self.site.key(name, "bench")

@@ -10,7 +10,7 @@ from django.db import OperationalError
 from annotation import ledger
 from annotation.accidents import withdrawals
 from annotation.gold.actions import make_gold
-from annotation.models import Answer, Exposure, Purpose, Request
+from annotation.models import Answer, Exposure, MemberState, Purpose, Request
 from annotation.options import Assignment, GoldQuestions, PreAnnotation, Suggestions
 from tests.annotation.crowd.study import Visitor, is_check, make_study
 from tests.cast import join, make_project
@@ -43,6 +43,17 @@ class Page:
 
 def opened(project, name, role="annotator"):
     return Page(join(project, name, role).browser())
+
+
+def test_a_page_that_stops_asking_gets_its_promised_item_and_still_passes_over_a_colleagues():
+    project = make_project(items=8, sections=[Assignment(labels_per_item=1)])
+    quick, slow = opened(project, "quick"), opened(project, "slow")
+    assert (quick.ids, slow.ids) == (("0", "1"), ("2", "3"))
+    for expected in ("1", "4"):
+        sent = {"request": quick.task["request"], "values": POS, "ahead": False}
+        quick.task = quick.client.post(f"{API}/answers", sent).json()["next"]
+        assert quick.task["item"]["id"] == expected and "ahead" not in quick.task
+    assert slow.answer() and MemberState.objects.exclude(promised_item=None).count() == 1
 
 
 def suggesting(display):

@@ -92,6 +92,34 @@ def test_a_suggestion_comes_only_with_the_reply_and_what_was_entered_outlives_a_
     assert [value for *_, value in saved()] == ["pos", "neg"]
 
 
+def test_the_item_ahead_is_asked_for_only_while_replies_are_slow(visit):
+    person, page = start_labelling(visit, items=8)
+    task, asked, held = person.next(), [], []
+
+    def reply(route):  # in place of the server, whose pace a test cannot set
+        route.fulfill(json={"next": task | {"item": task["item"] | {"id": str(len(asked))}}})
+
+    page.clock.install()
+    page.route(
+        "**/answers", lambda route: (asked.append(route.request.post_data_json["ahead"]), held.append(route))
+    )
+    page.reload()
+    shows(page, 0)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 600)
+    for number, slow in enumerate([False, False, False, True, False], 1):
+        page.keyboard.press("1")
+        while not held:
+            page.wait_for_timeout(10)
+        page.clock.run_for(100 * slow)
+        reply(held.pop())
+        while page.evaluate("Object.keys(localStorage).some((key) => key.includes('answers:'))"):
+            page.wait_for_timeout(10)
+        page.clock.run_for(1000)
+        expect(page.locator("#workspace[aria-busy=false]")).to_have_attribute("data-item", str(number))
+        page.clock.run_for(1000)
+    assert asked == [True, True, True, False, True]
+
+
 def test_a_failing_server_loses_neither_answer(visit):
     _, page = start_labelling(visit)
     page.context.set_offline(True)

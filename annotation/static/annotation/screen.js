@@ -172,7 +172,7 @@ export class TaskScreen {
   entry(path, body) {
     const { request, item, swapped } = this.task;
     const read = path === "answers" && { codebook: this.codebook, swapped }; // an answer belongs to the wording and order on screen
-    const sent = { request, ...body, ...read, ...(path !== "flags" && { ahead: true }) };
+    const sent = { request, ...body, ...read };
     return { id: entryId(path, request), author: AUTHOR, path, body: sent, item: item.id, ...this.source, ...(read && { draft: this.draft }) };
   }
 

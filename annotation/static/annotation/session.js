@@ -9,6 +9,8 @@ import { showSuggestion } from "./suggestions.js";
 
 // An item stays at least this long after it is saved, so a doubled key press or click cannot reach the next one.
 const DOUBLE_PRESS_MS = 70;
+// A reply that comes within that time needs no item ahead. After so many in a row, the server is spared finding one.
+const QUICK_REPLIES = 3;
 const IDLE_POLL_MS = 2000;
 const MODEL_POLL_MS = 1000;
 const MODEL_POLLS = 120;
@@ -18,6 +20,7 @@ export class Session {
   trail = []; // answered requests, newest first
   place = -1; // in the trail; -1 is the present item
   arrivedAt = -Infinity; // when a save or a skip last changed the screen
+  quickReplies = 0;
   early = null; // while the item ahead is shown and the last answer is on its way: { waiting }, an action asked for meanwhile
 
   constructor({ api, screen, outbox }) {
@@ -26,6 +29,10 @@ export class Session {
 
   get unread() {
     return performance.now() - this.arrivedAt < UNREAD_MS;
+  }
+
+  get wantsAhead() {
+    return this.quickReplies < QUICK_REPLIES;
   }
 
   /** Whether the form takes input. */
@@ -97,7 +104,7 @@ export class Session {
 
   /** The present item, or null. Being refused work is no fault: `explainNoWork` gives the cause. */
   next() {
-    return this.api.post("next", { ahead: true }).catch((error) => (error.status === 409 ? null : Promise.reject(error)));
+    return this.api.post("next", { ahead: this.wantsAhead }).catch((error) => (error.status === 409 ? null : Promise.reject(error)));
   }
 
   async explainNoWork() {
@@ -175,6 +182,7 @@ export class Session {
     const sending = this.deliver(this.screen.entry("answers", answer), gettext("Your answer is not saved yet"));
     sending.catch(() => {}).then(() => (settled = true));
     await pause(DOUBLE_PRESS_MS);
+    this.quickReplies = settled ? this.quickReplies + 1 : 0;
     const early = !settled && task.ahead && !answer.revise && this.showAhead(task.ahead);
     try {
       reply = await sending.finally(() => (this.early = null));
@@ -241,7 +249,7 @@ export class Session {
     const { outbox } = this;
     const { form } = this.screen;
     outbox.attended.add(fresh.id);
-    const entry = outbox.put(fresh);
+    const entry = outbox.put({ ...fresh, body: { ...fresh.body, ahead: this.wantsAhead } });
     this.screen.releaseAhead();
     const meanwhile = outbox.keeps(entry.id) ? gettext("%(unsaved)s, but it is kept in this browser.", { unsaved }) : gettext("%(unsaved)s. Keep this page open.", { unsaved });
     form.freeze(true); // an edit made while it is on its way would be lost
