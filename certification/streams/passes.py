@@ -15,7 +15,7 @@ from certification.cohorts import people
 from certification.streams import alarms, losses, totals
 from certification.streams.models import Arrival, Stream, merges_of
 from judging import labellers, predictions, runs
-from judging.models import Version
+from judging.models import ModelRun, Version
 from labelstats.streams import drawing
 from labelstats.streams.acceptance import ITEMS_REMEMBERED, LABELS_REMEMBERED, Record, Standing
 from labelstats.streams.bound import Mark, Miss, Promise
@@ -213,6 +213,12 @@ def _judge(version: Version, positions: range) -> None:
     started = runs.start(version, positions=positions, automatic=True, routine=True, patient=True)
     if started and started.job.ended_at and started.job.ended_at < timezone.now() - TRY_AGAIN_AFTER:
         started = runs.start(version, positions=positions, routine=True, patient=True)
+    _finish(started)
+    # A verdict cannot be added after the draw, so calls that failed just before an outage ended get a second try.
+    _finish(runs.start(version, positions=positions, routine=True, patient=True))
+
+
+def _finish(started: ModelRun | None) -> None:
     if started and (ended := jobs.run_now(started.job)).status != Job.Status.DONE:
         raise Conflict(ended.message or f"Its run is {ended.status}.")
 

@@ -301,14 +301,13 @@ class Window:
         )  # a young stream fills few of the days
         when = f"of {first}" if first == self.until else f"from {first} to {self.until}"
         items = f"{count(rate['items'], 'item')}{where} {when}"
+        unjudged = f" The judge has no verdict on {rate['no_verdict']:,} of them." * bool(rate["no_verdict"])
         if rate["estimate"] is None:
-            return f"There is no rate of “{self.label}” for the {items}. {rate['reason']}"
+            return f"There is no rate of “{self.label}” for the {items}.{unjudged} {rate['reason']}"
         text = (
             f"People would give “{self.label}” to {rate['estimate']:.1%} of the {items} "
             f"({self.level * 100:g}% interval {rate['lo']:.1%} to {rate['hi']:.1%}, n = {rate['labelled']:,})."
-        )
-        if rate["no_verdict"]:
-            text += f" The judge has no verdict on {rate['no_verdict']:,} of them."
+        ) + unjudged
         if rate["raw"] is not None:
             text += f" The judge gives it to {rate['raw']:.1%}{' of the others' * bool(rate['no_verdict'])}."
         if self._masked and rate["unanswered"]:

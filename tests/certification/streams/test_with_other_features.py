@@ -118,6 +118,23 @@ def test_a_single_item_waits_out_an_outage_but_one_that_fails_by_itself_does_not
         assert verdicts() == [1, None, 1, 1] and traffic.call("get", "stream")["trouble"] is None
 
 
+def test_an_item_whose_tries_ran_out_just_before_an_outage_ended_gets_its_verdict(traffic, monkeypatch):
+    def answer(call):  # the outage ends with the test of whether the server is up
+        down.append(down[-1] and "unlucky" in call.prompt)
+        return Fail(500) if down[-1] else verdict("pos")
+
+    monkeypatch.setattr("judging.asking.caller.FIRST_BACKOFF", 0.001)
+    down = [False]
+    with FakeModel(answer) as model:
+        save_connection(traffic.project, "fake", provider="vllm", model="fake", base_url=model.url)
+        body = {"scheme": "sentiment", "connection": "fake", "rubric": "Be fair."}
+        traffic.call("patch", "stream", {"labeller": traffic.call("post", "judges", body)["labeller"]})
+        traffic.post(1)
+        down[:] = [True]
+        traffic.post(1, text="unlucky")
+    assert sum(down) > 2 and list(traffic.stream.arrivals.values_list("verdict", flat=True)) == [1, 1]
+
+
 def test_ending_a_stale_stream_leaves_an_earlier_ones_sample_open(traffic):
     traffic.post(60)
     first = traffic.stream
