@@ -260,6 +260,8 @@ class SoloProgress:
             "certified": counts.get(f"auto:{delivered.ACCEPTED}", 0),
             "uncertified": counts.get(f"auto:{delivered.UNCERTIFIED}", 0),
         }
+        if not state.tally:  # the engine begins with the handoff, and has yet to count
+            kept["human"] = self.labelled
         return kept | {"none": self.study.project.size - sum(kept.values())}
 
     @cached_property

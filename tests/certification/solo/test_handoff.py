@@ -47,6 +47,14 @@ def test_an_85_percent_model_is_seldom_certified_and_a_97_percent_one_nearly_alw
     assert sum(run.certified for run in good) >= 27
 
 
+def test_the_labels_are_counted_before_the_engines_first_pass(bench):
+    solo = bench(200, display="after_label")
+    solo.label(25)
+    handoff.hand_over(Actor.host(solo.project), certified=True)
+    labels = solo.client.get(PAGE).context["now"].labels
+    assert (labels["human"], labels["none"]) == (25, 175)
+
+
 def test_a_model_that_fails_after_the_handoff_says_why_on_the_solo_tab(bench):
     solo = bench(200, display="after_label")
     solo.label(25)
