@@ -34,6 +34,9 @@ class Submission:
     version: str | None = None  # of the saved answer that this one revises
     codebook: Mapping[str, int] = field(default_factory=dict)  # the versions that the person read
     swapped: bool | None = None  # a pair's second side was shown first
+    ahead: bool = (
+        False  # the page is showing items ahead, so this one may have been on screen before it was served
+    )
 
 
 @dataclass(frozen=True)
@@ -260,7 +263,16 @@ def _seconds(request: Request, sent: Submission) -> float | None:
     if request.served_at is None:
         return None
     held = (timezone.now() - request.served_at).total_seconds()
-    return held if sent.seconds is None else min(sent.seconds, held)
+    if sent.seconds is None:
+        return held
+    return min(sent.seconds, held + _head_start(request) if sent.ahead and sent.seconds > held else held)
+
+
+def _head_start(request: Request) -> float:
+    """The seconds for which the person's last answer was on its way, while they could read this item."""
+    earlier = Request.objects.filter(member=request.member_id, closed_at__lte=request.served_at)
+    last = earlier.order_by("-closed_at").values_list("served_at", "closed_at", "answers__seconds").first()
+    return max(0, (last[1] - last[0]).total_seconds() - last[2]) if last and all(last) else 0
 
 
 def saved(schemes: Sequence[Scheme], answers: Iterable[Answer]) -> tuple[dict[str, Value], dict[str, str]]:

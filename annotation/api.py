@@ -157,7 +157,9 @@ class Answers(LabellingView):
         """Save your answers and get the next item. Safe to send twice."""
         sent = self.submission.run_validation(request.data)
         wanted = sent.pop("ahead", None)
-        reply = labelling.submit(self.actor, Submission(**sent), promises=wanted is not None)
+        reply = labelling.submit(
+            self.actor, Submission(**sent, ahead=bool(wanted)), promises=wanted is not None
+        )
         if wanted:
             ahead.add_to(self.actor, reply["next"])
         return Response(reply)

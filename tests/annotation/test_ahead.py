@@ -1,11 +1,13 @@
 """The item ahead is the one that comes, and sending it changes nothing that is counted."""
 
 from collections import Counter
+from datetime import timedelta
 from random import Random
 from unittest.mock import Mock
 
 import pytest
 from django.db import OperationalError
+from django.utils import timezone
 
 from annotation import ledger
 from annotation.accidents import withdrawals
@@ -54,6 +56,18 @@ def test_a_page_that_stops_asking_gets_its_promised_item_and_still_passes_over_a
         quick.task = quick.client.post(f"{API}/answers", sent).json()["next"]
         assert quick.task["item"]["id"] == expected and "ahead" not in quick.task
     assert slow.answer() and MemberState.objects.exclude(promised_item=None).count() == 1
+
+
+@pytest.mark.parametrize(("claimed", "stored"), [(6, 6), (600, 8)])
+def test_time_on_the_item_ahead_counts_as_far_as_the_last_answer_left_room(project, claimed, stored):
+    page = opened(project, "ann")
+    Request.objects.update(served_at=timezone.now() - timedelta(seconds=3600))
+    for seconds in (3592, claimed):
+        sent = {"request": page.task["request"], "values": POS, "seconds": seconds, "ahead": True}
+        page.task = page.client.post(f"{API}/answers", sent).json()["next"]
+    first = Request.objects.earliest("id")
+    slack = (timezone.now() - first.served_at).total_seconds() - 3600  # the time that this test has taken
+    assert stored <= Answer.objects.latest("id").seconds <= stored + slack
 
 
 def suggesting(display):

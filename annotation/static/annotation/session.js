@@ -161,7 +161,7 @@ export class Session {
     if (this.unread && !this.screen.touched) return tell("info", gettext("This item has only just appeared, so it was not saved. Save again once you have read it."));
     if (this.early) {
       this.screen.holdAhead(answer);
-      return this.whenConfirmed(() => this.saveUnlessSuggested());
+      return this.whenConfirmed(() => this.saveUnlessSuggested(answer.seconds));
     }
     return this.exclusively(() => {
       tell();
@@ -170,7 +170,8 @@ export class Session {
   }
 
   /** The server now counts a suggestion as seen, so an answer that was given before it came is not sent unasked. */
-  saveUnlessSuggested() {
+  saveUnlessSuggested(seconds) {
+    this.screen.stopwatch.restart(seconds); // the wait for the server was no work on this item
     if (!Object.keys(this.screen.task.suggestions).length) return this.save();
     tell("info", gettext("A model’s answer to this item has just arrived. Save again once you have read it."));
   }
