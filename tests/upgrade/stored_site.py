@@ -6,6 +6,7 @@
 import io
 import json
 import tarfile
+import time
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -69,7 +70,10 @@ class Model(FakeModel):
 def unpack(folder):
     """Put the stored files in the folder, as if they were written just now. Returns `facts.json`."""
     with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(folder, filter=lambda entry, _: entry.replace(mtime=None, deep=False))
+        for entry in archive:
+            entry.mtime = time.time()
+        archive.extraction_filter = lambda entry, _: entry  # Debian's Python 3.11 takes no `filter`
+        archive.extractall(folder)
     return json.loads((folder / "facts.json").read_text())
 
 
