@@ -272,7 +272,8 @@ def _head_start(request: Request) -> float:
     """The seconds for which the person's last answer was on its way, while they could read this item."""
     earlier = Request.objects.filter(member=request.member_id, closed_at__lte=request.served_at)
     last = earlier.order_by("-closed_at").values_list("served_at", "closed_at", "answers__seconds").first()
-    return max(0, (last[1] - last[0]).total_seconds() - last[2]) if last and all(last) else 0
+    served, closed, spent = last or (None, None, None)
+    return max(0, (closed - served).total_seconds() - spent) if served and closed and spent else 0
 
 
 def saved(schemes: Sequence[Scheme], answers: Iterable[Answer]) -> tuple[dict[str, Value], dict[str, str]]:
