@@ -4,6 +4,7 @@
 // `api`, Label `page` and `shelf`. It is sent by itself, unless `held` says why it waits for the person.
 // Each loaded page is the `author` of its own entries, so one tab never replaces another's. An answer carries its `draft`,
 // and one to the item ahead, which has no request yet, carries that draft's name as `ahead`.
+import { gettext } from "../projects/language.js";
 import { connect } from "./api.js";
 import { Shelf } from "./storage.js";
 
@@ -86,7 +87,7 @@ export class Outbox extends EventTarget {
       return reply;
     } catch (error) {
       this.trouble = error.retryable ? error.message : "";
-      if (!error.retryable) this.hold(entry, error.message);
+      if (!error.retryable) this.hold(entry, gettext("When it was sent, the server said: %(reason)s", { reason: error.message }));
       this.changed();
       throw error;
     }
