@@ -14,7 +14,7 @@ from annotation.columns import sampled_values
 from annotation.ledger import NEWCOMERS_EXPECTED
 from annotation.models import MemberState, PendingItem, Purpose, Request
 from annotation.options import Assignment
-from annotation.progress import Progress, on_withdrawn
+from annotation.progress import Progress, of_member, on_withdrawn, standing_labels
 from annotation.review import cases
 from projects import panels
 from projects.accounts import invitations
@@ -180,10 +180,10 @@ def _team_started(guide: Guide) -> bool:
 
 def _labels_given_and_wanted(project: Project) -> tuple[int, int]:
     states = MemberState.objects.filter(member__project=project)
-    gone = on_withdrawn(project)
-    given = max(0, states.aggregate(given=Sum("answered", default=0))["given"] - sum(gone.values()))
+    given = standing_labels(project, states.aggregate(given=Sum("answered", default=0))["given"])
     goal = Progress(project, None, 0, given).team_goal
     if goal is None:  # everyone labels everything, so those who have begun must finish
+        gone = on_withdrawn(project)
         begun = states.filter(answered__gt=0, member__active=True).values_list("member", "answered")
         left = sum(max(project.size - done + gone.get(member, 0), 0) for member, done in begun)
         return given, given + left if given else project.size
@@ -197,8 +197,8 @@ def _labels_given_and_wanted(project: Project) -> tuple[int, int]:
 
 
 def _has_seen_all(guide: Guide) -> bool:
-    state = MemberState.objects.filter(member=guide.actor.member).first()
-    return bool(state and state.answered - on_withdrawn(guide.project).get(state.pk, 0) >= guide.project.size)
+    own = guide.actor.member and of_member(guide.actor.member)
+    return bool(own and own.mine - own.my_withdrawn >= guide.project.size)
 
 
 def _label_todo(guide: Guide) -> Advice | None:

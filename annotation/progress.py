@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.contrib.humanize.templatetags.humanize import intcomma
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils.translation import gettext, ngettext
 
 from annotation import assignment, qualifying
@@ -64,9 +64,20 @@ def on_withdrawn(project: Project) -> dict[int, int]:
     """By member id, how many of the items that they labelled have been withdrawn."""
     if not project.withdrawn_count:
         return {}
-    done = Request.objects.filter(item__in=project.withdrawn(), status=Request.Status.DONE)
-    done = done.exclude(purpose__in=[Purpose.GOLD, Purpose.PILOT])
-    return dict(done.values_list("member").annotate(Count("item", distinct=True)))
+    return _items_by_member(Request.objects.filter(item__in=project.withdrawn(), status=Request.Status.DONE))
+
+
+def _items_by_member(requests: QuerySet[Request]) -> dict[int, int]:
+    work = requests.exclude(purpose__in=[Purpose.GOLD, Purpose.PILOT])
+    return dict(work.values_list("member").annotate(Count("item", distinct=True)))
+
+
+def standing_labels(project: Project, answered: int) -> int:
+    """Of the labels that the team has ever `answered`, those that were neither withdrawn nor rejected."""
+    if not project.exclusions:
+        return answered
+    rejected = _items_by_member(project.requests.filter(status=Request.Status.REJECTED))
+    return max(0, answered - sum(on_withdrawn(project).values()) - sum(rejected.values()))
 
 
 def of_member(member: Member) -> Progress:
@@ -82,7 +93,7 @@ def of_user(user: User) -> Sequence[Progress]:
     mine = dict(states.filter(member__user=user).annotate(total=Sum("answered")))
     team = dict(states.annotate(total=Sum("answered")))
     for each in projects:
-        team[each.pk] = max(0, team.get(each.pk, 0) - sum(on_withdrawn(each).values()))
+        team[each.pk] = standing_labels(each, team.get(each.pk, 0))
     return [Progress(each, members.get(each.pk), mine.get(each.pk, 0), team[each.pk]) for each in projects]
 
 

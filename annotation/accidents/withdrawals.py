@@ -56,10 +56,13 @@ def changes(project: Project, items: QuerySet[Item]) -> list[str]:
         answers = Answer.objects.filter(item__in=items.values("pk"))
     else:  # a whole import may have millions of items, and few answers
         answers = Answer.objects.filter(on_these, scheme__in=project.schemes.all())
-    given, gold = answers.filter(current=True).count(), project.gold.filter(on_these).count()
+    current, gold = answers.filter(current=True), project.gold.filter(on_these).count()
+    decided = current.filter(request=None).count()
+    given = current.count() - decided
     return [
         f"{count(size, 'item')} will leave the queue, the search and exports, and {project.size - size:,} will stay.",
         *[f"{count(given, 'answer')} will leave the labels and agreement."] * bool(given),
+        *[f"{count(decided, 'decision')} from review will go too."] * bool(decided),
         *[f"{count(gold, 'gold question')} will go, with the marks that people got on them."] * bool(gold),
         *exclusion.at_stake(exclusion.Loss(project, answers, items)),
     ]

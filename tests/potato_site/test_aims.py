@@ -5,6 +5,7 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from annotation.accidents import rejections
 from annotation.aims import short_name
 from annotation.models import Exposure
 from annotation.review import cases
@@ -259,6 +260,21 @@ def test_comparing_pairs():
     assert project.contracts.get().kind == "win_rates"
     assert "A random sample needs 40 labels" in text(page := client.get(OVERVIEW))
     assert not page.context["news"]
+
+
+def test_the_teams_count_leaves_out_rejected_work_wherever_it_is_shown(manager):
+    new = Newcomer(manager, "team")
+    new.add_file_and_question(12)
+    send(new.client, url := new.next_is("start"), submit(new.client, url, sharing="two"))
+    new.person.label(by_truth, limit=5)
+    (coder := join(new.project, "coder")).label(by_truth, limit=4)
+    for change, given in ((rejections.reject, 5), (rejections.undo, 9)):
+        change(new.person.actor, coder.member)
+        assert new.guide().advice.progress == (given, 24)
+        assert [row.team for row in new.client.get("/").context["rows"] if row.project.slug == "study"] == [
+            given
+        ]
+        assert new.client.get("/api/v1/projects/study/progress").json()["labels"] == given
 
 
 def test_a_judge(manager, model):
