@@ -72,7 +72,7 @@ def _beside_todo(guide: Guide) -> Advice | None:
         read = Button("Read the model’s instructions", guide.url("solo-rubric"))
         return Advice(
             f"Label at least {fewest:,} items, to compare your answers with the model’s. "
-            f"So far, {offer.blind:,} are compared.",
+            f"So far, {count(offer.blind, 'is', 'are')} compared.",
             [label_button(guide), *[read] * bool(found.version.rubric), Button("See the details", solo)],
             f"Go on until it has agreed with you {percent(found.options.target)} of the time. "
             "The Label page tells you when that is so.",

@@ -225,7 +225,7 @@ class SoloProgress:
 
     @cached_property
     def labelled(self) -> int:
-        return self.study.project.requests.filter(status=Request.Status.DONE).count()
+        return self.study.scheme.answers.standing().values("item").distinct().count()
 
     @property
     def open_disagreements(self) -> int:
