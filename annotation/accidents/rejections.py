@@ -121,6 +121,7 @@ def preview_undo(member: Member) -> list[str]:
         *["They will have their access again."] * back,
         "A certificate that rested on their answers returns, unless a later look has taken its place. "
         "Every look that was drawn meanwhile stays counted.",
+        "A later certificate can go stale, if these answers replace many of the machine labels that it accepted.",
         "A judge whose verdict these answers would change gets a fresh sample, at a stricter level.",
     ]
 

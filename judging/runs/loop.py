@@ -26,7 +26,7 @@ from judging.runs.limits import Budget, CircuitBreaker, Halt, halt_for
 from judging.runs.repeats import Repeats, in_batches
 from judging.runs.selection import Selection, claim
 from projects.jobs import JobKind, Run, Stopped, worker
-from projects.models import Job
+from projects.models import Job, Project
 
 CUT_SHORT = "Its worker stopped before the reply came, so its cost is a guess."
 SAVE_SECONDS = 0.25  # a crash pays again for at most this much work, and for the calls in flight
@@ -145,6 +145,7 @@ class CallLoop:
         self.probing_settings = shape_of(self.asker.query({})) not in self.connection.learnt
         self.claimed: deque[ItemRow] = deque()
         self.exhausted = False
+        self.exclusions: int | None = None  # the project's, as last read
         self.halt: BaseException | None = None
         self.began = self.heard_at = self.recruit_at = time.monotonic()
 
@@ -283,6 +284,7 @@ class CallLoop:
     def check_in(self) -> None:
         """Report progress, and learn what people and the other workers have done meanwhile."""
         self.report()
+        self.heed_withdrawals()
         workers = list(active_workers().values_list("job", "run__project"))
         self.budget.refresh(sum(project == self.model_run.project_id for _, project in workers))
         self.share_rate_limit()
@@ -291,6 +293,13 @@ class CallLoop:
         if (newest_helper and worker.slot_is_wanted(self.helper.name)) or (
             turn_is_over and worker.others_wait(self.helper.name)
         ):
+            raise Halt("", wait=0)
+
+    def heed_withdrawals(self) -> None:
+        """Begin the turn anew if items may have been withdrawn, so that no retry or claimed item sends their text."""
+        project = Project.objects.filter(pk=self.model_run.project_id)
+        known, self.exclusions = self.exclusions, project.values_list("exclusions", flat=True).first()
+        if known not in (None, self.exclusions):
             raise Halt("", wait=0)
 
     def report(self) -> None:

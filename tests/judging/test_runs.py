@@ -6,6 +6,7 @@ import time
 import pytest
 from django import db
 
+from annotation.accidents import withdrawals
 from judging import labellers, predictions, runs, signals, spending
 from judging.asking import caller
 from judging.completion import complete
@@ -15,6 +16,7 @@ from judging.runs.loop import CallLoop
 from judging.runs.selection import Selection, claim, estimate
 from projects import jobs, raw_sql
 from projects import signals as project_signals
+from projects.access import Actor
 from projects.errors import Conflict
 from tests.cast import add_column, add_items, join, make_project
 from tests.fake_model import Fail, FakeModel, Say, odds, verdict
@@ -44,6 +46,25 @@ def test_a_rerun_makes_no_call_and_new_items_cost_only_their_own(project):
     assert sorted(call.item for call in model.calls) == [f"text {n}" for n in range(8)]
     assert spending.by_account(project)["model"]["calls"] == len(list(spending.call_log(project))) == 8
     assert predictions.load(version).label.tolist() == [0] * 8
+
+
+def test_a_call_is_not_tried_again_once_its_item_is_withdrawn(project, monkeypatch):
+    collect, stop, noticed = CallLoop.collect, CallLoop.stop, threading.Event()
+
+    def withdraw_meanwhile(loop):
+        if model.calls and not project.withdrawals.exists():
+            withdrawals.withdraw(Actor.host(project), ["0"])
+        collect(loop)
+
+    def hang_and_fail(call):
+        return positive(call) if call.item != "text 0" else (noticed.wait(5), Fail(500))[1]
+
+    monkeypatch.setattr(CallLoop, "collect", withdraw_meanwhile)
+    monkeypatch.setattr(CallLoop, "stop", lambda loop, cause: (stop(loop, cause), noticed.set()))
+    with FakeModel(hang_and_fail) as model:
+        ended = run(version_of(project, connection=connect(project, model)))
+    assert (ended.job.status, ended.answered, ended.failed) == ("done", 5, 0)
+    assert sorted(call.item for call in model.calls) == [f"text {n}" for n in range(6)]
 
 
 def test_a_run_covers_only_the_items_asked_for_and_announces_its_end(project):
