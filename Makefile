@@ -1,7 +1,8 @@
 PYTHON ?= python3
-# ALL=1 adds the tests that need a browser or a service, and the long crawls, histories and fault drills.
-LONG := whole_site histories faults
-TESTS := $(if $(ALL),,-m "not browser and not services" $(LONG:%=--ignore=tests/%))
+# ALL=1 adds the tests that need a browser or a service, the long crawls and histories, and those that serve a real site.
+LONG := whole_site histories faults upgrade test_erasure.py *tutorial* *test_processes.py *test_whole_path.py \
+	*test_real_sdk.py *test_live_site.py
+TESTS := $(if $(ALL),,-m "not browser and not services" $(LONG:%=--ignore-glob='tests/%'))
 BIN := .venv/bin
 
 .PHONY: run test manual translations lint
