@@ -34,9 +34,7 @@ class Submission:
     version: str | None = None  # of the saved answer that this one revises
     codebook: Mapping[str, int] = field(default_factory=dict)  # the versions that the person read
     swapped: bool | None = None  # a pair's second side was shown first
-    ahead: bool = (
-        False  # the page is showing items ahead, so this one may have been on screen before it was served
-    )
+    ahead: bool = False  # the item may have been on screen before it was served
 
 
 @dataclass(frozen=True)

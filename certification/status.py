@@ -100,7 +100,7 @@ def figure_from(
         part = Part(**study.report, population=population, phase=study.phase, accepted=kept)
         unread = (
             not part.tested
-            or state.exclusions != state.project.exclusions
+            or state.exclusions < state.project.exclusions
             or part.meaning != scheme.prompt_meaning
             or not kind.implies(part.tested.terms, wanted)
         )

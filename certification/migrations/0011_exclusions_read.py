@@ -4,6 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     dependencies = [
         ("certification", "0010_received_spans"),
+        ("projects", "0016_crowd_links"),
     ]
 
     operations = [
@@ -11,5 +12,10 @@ class Migration(migrations.Migration):
             model_name="enginestate",
             name="exclusions",
             field=models.PositiveIntegerField(default=0),
+        ),
+        # An archived project gets no further pass, so its certificates would stay hidden.
+        migrations.RunSQL(
+            "UPDATE certification_enginestate SET exclusions = "
+            "(SELECT exclusions FROM projects_project WHERE id = project_id)"
         ),
     ]
