@@ -69,7 +69,7 @@ def wait_for_rate_limit(run: Run | None, connection: Connection, seconds: float,
     close_for_rate_limit(connection, until)
     end = date_format(timezone.localtime(datetime.fromtimestamp(until, UTC)), "H:i T, j F")
     when = f"until {end}" if seconds > A_MOMENT else "for a moment"
-    message = f"A rate limit holds calls back {when}. {cause}".strip()
+    message = f"A rate limit or a failing server holds calls back {when}. {cause}".strip()
     if run is None or (run.job.routine and seconds > A_MOMENT):
         raise Conflict(message)
     if idle > IDLE_WAITS:

@@ -59,7 +59,7 @@ def test_verdicts_on_demand_give_up_at_a_long_wait_and_say_why():
             labelling.next_task(join(bench.project, f"person{number}").actor)
         jobs.drain(bench.project)
     assert len(model.calls) == 1 and not bench.project.jobs.filter(ended_at=None).exists()
-    assert "A rate limit holds calls back until" in bench.judge.trouble
+    assert "A rate limit or a failing server holds calls back until" in bench.judge.trouble
 
 
 def test_verdicts_on_demand_sit_out_a_short_wait_but_not_for_ever():
