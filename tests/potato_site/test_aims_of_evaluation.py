@@ -13,7 +13,7 @@ from projects.options import Layout
 from tests.cast import add_items
 from tests.certification.streams.traffic import Traffic
 from tests.forms import submit, text
-from tests.potato_site.test_aims import Newcomer, by_truth, rows
+from tests.potato_site.newcomer import Newcomer, by_truth, rows
 
 pytestmark = pytest.mark.django_db
 
