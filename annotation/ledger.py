@@ -35,9 +35,14 @@ _COLUMNS = (
 )
 
 
+def requests_for(project: Project, purposes: tuple[Purpose, ...], *statuses: str) -> QuerySet[Request]:
+    """The requests with these purposes, or any of the same priority. The queue's index holds that."""
+    priorities = sorted({PRIORITY[purpose] for purpose in purposes})
+    return project.requests.filter(status__in=statuses, priority__in=priorities)
+
+
 def waiting_in_unsealed_samples(project: Project) -> QuerySet[Request]:
-    """The open requests of judges' samples and of a stream's, which share a priority."""
-    return project.requests.filter(status=Request.Status.OPEN, priority=PRIORITY[Purpose.REFERENCE])
+    return requests_for(project, (Purpose.REFERENCE, Purpose.STREAM), Request.Status.OPEN)
 
 
 def ask(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from annotation import turns
+from annotation import ledger, turns
 from annotation.models import Answer, Purpose, Request, Visibility
 from certification.cohorts import budget
 from certification.cohorts.cohort import Cohort
@@ -33,7 +33,7 @@ class Stratum:
 def strata(cohort: Cohort) -> list[Stratum]:
     """One stratum for each source and rate of blind items in the cohort. No item is in two."""
     by_rate = defaultdict[tuple[str, float], dict[int, bool]](dict)
-    served = budget.requests_for(cohort.project, budget.REST, *Request.Status.values).exclude(served_at=None)
+    served = ledger.requests_for(cohort.project, budget.REST, *Request.Status.values).exclude(served_at=None)
     rest = cohort.here(served).filter(turns.asks(cohort.scheme)).exclude(inclusion_probability=None)
     for position, purpose, chance in rest.values_list("item__position", "purpose", "inclusion_probability"):
         blind = purpose == Purpose.CONTROL

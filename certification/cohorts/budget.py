@@ -3,7 +3,7 @@
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from annotation import ledger
+from annotation.ledger import requests_for
 from annotation.models import Purpose, Request
 from certification.options import LabelBudget
 from projects.models import Project
@@ -11,12 +11,6 @@ from projects.models import Project
 EVIDENCE = (Purpose.CALIBRATE, Purpose.CERTIFY, Purpose.AUDIT)
 REST = (Purpose.VERIFY, Purpose.CONTROL)  # the items that the machine may not keep, and their blind share
 PURPOSES = (*EVIDENCE, *REST)
-
-
-def requests_for(project: Project, purposes: tuple[Purpose, ...], *statuses: str) -> QuerySet[Request]:
-    """The engine's requests with these purposes. It filters by priority, which the queue's index holds."""
-    priorities = sorted({ledger.PRIORITY[purpose] for purpose in purposes})
-    return project.requests.filter(status__in=statuses, priority__in=priorities)
 
 
 def waiting_to_verify(project: Project) -> QuerySet[Request]:

@@ -261,7 +261,7 @@ class Cohort:
 
     def cost(self, sample: Sample) -> int:
         """The labels that this sample would take from the budget, beyond those given or asked for already."""
-        asked = self._asking(budget.requests_for(self.project, budget.EVIDENCE, Request.Status.OPEN))
+        asked = self._asking(ledger.requests_for(self.project, budget.EVIDENCE, Request.Status.OPEN))
         given = people.positions_of(self.evidence().exclude(purpose=Purpose.IMPORTED))
         paid = np.bincount(np.concatenate([given, asked]) - self.start, minlength=self.size)
         return int(np.maximum(self.raters(sample) - paid[sample.positions], 0).sum())

@@ -11,6 +11,7 @@ import numpy as np
 import orjson
 from django.db.models import Count, Sum
 
+from annotation import ledger
 from annotation.models import Answer, Request
 from certification import delivered
 from certification.cohorts import budget, people
@@ -44,7 +45,7 @@ class EngineCounts(StoredReport[EngineState]):
         return self.catch_up(rest_above=inf if urgent else QUICK_SECONDS)
 
     def facts(self) -> tuple[Any, int]:
-        waiting = count_and_last(budget.requests_for(self.project, budget.PURPOSES, Request.Status.OPEN))
+        waiting = count_and_last(ledger.requests_for(self.project, budget.PURPOSES, Request.Status.OPEN))
         return [self._outcomes, self.subject.answers, waiting, self._calls], self.project.item_count
 
     def build(self) -> Parts:
@@ -129,7 +130,7 @@ def _label_counts(scheme: Scheme, items: int) -> dict[str, Any]:
 
 def _requests(project: Project) -> dict[str, dict[str, int]]:
     """The engine's requests, by purpose and status."""
-    rows = budget.requests_for(project, budget.PURPOSES, *Request.Status.values).values_list(
+    rows = ledger.requests_for(project, budget.PURPOSES, *Request.Status.values).values_list(
         "purpose", "status"
     )
     found: dict[str, dict[str, int]] = {}

@@ -181,7 +181,7 @@ def end(project: Project, draw: Draw, answers: list[Any] | None) -> None:
 
 def cancel_strays(run: Run) -> bool:
     """Withdraw requests that outlived their draw: they were on a screen when it ended, and were skipped or left."""
-    waiting = budget.requests_for(run.project, budget.EVIDENCE, Request.Status.OPEN)
+    waiting = ledger.requests_for(run.project, budget.EVIDENCE, Request.Status.OPEN)
     strays = waiting.filter(~Exists(Seal.objects.filter(item=OuterRef("item"))))
     if not strays.exists():
         return False

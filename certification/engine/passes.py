@@ -10,6 +10,7 @@ from itertools import groupby
 
 from django.utils import timezone
 
+from annotation import ledger
 from annotation.models import Request
 from certification.cohorts import budget, tiers
 from certification.cohorts.cohort import GO_AND_LABEL, Pass, PlannedLook, Wait
@@ -372,7 +373,7 @@ def _delay(state: EngineState) -> float:
         return 0
     seconds, at = state.last_pass["seconds"], datetime.fromisoformat(state.last_pass["at"])
     rest = rest_left(min(seconds, SLOWEST_RESTED), at)
-    waiting = budget.requests_for(state.project, budget.PURPOSES, Request.Status.OPEN).count()
+    waiting = ledger.requests_for(state.project, budget.PURPOSES, Request.Status.OPEN).count()
     return rest if waiting > FAR_FROM_THE_END else 0
 
 

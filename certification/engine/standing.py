@@ -7,7 +7,7 @@ import numpy as np
 from django.db.models import Q
 from django.utils import timezone
 
-from annotation import labels
+from annotation import labels, ledger
 from annotation.models import IN_A_SAMPLE, Answer, Purpose, Request
 from certification import delivered, pins, truth
 from certification.cohorts import budget, people
@@ -168,7 +168,7 @@ def margin_is_spent(look: Look) -> bool:
 
 def is_completing(work: Work) -> bool:
     """Whether people have yet to be asked about the items that the machine may not keep, or to answer."""
-    waiting = budget.unskipped(work.here(budget.requests_for(work.project, budget.REST, Request.Status.OPEN)))
+    waiting = budget.unskipped(work.here(ledger.requests_for(work.project, budget.REST, Request.Status.OPEN)))
     return not Phase(work.study.phase).passed or waiting.exists()
 
 

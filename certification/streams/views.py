@@ -188,9 +188,8 @@ def _by_day(
     ]
     ticks: dict[str, Any] = {"dtick": 86_400_000} if (days[-1]["day"] - days[0]["day"]).days < 8 else {}
     xaxis = charts.axis("Day", type="date", tickformat="%e %b", **ticks)
-    yaxis = charts.axis(
-        title, percent=True, minallowed=-0.02, maxallowed=1.02
-    )  # an empty chart would run to 400%
+    # Without limits, an empty chart would run to 400%.
+    yaxis = charts.axis(title, percent=True, minallowed=-0.02, maxallowed=1.02)
     return charts.figure(traces, xaxis=xaxis, yaxis=yaxis, shapes=shapes)
 
 
