@@ -35,6 +35,12 @@ def finished(page):
     expect(page.get_by_text("Nothing to label right now")).to_be_visible()
 
 
+def close_offline(page):
+    """Chromium stops playing offline while a tab closes, which would let a last retry reach the server."""
+    page.evaluate("() => { window.fetch = () => new Promise(() => {}); }")
+    page.close()
+
+
 def saved():
     """Current answers in the order given, as (item, scheme, value)."""
     answers = Answer.objects.filter(current=True).order_by("id")

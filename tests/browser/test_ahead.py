@@ -8,7 +8,7 @@ from annotation.codebook import schemes
 from annotation.models import Answer, Exposure
 from annotation.options import Assignment, PreAnnotation, Suggestions
 from projects.access import Actor
-from tests.browser.label_page import finished, press, saved, shows, start_labelling
+from tests.browser.label_page import close_offline, finished, press, saved, shows, start_labelling
 from tests.cast import join
 
 pytestmark = pytest.mark.browser
@@ -172,7 +172,7 @@ def test_an_answer_to_the_item_ahead_outlives_a_closed_tab(visit, taken):
     press(page, "1")
     shows_ahead(page, 1)
     press(page, "2")
-    page.close()
+    close_offline(page)
     if taken:
         join(person.member.project, "colleague").label({"sentiment": "pos"})
 

@@ -5,7 +5,7 @@ from annotation import progress, suggestions
 from annotation.models import Answer, Flag, Request
 from annotation.options import Assignment, PreAnnotation, Suggestions
 from annotation.suggestions import Suggestion, SuggestionSource
-from tests.browser.label_page import finished, press, press_at, saved, shows, start_labelling
+from tests.browser.label_page import close_offline, finished, press, press_at, saved, shows, start_labelling
 from tests.cast import PASSWORD, join, make_project
 
 pytestmark = pytest.mark.browser
@@ -137,7 +137,7 @@ def test_an_answer_outlives_a_dropped_connection_a_closed_tab_and_a_lost_session
     context.set_offline(True)
     press(page, "2")
     expect(page.get_by_text(unsaved)).to_be_visible()
-    page.close()
+    close_offline(page)
     context.set_offline(False)
     page = context.new_page()
     page.goto("/p/reviews/annotate")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from annotation.models import Flag, Request
-from tests.browser.label_page import finished, press, saved, shows, start_labelling
+from tests.browser.label_page import close_offline, finished, press, saved, shows, start_labelling
 from tests.cast import PASSWORD, SENTIMENT, join
 
 pytestmark = pytest.mark.browser
@@ -83,7 +83,7 @@ def test_a_flag_and_a_skip_outlive_a_closed_tab_and_are_sent_from_any_page(visit
     press(page, "s")
     page.keyboard.type("cut off\n")
     expect(page.get_by_text(f"Your skip is {KEPT}")).to_be_visible()
-    page.close()
+    close_offline(page)
 
     context.set_offline(False)
     page = context.new_page()
@@ -184,8 +184,8 @@ def test_answers_from_two_tabs_are_both_kept_while_the_server_is_down(visit):
         page.get_by_role("textbox", name="Which is it?").fill(comment)
         press(page, "Control+Enter")
         expect(page.get_by_text(KEPT)).to_be_visible()
-    first.close()
-    second.close()
+    close_offline(first)
+    close_offline(second)
 
     second.context.set_offline(False)
     page = second.context.new_page()
