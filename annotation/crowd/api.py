@@ -58,7 +58,7 @@ class CurrentStep(ProjectView):
 
     @extend_schema(request=StepAnswersSerializer, responses=StepTakenSerializer)
     def post(self, request: Request, slug: str) -> Response:
-        """Take the present step. 409 if it is done already, or has been edited since you read it."""
+        """Take the present step. 409 if it was done with other answers, or has been edited since you read it."""
         feedback = steps.take(self.actor, **self.checked(StepAnswersSerializer))
         return Response({"feedback": feedback, "next": steps.current(self.actor)})
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from annotation import display, queue, turns
 from annotation.crowd import known, participants
@@ -127,7 +129,7 @@ def take(
     participant, shown = participants.saved(actor), current(actor)
     step = shown["step"]
     if shown["version"] != version or step in (TASK, END):
-        raise Conflict("That step is done, or has been changed since you read it.")
+        return _take_again(actor, participant, version.partition(":")[0], agree, values, notes)
     if step == Practice.section:
         return _practise(actor, participant, values)
     if step == Consent.section:
@@ -137,6 +139,33 @@ def take(
     else:
         _survey(actor, participant, QUESTIONNAIRES[step].of(actor.project), values, notes)
     return None
+
+
+def _take_again(
+    actor: Actor,
+    participant: Participant,
+    step: str,
+    agree: bool | None,
+    values: Mapping[str, Any],
+    notes: Mapping[str, str],
+) -> None:
+    """A step that is not due. A repeat is stored once, and consent can be refused until the first item is answered."""
+    if step == Consent.section and agree is False:
+        if not (participant.ending or turns.state_of(actor.person).answered):
+            participant.consent_version, participant.consented_at = "", None
+            participant.save(update_fields=["consent_version", "consented_at"])
+            participants.end(participant, Ending.NO_CONSENT)
+        if participant.ending == Ending.NO_CONSENT:
+            return
+    elif step in participant.answers and participant.ending != Ending.NO_CONSENT:
+        with suppress(Invalid):  # its questions have changed
+            if participant.answers[step] == _cleaned(QUESTIONNAIRES[step].of(actor.project), values, notes):
+                return
+    raise Conflict(
+        gettext(
+            "Nothing was saved. This step was answered in another tab, or has been changed since you read it."
+        )
+    )
 
 
 def _cleaned(page: Questionnaire, values: Mapping[str, Any], notes: Mapping[str, str]) -> dict[str, Value]:

@@ -129,3 +129,21 @@ def test_thirty_workers_go_from_the_link_to_the_payment_files(visit):
         with page.expect_download() as download:
             page.get_by_role("link", name=words).click()
         assert Path(download.value.path()).read_text().splitlines() == [line.format(name) for name in honest]
+
+
+def test_a_survey_that_another_tab_has_answered_says_so_and_keeps_what_was_entered(visit):
+    first = visit(None, link_for(make_study(Briefing()), "w1"))
+    click(first, "Begin")
+    click(first, "I agree to take part")
+    expect(first.get_by_label("Arabic")).to_be_visible()
+    second = first.context.new_page()
+    second.goto(first.url)
+    for page, language in ((first, "Arabic"), (second, "English")):
+        page.get_by_label(language).check()
+        page.get_by_label("Yes").check()
+        with page.expect_response("**/api/**/step"):
+            click(page, "Continue")
+    expect(second.locator("#banner")).to_contain_text("Nothing was saved")
+    expect(second.get_by_label("English")).to_be_checked()
+    second.locator("#banner").get_by_role("button", name="Continue").click()
+    expect(second.locator("[data-step-name=practice]")).to_be_visible()

@@ -2,7 +2,7 @@
 import { gettext } from "../projects/language.js";
 import { connect } from "./api.js";
 import { persist, tell } from "./courier.js";
-import { byId, h } from "./dom.js";
+import { button, byId, h } from "./dom.js";
 import { Form, loadQuestions } from "./form.js";
 import { showValue } from "./suggestions.js";
 
@@ -14,7 +14,7 @@ const form = new Form({ questions: await loadQuestions(page.questions), layout, 
 form.mount(byId("item") ?? h("div"), byId("questions"));
 
 const buttons = [...document.querySelectorAll("[data-take]")];
-const enable = (enabled) => buttons.forEach((button) => (button.disabled = !enabled));
+const enable = (enabled) => buttons.forEach((each) => (each.disabled = !enabled));
 const goOn = () => location.replace(location.pathname);
 
 function showFeedback({ right, answers, explanation }) {
@@ -41,12 +41,13 @@ async function take({ currentTarget }) {
     if (feedback) showFeedback(feedback);
     else goOn();
   } catch (error) {
-    if (error.status === 409) return goOn(); // it was taken in another tab, or edited
-    tell("bad", h("span", { dir: "auto" }, error.message));
-    enable(true);
+    const outdated = error.status === 409; // it was taken in another tab, or edited
+    if (outdated && (page.practice || (agree === undefined && !page.questions.length))) return goOn();
+    tell("bad", h("span", { dir: "auto" }, error.message), outdated && button(gettext("Continue"), goOn, "small"));
+    enable(!outdated);
   }
 }
 
-for (const button of buttons) button.addEventListener("click", take);
+for (const each of buttons) each.addEventListener("click", take);
 byId("go-on")?.addEventListener("click", goOn);
 enable(true);
