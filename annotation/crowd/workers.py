@@ -281,6 +281,16 @@ def readmit(actor: Actor, person: Participant) -> None:
 
 
 @transaction.atomic
+def waive_round(actor: Actor, member: Member) -> None:
+    """Let somebody in without the qualifying round, also if it has already ended their part."""
+    person = Participant.objects.filter(member=member).exclude(ending="").first()
+    if person and qualifying.standing(member).state == qualifying.FAILED:
+        readmit(actor, person)
+    else:
+        qualifying.waive(actor, member)
+
+
+@transaction.atomic
 def renew_return_code(actor: Actor, person: Participant) -> str:
     """A new return code to send to the worker. The old one stops working, and their sessions end."""
     user = person.member.user

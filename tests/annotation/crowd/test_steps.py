@@ -288,3 +288,28 @@ def test_the_panels_keep_what_they_do_not_show_and_take_new_rows():
     save("practice", **{"items-1-field0": "Awful.", f"items-1-scheme{project.schemes.get().pk}": "neg"})
     assert Practice.of(project).items[1].answers == {"sentiment": "neg"}
     assert AttentionChecks.of(project) == CHECKS
+
+
+def test_a_survey_from_a_second_tab_is_refused_unless_it_is_a_repeat():
+    worker = Visitor(make_study()).begin().go_to("survey")
+    version, answers = worker.step()["version"], {"language": "Arabic", "adult": "Yes"}
+    for values, status in ((answers, 200), (answers, 200), (answers | {"language": "English"}, 409)):
+        assert worker.take(values, version=version).status_code == status
+    assert worker.record.answers["survey"] == answers
+
+
+@pytest.mark.parametrize(("answered", "status", "ending"), [(0, 200, "no_consent"), (1, 409, "")])
+def test_consent_can_be_refused_from_a_second_tab_until_an_item_is_answered(answered, status, ending):
+    worker = Visitor(make_study()).begin()
+    version = worker.step()["version"]
+    worker.go_to("task").label(limit=answered)
+    assert worker.take({}, version=version, agree=False).status_code == status
+    assert (worker.record.ending, bool(worker.record.consented_at)) == (ending, not ending)
+
+
+def test_a_worker_who_is_let_in_without_the_qualifying_round_can_go_on():
+    project = make_study(GoldQuestions(qualifying_items=1, share=0))
+    gold.make_gold(Actor.host(project), [(project.items.first(), {"sentiment": "neg"})])
+    worker = Visitor(project).begin().go_to("end")
+    join(project, "boss", "manager").browser().post(f"{API}/gold/scores/{worker.record.pk}/waive")
+    assert worker.step()["step"] == "task"
