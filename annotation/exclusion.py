@@ -10,7 +10,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, Max, Model, OuterRef, Q, QuerySet
 
 from annotation import assignment, signals
-from annotation.models import Answer, Answers, ExcludedAnswer, ExcludedNonAnswer, NonAnswer
+from annotation.models import Answer, Answers, ExcludedAnswer, ExcludedNonAnswer, NonAnswer, Purpose
 from projects import raw_sql, reports
 from projects.models import Item, Project, Rejection, Scheme
 
@@ -74,10 +74,11 @@ def move_back(project: Project, which: Q, **cleared: Any) -> set[int]:
 
 
 def _give_way(returning: QuerySet[ExcludedAnswer]) -> None:
-    """Let a later decision, or a later answer by the same person, stand in place of a returning one."""
-    there = Answer.objects.filter(item=OuterRef("item"), scheme=OuterRef("scheme"))
-    own = there.filter(member=OuterRef("member")).exclude(request=None)
-    returning.filter(Exists(there.decisions()), request=None).update(current=False)
+    """Let a later answer by the same person stand in place of a returning one."""
+    own = Answer.objects.filter(
+        item=OuterRef("item"), scheme=OuterRef("scheme"), member=OuterRef("member")
+    ).exclude(request=None)
+    returning.filter(purpose=Purpose.REVIEW).update(current=False)  # `settle` picks the one that stands
     returning.filter(Exists(own.filter(current=True))).exclude(request=None).update(current=False)
     returning.filter(Exists(own.filter(evidence=True, meaning=OuterRef("meaning")))).update(evidence=False)
 
@@ -98,9 +99,21 @@ def _move(source: type[Model], target: type[Model], ids: Iterable[int], **more: 
 def settle(project: Project, items: Collection[int]) -> None:
     """Bring everything that was worked out from these items' answers up to date. Needs the project's lock."""
     project.store(exclusions=project.exclusions + 1)
+    _let_last_decisions_stand(items)
     assignment.reset(project)
     reports.expire_all(project)
     signals.excluded.send(Answer, project=project, items=items)
+
+
+def _let_last_decisions_stand(items: Collection[int]) -> None:
+    """A decision comes back when the one that replaced it is taken out, and gives way again when that returns."""
+    decisions = Answer.objects.filter(purpose=Purpose.REVIEW)
+    replaced = Exists(
+        decisions.filter(item=OuterRef("item"), scheme=OuterRef("scheme"), pk__gt=OuterRef("pk"))
+    )
+    for some in raw_sql.batched(items):
+        decisions.filter(replaced, item__in=some, current=True).update(current=False)
+        decisions.filter(~replaced, item__in=some, current=False).update(current=True)
 
 
 def disowned(scheme: Scheme) -> set[int]:

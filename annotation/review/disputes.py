@@ -84,11 +84,12 @@ def rescan(run: Run) -> None:
 def _update(schemes: Sequence[Scheme], items: QuerySet[Item]) -> None:
     waiting = set(Dispute.objects.filter(item__in=items).values_list("item", "scheme"))
     by_id = {scheme.pk: scheme for scheme in watched(schemes)}
-    given = labels.rows_of(by_id.values(), Answer.objects.labels().filter(item__in=items))
+    given = labels.rows_of(by_id.values(), Answer.objects.standing().filter(item__in=items))
     for item_id, scheme_id in sorted(waiting | given.keys()):
         if scheme := by_id.get(scheme_id):
             votes = given[item_id, scheme_id]
-            disputed = differ(scheme.question, votes) and not _is_hidden(scheme, schemes, item_id)
+            open_ = labels.decision(votes) is None and differ(scheme.question, votes)
+            disputed = open_ and not _is_hidden(scheme, schemes, item_id)
             if disputed != ((item_id, scheme_id) in waiting):
                 _set(scheme, item_id, votes, disputed=disputed)
 
