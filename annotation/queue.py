@@ -29,6 +29,9 @@ NOT_YOURS = gettext_noop(
     "This item is not yours. An item that is held for too long, or whose answers you see in an export, "
     "goes to someone else. Nothing was saved."
 )
+ROUND_TOOK_IT = gettext_noop(
+    "This item was for a round that has ended, or that you have left. Nothing was saved."
+)
 WITHDRAWN = gettext_noop("A manager has withdrawn this item.")
 CORRECTED = gettext_noop("A manager has corrected this item, and its new version is labelled afresh.")
 NEVER = timedelta(days=36500)
@@ -236,12 +239,22 @@ def own_request(actor: Actor, request_id: int) -> Request:
     if request is None:
         raise Http404(gettext("There is no such request."))
     if request.member_id != actor.person.pk:
-        raise Conflict(gettext(NOT_YOURS))
+        raise Conflict(
+            gettext(
+                ROUND_TOOK_IT if request.member_id is None and request.purpose in IN_A_ROUND else NOT_YOURS
+            )
+        )
     # Locked, so that two people who save one item at the same instant do not miss each other's answer.
     request.item = turns.lock_item(request.item_id)
-    if request.item.withdrawal_id:
-        raise Conflict(gettext(why_gone(request.item.withdrawal)) + " " + gettext("Nothing was saved."))
+    require_present(request.item)
     return request
+
+
+def require_present(item: Item) -> Item:
+    """Refuse to save anything about an item that was withdrawn or corrected while its page was open."""
+    if item.withdrawal_id:
+        raise Conflict(gettext(why_gone(item.withdrawal)) + " " + gettext("Nothing was saved."))
+    return item
 
 
 def page_of(actor: Actor, request: Request) -> list[Request]:

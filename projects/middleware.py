@@ -130,9 +130,16 @@ class RepeatMiddleware(MiddlewareMixin):
                 cache.set(key, request.build_absolute_uri(then), REMEMBERED_SECONDS)
             else:
                 cache.delete(key)
-            if response.status_code < 500 and not getattr(response, "drops_the_form", False):
+            if not _drops_the_form(response):
                 return _confirmed(request, response)
         return response
+
+
+def _drops_the_form(response: HttpResponse) -> bool:
+    """Whether an error page takes the form's place. A view that shows the form again answers 200, 400 or 409."""
+    return getattr(
+        response, "drops_the_form", response.status_code >= 400 and response.status_code not in (400, 409)
+    )
 
 
 def _confirmed(request: HttpRequest, response: HttpResponse) -> HttpResponse:

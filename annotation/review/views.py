@@ -11,9 +11,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from annotation import display, labels, pairs
+from annotation import display, labels, pairs, queue
 from annotation.options import Review
-from annotation.queue import MAX_COMMENT
 from annotation.review import cases
 from annotation.review.cases import ReviewCase
 from projects import pages
@@ -36,7 +35,7 @@ class PositionForm(forms.Form):
 
 class DecisionForm(forms.Form):
     value = forms.CharField(strip=False)
-    note = forms.CharField(required=False, max_length=MAX_COMMENT)
+    note = forms.CharField(required=False, max_length=queue.MAX_COMMENT)
     seen = forms.IntegerField(required=False)  # the case's version
 
     def clean_value(self) -> Value:
@@ -64,10 +63,10 @@ def _list(request: HttpRequest, actor: Actor, name: str, **context: Any) -> Http
 @project_page(Role.REVIEWER)
 def waiting(request: HttpRequest, actor: Actor) -> HttpResponse:
     scheme = checked(PositionForm(request.GET))["scheme"]
-    queue = cases.waiting(actor, scheme)
-    page, cursor = _page_of(request, queue, "id")
+    disputes = cases.waiting(actor, scheme)
+    page, cursor = _page_of(request, disputes, "id")
     rows = cases.for_disputes(actor, page)
-    return _list(request, actor, "waiting", rows=rows, cursor=cursor, count=queue.count(), scheme=scheme)
+    return _list(request, actor, "waiting", rows=rows, cursor=cursor, count=disputes.count(), scheme=scheme)
 
 
 @project_page(Role.REVIEWER)
@@ -129,6 +128,8 @@ def _redirect_to_next(request: HttpRequest, actor: Actor, after: int) -> HttpRes
 
 @project_page(Role.REVIEWER)
 def case_page(request: HttpRequest, actor: Actor, item_id: int, scheme_id: int | None = None) -> HttpResponse:
+    if request.method == "POST":
+        queue.require_present(get_object_or_404(actor.project.items, pk=item_id))
     item = get_object_or_404(actor.project.corpus(), pk=item_id)
     schemes = actor.project.schemes
     scheme = get_object_or_404(schemes.filter(pk=scheme_id) if scheme_id else schemes.all()[:1])

@@ -171,3 +171,9 @@ def test_a_refused_form_can_be_sent_again(first):
     page = first.get("/new")
     for _ in range(2):
         assert "Nothing was saved" in text(send(first, "/new", page, name=""))
+
+
+def test_the_browser_keeps_a_form_whose_page_has_gone(first):
+    first.cookies["unconfirmed_page_1"] = "%2Fp%2Freviews%2Fmonitor%2Fchange"
+    reply = first.post("/p/reviews/monitor/change", {"csrfmiddlewaretoken": "page"}, "multipart")
+    assert reply.status_code == 404 and "unconfirmed_page_1" not in reply.cookies

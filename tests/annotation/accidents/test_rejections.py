@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from django.core.management.color import no_style
 from django.db import connection
+from django.urls import reverse
 from django.utils import timezone
 
 from annotation import answers, exclusion, labels
@@ -207,3 +208,29 @@ def test_the_link_that_they_joined_by_ends_and_an_open_door_is_pointed_out(proje
     assert rejections.LINK_ENDS in said and rejections.ANYONE_MAY_JOIN in said
     rejections.reject(manager.actor, member)
     assert not project.invitations.exists()
+
+
+def test_a_decision_returns_while_the_one_that_replaced_it_is_rejected(project, manager, reviewer):
+    item, scheme = project.items.first(), project.schemes.get()
+    answers.decide(manager.actor, item, scheme, "neg")
+    answers.decide(reviewer.actor, item, scheme, "pos")
+    rejections.reject(manager.actor, reviewer.member)
+    assert finals(project)[0] == "neg"
+    rejections.undo(manager.actor, reviewer.member)
+    assert finals(project)[0] == "pos" and Answer.objects.decisions().count() == 1
+
+
+def test_restored_decisions_take_their_cases_out_of_the_queue(disputed, manager, reviewer):
+    answers.decide(reviewer.actor, disputed.items.first(), disputed.schemes.get(), "pos")
+    for action, waiting in ((rejections.reject, 6), (rejections.undo, 5)):
+        action(manager.actor, reviewer.member)
+        jobs.drain(disputed)
+        assert disputed.disputes.count() == waiting
+
+
+def test_a_decision_on_an_item_that_has_gone_is_refused_with_the_reason(disputed, manager, reviewer):
+    item = disputed.items.first()
+    withdrawals.withdraw(manager.actor, [item.external_id])
+    url = reverse("review-item", args=["reviews", item.pk, disputed.schemes.get().pk])
+    refused = reviewer.browser().post(url, {"value": '"pos"'}, "multipart")
+    assert refused.status_code == 409 and "A manager has withdrawn this item" in refused.text
