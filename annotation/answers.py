@@ -94,19 +94,14 @@ def save(actor: Actor, state: MemberState, sent: Submission) -> Saved:
         previous = next((answer for answer in earlier if answer.current), None)
         served = _served(scheme, request, sent, previous)
         repeat = first and request.purpose in IN_A_ROUND
-        if (
-            previous
-            and previous.request_id != asked_by.pk
-            and previous.meaning == served.meaning
-            and not repeat
-        ):
-            # It is on this page only because another question depends on it, so it stands unless it is changed.
-            value = values.get(scheme.name)
-            if value is None or (
-                value == scheme.question.read(previous.stored)
-                and notes.get(scheme.name, previous.note) == previous.note
-            ):
-                continue
+        if previous and not repeat:
+            value, note = values.get(scheme.name), notes.get(scheme.name, previous.note)
+            unchanged = (value, note) == (scheme.question.read(previous.stored), previous.note)
+            if previous.meaning != served.meaning:
+                if unchanged and not first:
+                    continue  # revising another question does not answer this one under its new meaning
+            elif previous.request_id != asked_by.pk and (value is None or unchanged):
+                continue  # it is on this page only because another question depends on it
         _replace(earlier, served.meaning, blind=blind)
         replaced.update(answer.pk for answer in earlier)
         if scheme.name in values:

@@ -1,4 +1,5 @@
 from annotation.models import Answer
+from tests.cast import SENTIMENT, edit_scheme, join, make_project
 
 API = "/api/v1/projects/reviews"
 
@@ -19,3 +20,15 @@ def test_a_revision_that_names_an_old_version_is_refused_and_one_that_names_none
     assert send("neg", revise=True, version=version).status_code == 409
     assert Answer.objects.labels().get().note == "sure"
     assert send("neg", revise=True).status_code == 200
+
+
+def test_revising_one_question_does_not_answer_another_under_its_new_meaning(db):
+    project = make_project(schemes=[SENTIMENT, {"name": "comment", "type": "text"}])
+    person, scheme = join(project, "coder"), project.schemes.get(name="sentiment")
+    person.answer(task := person.next(), {"sentiment": "pos", "comment": "first"})
+    edit_scheme(scheme, meaning_changed=True, description="Is the writer glad?")
+    for sentiment, present in (("pos", {"comment"}), ("neg", {"comment", "sentiment"})):
+        person.answer(
+            task, {"sentiment": sentiment, "comment": "second"}, revise=True, codebook={"sentiment": 2}
+        )
+        assert set(Answer.objects.labels().present().values_list("scheme__name", flat=True)) == present
