@@ -50,6 +50,7 @@ class RoundFiguresSerializer(serializers.Serializer):
     )
     raw_agreement = serializers.DictField(help_text="For spans, the mean F1 of an item.")
     answers = serializers.IntegerField()
+    people = serializers.IntegerField(help_text="How many people gave those answers.")
     not_blind = serializers.IntegerField()
 
 

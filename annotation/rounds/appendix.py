@@ -8,13 +8,17 @@ from django.utils.http import content_disposition_header
 
 from annotation.codebook import history
 from annotation.export.card import escaped, quoted
+from annotation.models import ExcludedAnswer
+from annotation.round_models import Round
 from annotation.rounds import reports
 from projects.access import Actor
 from projects.models import Scheme
 from projects.templatetags.ui import estimate
+from projects.words import count
 
 METHOD = (
-    "Figures come with their 95% interval and n, the number of items that two or more people labelled. Each person's "
+    "Figures come with their 95% interval and n, the number of items that two or more people labelled. "
+    "People are those whose answers count. Each person's "
     "last blind answer in the round is used, or else their first. The intervals take the items to be a random sample "
     "and the people to be fixed. The interval for a change joins the two rounds' intervals, and allows for the items "
     "that they share. A pilot's answers are not among the project's labels."
@@ -64,13 +68,13 @@ def _rounds(actor: Actor, scheme: Scheme) -> Iterator[str]:
                 f"{round_.number}{' (pilot)' * round_.pilot}{' (open)' * (not round_.ended_at)}",
                 row["version"],
                 f"{round_.size:,}: {escaped(round_.source)}",
-                round_.people.count(),
+                figures.get("people", "–"),
                 estimate(figures.get("alpha")),
                 estimate(figures.get("raw_agreement"), "percent"),
                 estimate(change.get("alpha") or change.get("raw_agreement")),
             ]
         )
-        notes += change.get("notes", [])
+        notes += [*_left_out(round_), *change.get("notes", [])]
         notes += [reports.NOT_BLIND.format(round_.number)] * bool(figures.get("not_blind"))
         if not row["report"].current or row["report"].withheld:
             notes.append(
@@ -90,6 +94,16 @@ def _rounds(actor: Actor, scheme: Scheme) -> Iterator[str]:
         ]
         yield _table(heads, rows)
         yield from dict.fromkeys(notes)
+
+
+def _left_out(round_: Round) -> Iterator[str]:
+    rejected = ExcludedAnswer.objects.filter(
+        request__in=round_.tasks.values("request"), rejection__isnull=False
+    )
+    if people := rejected.values("member").distinct().count():
+        yield f"Round {round_.number} leaves out the rejected work of {count(people, 'person', 'people')}."
+    if items := (round_.size or 0) - round_.tasks.values("item").distinct().count():
+        yield f"Round {round_.number} leaves out {count(items, 'withdrawn item')}."
 
 
 def _changes(scheme: Scheme) -> Iterator[str]:

@@ -13,7 +13,7 @@ from projects.access import Actor
 from projects.models import Scheme
 from projects.reports import Parts, StoredReport, count_and_last
 
-EDITION = 1
+EDITION = 2
 STILL_LABELLING = "You are in this round, so its figures appear for you once everyone has finished."
 TOO_FEW = "These figures would give away answers to items that are blind for you."
 SELECTED = (

@@ -36,6 +36,7 @@ def build(round_: Round) -> Parts:
         figures[str(scheme.pk)] = {
             **{name: each and each.estimate.as_dict() for name, each in measured.items()},
             "answers": sum(map(len, given.values())),
+            "people": len({row.member for rows in given.values() for row in rows}),
             "not_blind": sum(row.visibility != Visibility.BLIND for rows in given.values() for row in rows),
         }
         parts[f"influence.{scheme.pk}"] = {name: each.influence for name, each in measured.items() if each}

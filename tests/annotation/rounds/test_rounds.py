@@ -6,7 +6,7 @@ import krippendorff
 import numpy as np
 import pytest
 
-from annotation.accidents import rejections
+from annotation.accidents import rejections, withdrawals
 from annotation.crowd import arrival
 from annotation.crowd.options import Crowd
 from annotation.models import Answer, Dispute, ExcludedAnswer, Exposure, PendingItem
@@ -350,3 +350,22 @@ def test_making_a_pilot_of_answers_that_an_estimate_rests_on_asks_first_and_with
     assert "The contract" in str(call(manager, "patch", "rounds/1", {"pilot": True}, 409))
     call(manager, "patch", "rounds/1?confirm=true", {"pilot": True})
     assert status() != "met"
+
+
+def test_the_appendix_counts_only_the_people_and_items_that_its_figures_rest_on(
+    manager, annotator, colleague
+):
+    run_round(manager, annotator, colleague)
+    rejections.reject(manager.actor, colleague.member)
+    withdrawals.withdraw(manager.actor, ["3"])
+    text = call(manager, "get", "codebook/appendix").text
+    assert "| 12: New items | 1 |" in text
+    assert "the rejected work of 1 person" in text and "leaves out 1 withdrawn item" in text
+
+
+def test_an_answer_that_comes_after_its_round_is_told_that_the_round_has_ended(manager, annotator, colleague):
+    call(manager, "post", "rounds", {"people": BOTH})
+    task = annotator.next()
+    call(manager, "post", "rounds/1/end?confirm=true")
+    sent = {"request": task["request"], "values": {"sentiment": "pos"}}
+    assert "a round that has ended" in call(annotator, "post", "answers", sent, 409)["error"]["message"]
