@@ -18,6 +18,7 @@ from django.shortcuts import render
 from django.template.loader import render_to_string
 
 from projects.digests import digest
+from projects.errors import Conflict
 from projects.models import Project, Scheme
 
 AnyForm = TypeVar("AnyForm", bound=forms.BaseForm)
@@ -74,6 +75,17 @@ def guard(form: AnyForm) -> AnyForm:
     for field in conflicts:
         form.add_error(field.name, f"It now says: {_in_words(field)}")
     return form
+
+
+@contextmanager
+def acting_on(
+    request: HttpRequest, project: Project, state: Callable[[], Any], changed: str
+) -> Iterator[None]:
+    """For a button whose address does not say what it acts on. Its form's field `about` is the `state` that it saw."""
+    with editing(request, project):
+        if (about := request.POST.get("about")) is not None and about != str(state()):
+            raise Conflict(f"Nothing was done, because {changed} while that page was open. Reload it.")
+        yield
 
 
 def edit_again(request: HttpRequest, form: forms.BaseForm, title: str, back: str) -> HttpResponse:

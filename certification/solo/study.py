@@ -64,6 +64,11 @@ class SoloStudy:
         return terms.contracts_keeping(self.scheme, self.judge.labeller)
 
     @property
+    def handoff_id(self) -> str:
+        """Names the handoff in force, so that a page which was left open cannot undo a later one."""
+        return ",".join(str(each.pk) for each in self.contracts)
+
+    @property
     def handed_over(self) -> bool:
         return bool(self.contracts)
 

@@ -1,6 +1,7 @@
 """The Solo tab."""
 
 import json
+from contextlib import AbstractContextManager
 from typing import Any
 
 from django.contrib import messages
@@ -20,7 +21,7 @@ from judging.options import Inline
 from projects import pages
 from projects.access import Actor
 from projects.aims.guide import Guide
-from projects.edits import editing, guard
+from projects.edits import acting_on, editing, guard
 from projects.pages import checked, confirmed, project_page
 
 CASES_A_PAGE = 20
@@ -127,13 +128,15 @@ def disagreement_list(request: HttpRequest, actor: Actor) -> HttpResponse:
         {
             "case": case,
             "version": version_of(found.scheme, latest.get(case.item.pk)),
-            "note": typed.get(case.item.external_id) or NoteForm.on(case.mark),
+            "note": typed.pop(case.item.external_id, None) or NoteForm.on(case.mark),
             "mine": json.dumps(case.label),
             "decided": json.dumps(case.decision),
             "theirs": json.dumps(case.said),
         }
         for case in found.open_cases(actor, list(page))
     ]
+    if typed:
+        return typed[name].by_itself(request, "item")
     question = found.scheme.question
     return _page(
         request, "disagreements", study=found, question=question, page_obj=page, cases=cases, settled=settled
@@ -153,17 +156,24 @@ def _settle(request: HttpRequest, actor: Actor, found: study.SoloStudy, item: st
     return redirect(request.get_full_path())
 
 
+def _on_same_handoff(request: HttpRequest, actor: Actor) -> AbstractContextManager[None]:
+    changed = "the work was handed over or taken back"
+    return acting_on(request, actor.project, lambda: study.study_of(actor.project).handoff_id, changed)
+
+
 @project_page()
 @require_POST
 def hand_over(request: HttpRequest, actor: Actor) -> HttpResponse:
-    handoff.hand_over(actor, certified="at_once" not in request.POST, confirmed=confirmed(request))
+    with _on_same_handoff(request, actor):
+        handoff.hand_over(actor, certified="at_once" not in request.POST, confirmed=confirmed(request))
     return redirect("solo", actor.project.slug)
 
 
 @project_page()
 @require_POST
 def take_back(request: HttpRequest, actor: Actor) -> HttpResponse:
-    handoff.take_back(actor)
+    with _on_same_handoff(request, actor):
+        handoff.take_back(actor)
     return redirect("solo", actor.project.slug)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.http import HttpRequest, HttpResponse
 
 from judging.alignment.actions import MAX_NOTE
 from judging.alignment.improving import DEFAULT_ROUNDS, MAX_CALLS, MAX_ROUNDS
@@ -13,7 +14,7 @@ from judging.labellers import MAX_RUBRIC
 from judging.models import Connection
 from judging.models.alignment import Mark
 from judging.options import Assistant
-from projects.edits import guard
+from projects.edits import edit_again, guard
 from projects.models import Project, Scheme
 
 
@@ -153,3 +154,8 @@ class NoteForm(forms.Form):
     @classmethod
     def on(cls, mark: Mark | None, data: Any = None) -> "NoteForm":
         return guard(cls(data, initial={"note": mark.note if mark else ""}, auto_id=False))
+
+    def by_itself(self, request: HttpRequest, field: str) -> HttpResponse:
+        """Show a refused note whose item has left the list. `field` is the one that names the item."""
+        self.fields[field], self.auto_id = forms.CharField(widget=forms.HiddenInput), "id_%s"
+        return edit_again(request, self, f"The note on item {self.data.get(field)}", request.get_full_path())

@@ -190,11 +190,13 @@ def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
             "page": page,
             "unsearched": found.unsearched,
             "cases": [
-                (case, typed.get(case.item.external_id) or NoteForm.on(case.mark))
+                (case, typed.pop(case.item.external_id, None) or NoteForm.on(case.mark))
                 for case in cases.found_cases(actor, scores, version, page)
             ],
             "is_current": version == judges.current(judge),
         }
+    if typed:
+        return form.by_itself(request, "id")
     return _show(request, actor, "items", context)
 
 

@@ -334,6 +334,29 @@ def test_a_note_alone_settles_nothing_and_a_stale_page_keeps_what_was_typed(benc
     assert solo.now.open_disagreements == 0
 
 
+def test_a_refused_note_is_shown_though_its_item_has_left_the_list(bench):
+    solo = bench(5, accuracy=0.8, display="after_label")
+    solo.label()
+    url = f"{PAGE}/disagreements"
+    page = solo.client.get(url)
+    send(solo.client, url, page, note="Sarcasm.", value=page.context["cases"][0]["mine"])
+    refused = send(solo.client, url, page, note="Irony.")
+    assert "Nothing was saved" in text(refused) and 'value="Irony."' in text(refused)
+    assert send(solo.client, url, refused).status_code == 302
+    assert solo.study.judge.marks.get().note == "Irony."
+
+
+def test_a_page_from_before_a_handoff_cannot_replace_it(bench):
+    solo = bench(5)
+    page = solo.client.get(PAGE)
+    solo.hand_over(certified=False)
+    for action in ("hand-over", "take-back"):
+        refused = send(solo.client, f"{PAGE}/{action}", page)
+        assert refused.status_code == 409 and "was handed over or taken back" in text(refused)
+    assert send(solo.client, f"{PAGE}/take-back", solo.client.get(PAGE)).status_code == 302
+    assert not solo.study.handed_over
+
+
 def test_settling_from_a_stale_page_replaces_no_decision(bench):
     solo = bench(5, accuracy=0.8, display="after_label")
     solo.label()

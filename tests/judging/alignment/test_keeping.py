@@ -70,4 +70,6 @@ def test_two_managers_on_the_rubric_form_or_on_a_note_lose_nothing(bench):
     page = client.get(url)
     assert send(client, url, page, note="First.").status_code == 302
     assert 'value="Second."' in text(send(client, url, page, note="Second."))
+    refused = text(send(client, f"{url}?mark=none", page, note="Third."))
+    assert "Nothing was saved" in refused and 'value="Third."' in refused
     assert bench.judge.marks.get().note == "First."
