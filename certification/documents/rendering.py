@@ -96,7 +96,7 @@ def _body(whole: Document) -> list[Block]:
 def _stream(claim: Document) -> list[Block]:
     items = f"the {count(claim['stop'] - claim['start'], 'item')} from item {claim['start'] + 1:,} on"
     return [
-        {"h2": f"Stream {claim['stream']}: {claim['schema']}"},
+        {"h2": f"Stream of {claim['schema']}, from item {claim['start'] + 1:,}"},
         {"text": claim["statement"]},
         {
             "text": f"It is about {items}. A label is wrong if a person who labels its item blind, under version "

@@ -147,7 +147,7 @@ def change(
 def ask_now(actor: Actor) -> None:
     """Hand out the sampled items that wait for a later day's budget. They were drawn already, so no chance changes."""
     queue.require_open(actor.project)
-    if moved := status.sampled_for(actor.project, later=True).update(free_at=timezone.now()):
+    if moved := status.sampled_for(status.require(actor.project), later=True).update(free_at=timezone.now()):
         actor.log("stream.changed", f"Asked for {moved:,} of a later day’s labels now.")
 
 

@@ -95,7 +95,7 @@ def _sample_todo(guide: Guide) -> Advice | None:
     if stream.arrived == stream.start:
         text = "The stream is running, and no item has arrived yet."
         return Advice(text, _ways_to_send(guide), heading="Next: send traffic")
-    waiting, stop = status.sampled_for(guide.project, later=False), stream.arrived
+    waiting, stop = status.sampled_for(stream, later=False), stream.arrived
     if stream.labelled >= gate.FEW:
         stop = guide.project.batches.get(start__lte=stream.start, stop__gt=stream.start).stop
     if left := min(waiting.filter(item__position__lt=stop).count(), stream.daily_budget - stream.labelled):
@@ -117,10 +117,10 @@ def _result(guide: Guide) -> Advice:
     label = next(iter(totals.names_of(stream).values()))
     found = rates.Window(guide.actor, stream, label, *days, stream.confidence).whole()
     notes, buttons = [], []
-    if now := status.sampled_for(guide.project, later=False).count():
+    if now := status.sampled_for(stream, later=False).count():
         notes.append(f"The sample needs {count(now, 'more label')} today, which will narrow the interval.")
         buttons.append(label_button(guide))
-    if put_off := status.put_off_in_words(guide.project):
+    if put_off := status.put_off_in_words(stream):
         notes.append(put_off)
         buttons.append(Button("Label the whole sample today", guide.url("monitor-ask-now"), posts=True))
     if (unjudged := stream.arrived - stream.drawn) > 0:

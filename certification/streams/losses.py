@@ -72,4 +72,6 @@ def at_stake(loss: Loss) -> Iterator[str]:
                 f"The stream loses its answers to {count(sampled, 'sampled item')}, and may take released labels back "
                 "until others have answered. Where an answer contradicted an accepted label, that goes on counting "
                 "against the promise. If many did, end the stream and start another."
+                + " Its alarms so far will be marked as in doubt."
+                * stream.alarms.exists()
             )

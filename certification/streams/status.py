@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 from typing_extensions import TypedDict
 
-from annotation.models import Purpose, Request
+from annotation.models import ExcludedAnswer, Purpose, Request
 from certification.streams import totals
 from certification.streams.models import Alarm, Stream
 from projects.access import Actor
@@ -102,15 +102,19 @@ def delivering(project: Project) -> list[Stream]:
     return [stream for stream in project.streams.select_related("scheme") if not _why_withheld(stream)]
 
 
-def sampled_for(project: Project, *, later: bool) -> QuerySet[Request]:
-    """The open requests of the project's streams: those that people can get now, or those put off to a later day."""
-    asked = project.requests.filter(status=Request.Status.OPEN, purpose=Purpose.STREAM)
+def _of_its_items(stream: Stream) -> dict[str, Any]:
+    return {"purpose": Purpose.STREAM, "item__position__range": (stream.start, stream.arrived - 1)}
+
+
+def sampled_for(stream: Stream, *, later: bool) -> QuerySet[Request]:
+    """The stream's open requests: those that people can get now, or those put off to a later day."""
+    asked = stream.project.requests.filter(status=Request.Status.OPEN, **_of_its_items(stream))
     put_off = {"member": None, "free_at__gt": timezone.now()}
     return asked.filter(**put_off) if later else asked.exclude(**put_off)
 
 
-def put_off_in_words(project: Project) -> str:
-    if not (later := sampled_for(project, later=True).count()):
+def put_off_in_words(stream: Stream) -> str:
+    if not (later := sampled_for(stream, later=True).count()):
         return ""
     return (
         f"The sample is larger than today’s budget of labels, which leaves {count(later, 'item')} for a later day. "
@@ -195,14 +199,29 @@ def promise_in_words(released: int, wrong_at_most: int, error: float, confidence
 def described(alarm: Alarm, names: totals.Names) -> StreamAlarm:
     label = None if alarm.label is None else names[alarm.label]
     what = "The judge’s error" if label is None else f"The rate of “{label}”"
+    doubt = (
+        " Answers that came before the alarm have since been rejected, so it may be false."
+        * _is_in_doubt(alarm)
+    )
     return {
         "day": alarm.day,
         "since": alarm.since,
         "kind": alarm.kind,
         "label": label,
         "direction": "up" if alarm.up else "down",
-        "sentence": f"{what} has {'risen' if alarm.up else 'fallen'}, most likely on {alarm.since}.",
+        "sentence": f"{what} has {'risen' if alarm.up else 'fallen'}, most likely on {alarm.since}.{doubt}",
     }
+
+
+def _is_in_doubt(alarm: Alarm) -> bool:
+    stream, at = alarm.stream, alarm.created_at
+    rejected = ExcludedAnswer.objects.filter(
+        rejection__project=stream.project_id,
+        rejection__created_at__gte=at,
+        created_at__lte=at,
+        **_of_its_items(stream),
+    )
+    return bool(stream.project.exclusions) and rejected.exists()
 
 
 def at_stake(scheme: Scheme) -> list[str]:

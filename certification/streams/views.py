@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -111,6 +112,7 @@ def monitor(request: HttpRequest, actor: Actor) -> HttpResponse:
     found = status.status_of(stream)
     context = {
         "stream": found,
+        "stream_id": stream.pk,
         "form": form,
         "window": window,
         "column": asked["column"],
@@ -120,7 +122,7 @@ def monitor(request: HttpRequest, actor: Actor) -> HttpResponse:
         "values": [_shown(value, window.level) for value in values[:VALUES_LISTED]],
         "more_values": max(len(values) - VALUES_LISTED, 0),
         "question": stream.scheme.description or stream.scheme.name,
-        "put_off": status.put_off_in_words(actor.project),
+        "put_off": status.put_off_in_words(stream),
         "post_example": _post_example(request, actor, stream),
         "change_form": _change_form(actor, stream),
         "rate_chart": days and _rate_chart(window, days, found["alarms"]),
@@ -249,10 +251,16 @@ def start(request: HttpRequest, actor: Actor) -> HttpResponse:
     return render(request, "certification/streams/start.html", {"form": form, "ready": ready})
 
 
+def _on_same_stream(request: HttpRequest, actor: Actor) -> AbstractContextManager[None]:
+    return edits.acting_on(
+        request, actor.project, lambda: status.require(actor.project).pk, "another stream was started"
+    )
+
+
 @project_page()
 @require_POST
 def change(request: HttpRequest, actor: Actor) -> HttpResponse:
-    with edits.editing(request, actor.project):
+    with _on_same_stream(request, actor):
         sent = checked(_change_form(actor, status.require(actor.project), request.POST))
         actions.change(actor, **{name: sent[name] for name in ChangeForm.base_fields})
     messages.success(request, "The stream’s settings are saved.")
@@ -269,10 +277,11 @@ def ask_now(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page()
 @require_POST
 def end(request: HttpRequest, actor: Actor) -> HttpResponse:
-    if not confirmed(request):
-        raise NeedsConfirmation(
-            "The stream will take no more items, and cannot be started again. Its released labels stay released. "
-            "A new stream begins with no evidence, and has a certificate of its own."
-        )
-    actions.end(actor)
+    with _on_same_stream(request, actor):
+        if not confirmed(request):
+            raise NeedsConfirmation(
+                "The stream will take no more items, and cannot be started again. Its released labels stay released. "
+                "A new stream begins with no evidence, and has a certificate of its own."
+            )
+        actions.end(actor)
     return redirect("monitor", actor.project.slug)

@@ -24,3 +24,13 @@ def test_a_release_waits_for_other_people_and_an_error_that_was_found_stays(traf
     assert write_bundle(traffic.project, tmp_path)["rejections"][0]["answers"] == len(done)
     assert check(tmp_path).problems == []
     assert "Rejected work" in (tmp_path / "certificate.md").read_text()
+
+
+def test_an_alarm_is_in_doubt_while_answers_that_came_before_it_are_rejected(traffic):
+    traffic.post(20, days_ago=1)
+    traffic.label()
+    traffic.stream.alarms.create(kind="error", up=True, since=traffic.stream.day, day=traffic.stream.day)
+    manager = traffic.manager()
+    for action, doubted in ((rejections.reject, True), (rejections.undo, False)):
+        action(manager.actor, traffic.person.member)
+        assert ("may be false" in traffic.call("get", "stream")["alarms"][0]["sentence"]) == doubted

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from annotation import answers, gate, labelling
 from annotation.codebook import labels, schemes
@@ -19,6 +20,7 @@ from projects.models import Project
 from projects.signals import upkeep
 from tests.cast import edit_scheme
 from tests.fake_model import Fail, FakeModel, verdict
+from tests.forms import send
 
 
 def host(traffic):
@@ -147,3 +149,17 @@ def test_ending_a_stale_stream_leaves_an_earlier_ones_sample_open(traffic):
     traffic.call("delete", "stream")
     assert traffic.project.requests.filter(status="open").count() == first.sampled > 0
     assert traffic.project.requests.filter(status="cancelled").count() == traffic.stream.sampled > 0
+
+
+def test_a_new_stream_has_neither_the_backlog_nor_the_open_pages_of_the_last(traffic):
+    traffic.post(600)
+    traffic.project.requests.update(free_at=timezone.now() + timedelta(days=1))
+    browser, url = traffic.manager().browser(), "/p/reviews/monitor"
+    page = browser.get(url)
+    assert "for a later day" in page.text
+    traffic.call("delete", "stream")
+    traffic.call("post", "stream", {"scheme": "sentiment", "labeller": "model", "daily_budget": 40})
+    assert "for a later day" not in browser.get(url).text
+    for action in ("end", "change"):
+        assert "another stream was started" in send(browser, f"{url}/{action}", page, confirm="true").text
+    assert traffic.stream.stop is None
