@@ -95,6 +95,18 @@ def skipping(seed: int) -> ReplayOutcome:
     return score(table, TARGET, end, study)
 
 
+def small_and_just_over(seed: int) -> ReplayOutcome:
+    """The safest 300 of 500 items hold one error too many, and the rest are plainly bad."""
+    wrong = np.concatenate([evenly_wrong(300, 0.102), evenly_wrong(200, 0.6)])
+    return replay(table_of(wrong, falling(500)), TARGET, seed=seed)
+
+
+def small_and_just_under(seed: int) -> ReplayOutcome:
+    """A pool that keeps the promise as a whole, while a lucky sample would leave too many errors in the rest."""
+    wrong = np.concatenate([evenly_wrong(300, 0.085), evenly_wrong(200, 0.6)])
+    return replay(table_of(wrong, falling(500)), TARGET, seed=seed)
+
+
 HOSTILE: dict[str, Callable[[int], ReplayOutcome]] = {
     "every prefix just over the target": just_over,
     "constant confidence, just over the target": flat,
@@ -105,6 +117,8 @@ HOSTILE: dict[str, Callable[[int], ReplayOutcome]] = {
     "per class, one class just over the target": one_bad_class,
     f"{PROMPTS} prompts tuned to the dev labels": retries,
     "people skip hard items": skipping,
+    "in stages, just over the target": small_and_just_over,
+    "in stages, just under the target": small_and_just_under,
 }
 
 ORDINARY: dict[str, tuple[Callable[[int], Labelled], float, int | None]] = {

@@ -100,6 +100,7 @@ class OpenSample(Frozen):
     done: int
     can_end: bool
     round: int  # among its study's samples with this purpose
+    most_items: int = 0  # if it may yet grow by stages, the size of the last
 
 
 class AuditReading(Frozen):

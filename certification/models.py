@@ -264,6 +264,7 @@ class Draw(WithArrays):
     team = models.PositiveSmallIntegerField(default=1)  # it waits for a team of this size
     meaning = models.CharField(max_length=16)  # of the scheme, when it was drawn
     closing = models.BooleanField(default=False)  # a manager has stopped waiting for the rest
+    grown_at = models.DateTimeField(null=True)  # when a first stage was tested, and the sample went on
     machine = models.JSONField(null=True)  # for an audit: like `Look.machine`
     # By drawn item, once it has ended: [[answer id, member id, stored value], ...].
     answers = models.JSONField(null=True)

@@ -104,8 +104,9 @@ def play(
     `answers[tier, item]` is whether people would find that answer wrong. It is read only when they are asked.
     So is `human`, their label or -1 for a skip, which a study with clues needs.
     """
+    following = None
     while True:
-        step = next_step(study, contract)
+        step = following or next_step(study, contract)
         match step:
             case Call(tier, items):
                 called = study.called.copy()
@@ -114,13 +115,16 @@ def play(
             case DevDraw(items):
                 study = _answered(study, items, answers, human)
             case Plan():
-                study = replace(_answered(study, step.sample, answers, human), looks=step.look)
+                new = step.sample[~study.dev[step.sample]]
+                study = replace(_answered(study, new, answers, human), looks=step.look)
         yield step, study
         if isinstance(step, Stop):
             return
         if isinstance(step, Plan):
             wrong = step.correction.study.classes != study.truth if step.correction else study.wrong
             verdict = judge(step, wrong[step.sample_tiers, step.sample])
+            if following := verdict.next_stage:
+                continue
             yield verdict, study
             if verdict.passed:
                 return

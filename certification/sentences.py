@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from certification import pins
-from certification.figures import Figure, Part
+from certification.figures import Figure, OpenSample, Part
 from certification.kinds import KINDS, ContractKind
 from certification.models import Phase, Status
 from certification.words import count, estimate, percent, with_and
@@ -21,6 +21,13 @@ TOO_FEW_TO_SAMPLE = "Too few for a sample of their own, so they wait for more it
 TOO_FEW_TO_TEST = "Left to people, as too few for a test."
 NONE_ACCEPTED = "No machine label is accepted."
 DISPLACED = "This keeps no labels: a contract that certifies decides which of them the scheme keeps."
+
+
+def may_grow(sample: OpenSample) -> str:
+    """A sentence, after a space, for a sample that grows in stages."""
+    return f" If those leave doubt, the sample grows, to at most {sample.most_items:,} items." * bool(
+        sample.most_items
+    )
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,8 @@ class Sentences:
                 if part.alpha is None
                 else f"Look {part.look}"
             )
-            return f"{stage} needs {count(sample.labels - sample.done, 'more label')}, of {sample.labels:,}."
+            needs = count(sample.labels - sample.done, "more label")
+            return f"{stage} needs {needs}, of {sample.labels:,}.{may_grow(sample)}"
         if part.phase == Phase.DEFERRED:
             return part.reason or (TOO_FEW_TO_TEST if self.kind.accepts else TOO_FEW_TO_SAMPLE)
         if part.phase == Phase.COMPLETING:

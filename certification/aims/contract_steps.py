@@ -12,7 +12,7 @@ from certification.cohorts.budget import labels_spent
 from certification.kinds import KINDS
 from certification.models import Contract, EngineState, Phase, Status
 from certification.options import LabelBudget, is_on
-from certification.sentences import Sentences
+from certification.sentences import Sentences, may_grow
 from judging import actions, runs
 from judging.aims.start_forms import LabellerStartForm
 from projects import panels
@@ -101,10 +101,11 @@ def _contract_todo(guide: Guide, contract: Contract) -> Advice | None:
             if KINDS[contract.kind].accepts
             else "The result comes when this sample is labelled."
         )
-        left = sample.labels - sample.done
+        later_round = lead.phase == Phase.PILOT and sample.round > 1  # it may be of the riskiest items
+        which, left = "The next sample" if later_round else "A random sample", sample.labels - sample.done
         needs = f"{count(left, 'more label')}, of {sample.labels:,}" if sample.done else count(left, "label")
         return Advice(
-            f"A random sample needs {needs}. You can give them yourself.",
+            f"{which} needs {needs}.{may_grow(sample)} You can give them yourself.",
             [label_button(guide), invite_button(guide), page],
             f"The model’s answers stay hidden, so that yours can measure it. {purpose} {ROUNDED}",
             (sample.done, sample.labels),

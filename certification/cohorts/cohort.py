@@ -72,6 +72,7 @@ class PlannedLook:
     sample: Sample | None = None
     alpha: float | None = None
     terms: Terms = field(default_factory=dict)  # what the look adds to its contract's
+    reserved: np.ndarray | None = None  # the positions that later stages may add to its sample
 
 
 class Wait(Exception):

@@ -1,6 +1,7 @@
 """Draws: recording a sample, asking people for it, and ending it once settled. A draw is never redrawn."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,15 +68,28 @@ def prepare(cohort: Cohort, purpose: Purpose, sample: Sample, **more: Any) -> Dr
     )
 
 
-def record(project: Project, draw: Draw) -> None:
-    """Save the draw and seal its items. Call it inside `Run.step`, before `ask_missing` tells anybody of it."""
+def record(project: Project, draw: Draw, reserved: Sequence[int] = ()) -> None:
+    """Save the draw, and seal its items and those `reserved` for its later stages.
+
+    Call it inside `Run.step`, before `ask_missing` tells anybody of it.
+    """
     if draw.purpose != Purpose.AUDIT:  # audits have their part of the budget set aside
         waiting = budget.waiting_to_verify(project)
         if LabelBudget.of(project).labels is None:
             waiting = people.within(waiting, draw.study.start, draw.study.stop)
         ledger.cancel(waiting, HELD_BACK)
     draw.save()
-    gate.seal(project, draw.holder, draw.arrays["items"])
+    gate.seal(project, draw.holder, [*draw.arrays["items"], *reserved])
+
+
+def grow(cohort: Cohort, draw: Draw, sample: Sample) -> None:
+    """Extend the draw to a sample that begins with its own. Call it inside `Run.step`."""
+    arrays = prepare(cohort, Purpose(draw.purpose), sample).arrays
+    arrays["raters"][: draw.size] = draw.arrays["raters"]
+    draw.arrays, draw.packed = arrays, pack(arrays)
+    draw.size, draw.labels = len(arrays["raters"]), int(arrays["raters"].sum())
+    draw.grown_at = draw.grown_at or timezone.now()
+    draw.save(update_fields=["packed", "size", "labels", "grown_at"])
 
 
 def _sealed(project: Project, draw: Draw) -> QuerySet[Seal, Any]:

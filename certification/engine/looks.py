@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from annotation.models import Purpose
 from certification import delivered, pins
-from certification.cohorts import people
+from certification.cohorts import budget, people
 from certification.cohorts.cohort import NO_TIER, Cohort, PlannedLook, Sample
 from certification.documents import issuing
 from certification.engine import draws
@@ -39,6 +39,7 @@ def begin(work: Work, planned: PlannedLook) -> None:
         pack(planned.arrays | ({"withdrawn": work.withdrawn} if work.withdrawn.any() else {})),
         planned.sample and draws.prepare(work, Purpose.CERTIFY, planned.sample),
     )
+    reserved = () if planned.reserved is None else work.item_ids(planned.reserved).tolist()
     series = work.kind.name if planned.alpha is None else TESTS
     with work.run.step():
         look = work.study.looks.create(
@@ -59,7 +60,7 @@ def begin(work: Work, planned: PlannedLook) -> None:
         work.cover(True)
         if draw:
             draw.look = look
-            draws.record(work.project, draw)
+            draws.record(work.project, draw, reserved)
 
 
 def stored_answers(look: Look, tiers: np.ndarray, positions: np.ndarray) -> list[Any]:
@@ -111,6 +112,9 @@ def conclude(work: Work, look: Look, draw: Draw | None, answers: list[Any]) -> N
     """Test the look on its settled sample. The answers, the outcome and the certificate are stored together."""
     record = record_of(look, answers, work.kind.groups(work))
     finding = work.kind.conclude(record)
+    if draw and finding.next_stage and not draw.closing and _affordable(work, finding.next_stage):
+        _go_on(work, look, draw, finding.next_stage)
+        return
     passed = finding.status == Status.MET
     look.outcome = Look.Outcome.PASSED if passed else Look.Outcome.FAILED
     look.result, look.ended_at = plain({"n": len(answers), **finding.result}), timezone.now()
@@ -124,6 +128,19 @@ def conclude(work: Work, look: Look, draw: Draw | None, answers: list[Any]) -> N
         look.save(update_fields=["outcome", "result", "ended_at"])
         if certificate:
             certificate.save()
+
+
+def _affordable(work: Work, sample: Sample) -> bool:
+    left = budget.left_for_evidence(work.project)
+    return left is None or work.cost(sample) <= left
+
+
+def _go_on(work: Work, look: Look, draw: Draw, sample: Sample) -> None:
+    """Add the next stage to the look's sample. Its items have been sealed since the look began."""
+    look.machine += stored_answers(look, look.arrays["tier"], sample.positions[draw.size :])
+    with work.run.step():
+        draws.grow(work, draw, sample)
+        look.save(update_fields=["machine"])
 
 
 def _certificate(work: Work, look: Look, record: Record, finding: Finding) -> Certificate:

@@ -82,10 +82,11 @@ def must_abandon(work: Work, look: Look, draw: Draw | None) -> bool:
 
 
 def _read_and_then_changed(work: Work, look: Look) -> bool:
-    """Whether a bulk reveal showed the open sample's answers, and some were then left out or brought back."""
+    """Whether a bulk reveal or a stage's test read the open sample, and answers then left it or came back."""
     project = work.project
     reveals = project.exposures.filter(item=None, created_at__gte=look.created_at)
-    if (read := reveals.order_by("id").values_list("created_at", flat=True).first()) is None:
+    revealed = reveals.order_by("id").values_list("created_at", flat=True).first()
+    if (read := min(filter(None, (revealed, look.draw.grown_at)), default=None)) is None:
         return False
     changed = Q(
         member__in=project.rejections.filter(Q(created_at__gte=read) | Q(undone_at__gte=read)).values(
@@ -115,7 +116,9 @@ def _of_answers(loss: Loss, study: Study) -> Iterator[str]:
     draw = study.draws.filter(ended_at=None).first()
     if draw and (drawn := own.filter(item__seals__holder=draw.holder).values("item").distinct().count()):
         yield (
-            f"{count(drawn, 'item')} of its open sample will go to other people. If answers have been exported "
+            "a stage of its open sample has been tested, so that look is spent and a new one is taken."
+            if draw.grown_at
+            else f"{count(drawn, 'item')} of its open sample will go to other people. If answers have been exported "
             "since it was drawn, that look is spent and a new one is taken."
         )
 

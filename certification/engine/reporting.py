@@ -151,6 +151,7 @@ def _report(work: Work, standing: Standing, renewed: bool) -> Report:
 
 
 def _open_sample(draw: Draw, missing: int) -> OpenSample:
+    most = draw.look.plan.get("most_items", 0) if draw.look else 0
     return OpenSample(
         id=draw.pk,
         purpose=draw.purpose,
@@ -158,6 +159,7 @@ def _open_sample(draw: Draw, missing: int) -> OpenSample:
         done=draw.labels - missing,
         can_end=draw.team == 1,
         round=draw.study.draws.filter(purpose=draw.purpose, abandoned=False, meaning=draw.meaning).count(),
+        most_items=most if most > draw.size else 0,
     )
 
 

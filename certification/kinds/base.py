@@ -119,6 +119,7 @@ class Finding:
     result: Result
     tiers: np.ndarray | None = None
     audit_target: float | None = None  # the error of the accepted labels that would break the promise
+    next_stage: Sample | None = None  # if the look can go on: a larger sample that begins with this one
 
     def tested(self, record: Record) -> Tested:
         return Tested(

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import ceil
 from typing import Any, Literal
 
@@ -31,7 +31,7 @@ from certification.kinds.selective_study import PlannerRows, class_order
 from certification.models import Status
 from certification.words import Table
 from labelstats import selective
-from labelstats.estimate import wilson
+from labelstats.estimate import Estimate, wilson
 from projects.errors import Invalid
 from projects.schemes import Question, Value
 
@@ -224,7 +224,7 @@ class SelectiveRisk(ContractKind):
             "unsettled": sum(each is None for each in record.truths),
             "not_asked": sum(each is truth.NOT_ASKED for each in record.truths),
             "unsettled_where_accepted": _in_prefixes(plan, verdict, truth.unknown_flags(record.truths)),
-            "error_where_accepted": wilson(seen, sampled, record.terms["confidence"]).as_dict(),
+            "error_where_accepted": _error_rate(plan, seen, sampled, record.terms["confidence"]).as_dict(),
             "tests": [{"label": names.get(code)} | asdict(trial) for code, trial in verdict.trials.items()],
             "counts_on": _counts_on(plan, verdict),
             "accepted_by_source": dict(
@@ -236,12 +236,15 @@ class SelectiveRisk(ContractKind):
             ),
             "acceptance": _thresholds(record, tiers, names),
         }
+        if plan.stages:
+            result["stages"] = {"taken": plan.stages.sizes.index(plan.size) + 1, "of": len(plan.stages.sizes)}
         if "corrector" in record.plan:
             kept = tiers[record.arrays["pool"]] != NO_TIER
             changed = kept & (record.arrays["classes"] != record.arrays["own_classes"])
             result["corrector"] = corrector.result_of(record.plan, record.sources, int(changed.sum()))
         status = Status.MET if verdict.passed else Status.INSUFFICIENT
-        return Finding(status, result, tiers, _audit_target(plan, verdict))
+        following = verdict.next_stage and _sample(verdict.next_stage, record.arrays["tier"])
+        return Finding(status, result, tiers, _audit_target(plan, verdict), following)
 
     def keeping(self, record: Record, terms: Terms, now: Delivery, margin: float) -> Keeping:
         plan, _, verdict = _judged(record)
@@ -326,6 +329,12 @@ def _judged(record: Record) -> tuple[selective.Plan, np.ndarray, selective.Verdi
     return plan, wrong, selective.judge(plan, wrong)
 
 
+def _error_rate(plan: selective.Plan, wrong: int, sampled: int, level: float) -> Estimate:
+    """The sample's share of errors. One in stages stops when it looks good, so the interval allows for each."""
+    stages = len(plan.stages.sizes) if plan.stages else 1
+    return replace(wilson(wrong, sampled, level + (1 - level) * (1 - 1 / stages)), level=level)
+
+
 def _in_prefixes(plan: selective.Plan, verdict: selective.Verdict, flagged: np.ndarray) -> int:
     """How many of the sample's flagged items lie in the prefixes that passed."""
     lengths = {label: trial.k for label, trial in verdict.trials.items()}
@@ -358,12 +367,17 @@ def _rule(cohort: Cohort, study: selective.StudyData, plan: selective.Plan) -> P
         arrays["own_classes"] = study.classes[tier[pool], pool].astype(np.int32)
         arrays["suggested"] = plan.correction.last_labels[: cohort.size].astype(np.int8)
         facts["corrector"] = corrector.described(plan.correction, pool, tier[pool])
-    chances = np.concatenate([np.full(part.size, part.sampling.rate) for part in plan.parts])
-    sample = Sample(
-        plan.sample, chances, tier != NO_TIER, plan.parts[0].seed, "the items that may be accepted"
-    )
+    reserved = None
+    if plan.stages:
+        facts["most_items"] = plan.stages.sizes[-1]
+        reserved = plan.at(plan.stages.sizes[-1]).sample[plan.size :]
     terms = {"corrected": True} if plan.correction else {}
-    return PlannedLook({"test": stored, **facts}, arrays, sample, plan.level, terms)
+    return PlannedLook({"test": stored, **facts}, arrays, _sample(plan, tier), plan.level, terms, reserved)
+
+
+def _sample(plan: selective.Plan, tier: np.ndarray) -> Sample:
+    chances = np.concatenate([part.chances for part in plan.parts])
+    return Sample(plan.sample, chances, tier != NO_TIER, plan.parts[0].seed, "the items that may be accepted")
 
 
 def _plan_of(record: Record) -> selective.Plan:
@@ -372,7 +386,7 @@ def _plan_of(record: Record) -> selective.Plan:
         pool = record.arrays["pool"][start : start + part["pool"]]
         parts.append(part | {"pool": pool, "tiers": record.arrays["tier"][pool]})
         start += len(pool)
-    return selective.Plan.from_dict(stored | {"parts": parts})
+    return selective.Plan.from_dict(stored | {"parts": parts}).at(len(record.answers))
 
 
 def _class_names(record: Record) -> dict[Any, str]:

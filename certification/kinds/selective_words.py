@@ -7,6 +7,10 @@ from projects import charts as plots
 from projects.schemes import Question
 
 BY_LIMIT = "The unsampled errors in a prefix of the order were bounded by an exact hypergeometric test"
+BY_STAGES = (
+    "The sample grew in stages that were fixed beforehand, and passed at stage {taken} of {of}. The unsampled errors "
+    "were bounded by an exact group-sequential hypergeometric test"
+)
 BY_CHAIN = (
     "The errors in ever longer prefixes of the order were bounded by a fixed sequence of exact, randomised "
     "hypergeometric tests (Learn-then-Test)"
@@ -89,6 +93,9 @@ def method(tested: Tested, issued: Issued) -> str:
     seen, sampled = (sum(test[key] for test in result["tests"]) for key in ("x", "n"))
     unsettled, borrowed = result["unsettled_where_accepted"], result["borrowed"]
     bounded = BY_CHAIN if any(test["lot"] for test in result["tests"]) else BY_LIMIT
+    bounded, passed = (
+        (BY_STAGES.format(**result["stages"]), "pool") if "stages" in result else (bounded, "prefix")
+    )
     elsewhere = f", {borrowed:,} of them from other parts of the corpus," if borrowed else ""
     whose = "corrected" if "corrector" in result else "model's"
     unknown = (
@@ -101,8 +108,8 @@ def method(tested: Tested, issued: Issued) -> str:
         f"{_how_corrected(result)}"
         f"A separate random sample of {count(tested.n, 'item')} was then drawn from the pool and "
         f"{labelled_by(issued)}. {bounded} at level {tested.alpha:.3g} (look {tested.look}; look k spends "
-        f"6/(π²k²) of the error budget). In the prefix that passed, the {whose} label differed from the human label "
-        f"on {seen - unsettled:,} of {count(sampled, 'sampled item')}.{unknown} The prefix's "
+        f"6/(π²k²) of the error budget). In the {passed} that passed, the {whose} label differed from the human label "
+        f"on {seen - unsettled:,} of {count(sampled, 'sampled item')}.{unknown} The {passed}'s "
         f"{count(result['accepted'], 'unsampled label')} were accepted."
     )
 
@@ -157,7 +164,10 @@ def tables(result: Result) -> list[Table]:
         ),
         *table(
             "The test",
-            "Items pass, from the safest on, for as long as the bound on the errors among the unsampled ones is "
+            "The sample grows in stages until the bound on the errors among the unsampled items is within the "
+            "number allowed."
+            if "stages" in result
+            else "Items pass, from the safest on, for as long as the bound on the errors among the unsampled ones is "
             "within the number allowed.",
             tests,
         ),

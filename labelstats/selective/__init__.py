@@ -1,6 +1,6 @@
 """Selective risk: which machine labels may be kept, with a bound on how many of them are wrong.
 
-The method and its proof are in docs/guarantees.md. The guarantee rests on `plan` and `exact`, and assumes only
+The method and its proof are in docs/guarantees.md. The guarantee rests on `plan`, `exact` and `stages`, and assumes
 that the sample is drawn after the plan is frozen. `ranking`, `risk_model`, `forecast` and `planner` choose a good
 plan, and a mistake in them costs labels, never validity.
 
@@ -9,6 +9,7 @@ A caller describes its items as a `StudyData`, and does what `next_step` returns
     Call   Get these predictions, and mark them `called`.
     Draw   Get blind answers, and mark them `dev`. Dev labels guide plans and never test them.
     Plan   Store it and count the look. Get blind answers for its sample, and give them to `judge`.
+           If the verdict has a `next_stage`, do the same for that plan, which is the same look.
            If the verdict passed, deliver what it accepted. If not, the sample becomes `dev`.
     Stop   Nothing is worth doing, for the reason given.
 

@@ -25,6 +25,12 @@ def _log_choose(total: Any, chosen: Any) -> np.ndarray:
     return np.where(possible, table[total] - table[chosen] - table[total - chosen], -np.inf)
 
 
+def chance_of(seen: Any, *, errors: Any, pool: Any, size: Any) -> np.ndarray:
+    """The hypergeometric chance that the sample holds exactly `seen` of the pool's `errors`, elementwise."""
+    ways = _log_choose(errors, seen) + _log_choose(pool - errors, size - seen)
+    return np.exp(ways - _log_choose(pool, size))
+
+
 def tail(seen: Any, *, errors: Any, pool: Any, size: Any, lot: float = 1.0) -> np.ndarray:
     """The hypergeometric chance that the sample holds at most `seen` of the pool's `errors`, elementwise.
 
@@ -38,13 +44,14 @@ def tail(seen: Any, *, errors: Any, pool: Any, size: Any, lot: float = 1.0) -> n
     # Counts far below both `seen` and the mean add nothing that a float can hold.
     mean = errors * size / pool
     terms = int(np.max(np.minimum(seen + 1, np.maximum(seen - mean, 0) + 9 * np.sqrt(mean) + 20)))
-    counts = seen - np.arange(terms)
-    ways = _log_choose(errors, counts) + _log_choose(pool - errors, size - counts)
-    chances = np.exp(ways - _log_choose(pool, size)) * possible
+    chances = chance_of(seen - np.arange(terms), errors=errors, pool=pool, size=size) * possible
     return np.minimum(1.0, lot * chances[..., 0] + chances[..., 1:].sum(axis=-1))
 
 
-def tolerated(*, sampled: Any, unsampled: Any, unseen: Any, level: float) -> np.ndarray:
+_normal_quantile = np.frompyfunc(NormalDist().inv_cdf, 1, 1)
+
+
+def tolerated(*, sampled: Any, unsampled: Any, unseen: Any, level: Any) -> np.ndarray:
     """The approximate number of sampled errors that still shows, at this level, that at most `unseen` are unsampled.
 
     It is a real number, and -1 where none would do. It inverts Molenaar's (1970) square-root approximation to the
@@ -52,7 +59,7 @@ def tolerated(*, sampled: Any, unsampled: Any, unseen: Any, level: float) -> np.
     """
     turn = np.sqrt(np.maximum(sampled + unsampled - 1, 0) / ((sampled + 1.0) * (unsampled + 1.0))) / 2
     angle = np.arcsin(np.sqrt(np.clip((unseen + 1) / (unsampled + 1.0), 0, 1)))
-    angle = angle + np.arcsin(np.clip(NormalDist().inv_cdf(level) * turn, -1, 1))
+    angle = angle + np.arcsin(np.clip(np.asarray(_normal_quantile(level), float) * turn, -1, 1))
     return (sampled + 1) * np.sin(np.clip(angle, 0, np.pi / 2)) ** 2 - 1
 
 

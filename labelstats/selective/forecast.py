@@ -8,9 +8,12 @@ import numpy as np
 
 from labelstats.selective.exact import Allowance, Chain, Limit, Sampling, best_ceilings, least_size, tolerated
 from labelstats.selective.ranking import Ranking
+from labelstats.selective.stages import Stages, loosest_stages
 
 WORLDS = 300
 _BINS, _ITEMS_A_BIN = 60, 5
+_PROVABLE = 0.65
+"""A small pool is likely to pass in stages if it holds up to this share of the errors that it may."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +50,10 @@ class Worlds:
         within = self.errors <= allowance.errors(self.edges) + 0.5
         return (within * self.edges).max(axis=1)
 
+    def provable(self, allowance: Allowance) -> np.ndarray:
+        """For each edge, its length times the chance that a sample in stages would prove that prefix."""
+        return np.mean(self.errors <= _PROVABLE * allowance.unrounded(self.edges), axis=0) * self.edges
+
     def sampled_errors(self, rate: float) -> np.ndarray:
         """The errors that a sample at this rate finds in each prefix: a normal count, with a Poisson's skew."""
         mean = rate * self.errors
@@ -61,6 +68,9 @@ _ROUGH, _CLOSE = 0.62, np.array([0.7, 0.85, 1, 1.2, 1.45])
 _LABEL_COST = 0.1
 """People label rejected items anyway, so a sampled one costs only the wait for the certificate."""
 _FEW_ITEMS = 1500
+_MOST_IN_STAGES = 0.8
+_NEAR = np.array([-4, -2, 0, 2, 4])
+"""The pools that are tried in stages, in edges from the most provable one."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +78,16 @@ class Design:
     """A candidate for a look: its test, the `chance` that it passes, and the labels it is `expected` to accept."""
 
     sampling: Sampling
-    test: Limit | Chain
+    test: Limit | Chain | Stages
     chance: float = 0.0
     expected: float = 0.0
     worth: float = 0.0
+    later: int = 0
+    """The labels that later stages are expected to add to the first sample."""
+
+    @property
+    def labels(self) -> int:
+        return self.sampling.size + self.later
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +136,30 @@ class Forecaster:
 
         shares = placed.sampling.rate / MOST_OF_POOL * _CLOSE
         return self._best_of(self._sizes(placed.sampling.pool, shares, cap), placed)
+
+    def best_in_stages(self) -> Design | None:
+        """The best design whose sample grows in stages, among pools near the most provable one."""
+        edges = self.worlds.edges
+        near = np.clip(self.worlds.provable(self.allowance).argmax() + _NEAR, 0, len(edges) - 1)
+        designs = filter(None, map(self._in_stages, np.unique(near).tolist()))
+        return max(designs, key=lambda design: design.worth, default=None)
+
+    def _in_stages(self, edge: int) -> Design | None:
+        pool = int(self.worlds.edges[edge])
+        if (stages := loosest_stages(self._sampling(pool, int(_MOST_IN_STAGES * pool)))) is None:
+            return None
+        errors = (self.worlds.errors + self.worlds.luck)[:, edge].clip(0, pool).round().astype(int)
+        errors, worlds = np.unique(errors, return_counts=True)
+        chances = np.array([worlds @ each.sum(axis=1) for each in stages.passes(pool, errors)]) / WORLDS
+        sizes, chance = np.array(stages.sizes), float(chances.sum())
+        expected = float(chances @ (pool - sizes))
+        labels = float(
+            chances @ sizes + (1 - chance) * (sizes[0] + sizes[-1]) / 2
+        )  # a failure ends about halfway
+        first = self._sampling(pool, stages.sizes[0])
+        return Design(
+            first, stages, chance, expected, expected - _LABEL_COST * labels, round(labels - first.size)
+        )
 
     def _sampling(self, pool: int, size: int) -> Sampling:
         return Sampling(pool, size, self.level, self.allowance)

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from labelstats.sampling import draw, lot
 from labelstats.selective.correction import Correction
 from labelstats.selective.exact import Allowance, Chain, Counts, Limit, Sampling, Trial, tail
+from labelstats.selective.stages import Stages
 from labelstats.selective.study import ErrorContract, look_level
 
 
@@ -27,7 +28,7 @@ class PlanPart:
     size: int
     seed: int
     level: float
-    test: Limit | Chain
+    test: Limit | Chain | Stages
     allowance: Allowance
     chance: float
     expected: float
@@ -42,6 +43,12 @@ class PlanPart:
         return self.pool[self.places]
 
     @property
+    def chances(self) -> np.ndarray:
+        """Each sampled item's chance of being drawn. In stages, it is the chance in its stage, given those before."""
+        ends = np.array([0, *(self.test.sizes if isinstance(self.test, Stages) else [self.size])])
+        return np.repeat(np.diff(ends) / (len(self.pool) - ends[:-1]), np.diff(ends))[: self.size]
+
+    @property
     def sampling(self) -> Sampling:
         return Sampling(len(self.pool), self.size, self.level, self.allowance)
 
@@ -54,16 +61,19 @@ class PlanPart:
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "PlanPart":
-        test = data["test"]
         typed: dict[str, Any] = {
             "pool": np.array(data["pool"], dtype=int),
             "tiers": np.array(data["tiers"], dtype=int),
-            "test": Chain(tuple(map(tuple, test["knots"])), test.get("clean"))
-            if "knots" in test
-            else Limit(**test),
+            "test": _test_of(data["test"]),
             "allowance": Allowance(**data["allowance"]),
         }
         return cls(**data | typed)
+
+
+def _test_of(data: dict[str, Any]) -> Limit | Chain | Stages:
+    if "knots" in data:
+        return Chain(tuple(map(tuple, data["knots"])), data.get("clean"))
+    return Stages(tuple(data["sizes"]), tuple(data["seen"])) if "sizes" in data else Limit(**data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +112,16 @@ class Plan:
         """The planner's forecast of accepted labels, counting a failure as none."""
         return sum(part.expected for part in self.parts)
 
+    @property
+    def stages(self) -> Stages | None:
+        """The test, if the sample grows in stages. Such a plan has one part, whose `size` is that reached so far."""
+        test = self.parts[0].test
+        return test if isinstance(test, Stages) else None
+
+    def at(self, size: int) -> "Plan":
+        """This plan, once its sample has grown to `size`. The larger sample begins with the smaller one."""
+        return replace(self, parts=(replace(self.parts[0], size=size),)) if self.stages else self
+
     def as_dict(self) -> dict[str, Any]:
         return {"look": self.look, "level": self.level, "parts": [part.as_dict() for part in self.parts]}
 
@@ -117,13 +137,15 @@ _TOLERANCE = 1 + 1e-6  # for rounding that differs between machines
 class Verdict:
     """The outcome of a look: the `accepted` items, none of them sampled, with the tier whose label each gets.
 
-    `trials` has the trial of each part that passed, by the part's label.
+    `trials` has the trial of each part that passed, by the part's label. If there is a `next_stage`, the look has not
+    ended: get answers for the rest of that plan's sample, and judge again.
     """
 
     accepted: np.ndarray
     tiers: np.ndarray
     trials: dict[int | None, Trial]
     correction: Correction | None = None
+    next_stage: Plan | None = None
 
     @property
     def passed(self) -> bool:
@@ -149,7 +171,13 @@ def judge(plan: Plan, wrong: np.ndarray) -> Verdict:
         tiers.append(part.tiers[kept])
         if trial.passed:
             trials[part.label] = trial
-    return Verdict(np.concatenate(accepted), np.concatenate(tiers), trials, plan.correction)
+    more = (
+        None
+        if trials or not plan.stages
+        else plan.stages.after(plan.parts[0].sampling, int(outcomes[0].sum()))
+    )
+    following = plan.at(more) if more else None
+    return Verdict(np.concatenate(accepted), np.concatenate(tiers), trials, plan.correction, following)
 
 
 def plan_faults(plan: Plan, contract: ErrorContract, items: int) -> list[str]:
@@ -161,6 +189,8 @@ def plan_faults(plan: Plan, contract: ErrorContract, items: int) -> list[str]:
         faults.append("The levels of the parts add up to more than the level of the look.")
     if sum(part.allowance.total for part in plan.parts) > items:
         faults.append("The plan counts on more labels than there are items.")
+    if len(plan.parts) > 1 and any(isinstance(part.test, Stages) for part in plan.parts):
+        faults.append("A sample that grows in stages is only one part of its plan.")
     if len({part.label for part in plan.parts}) < len(plan.parts):
         faults.append("Two parts test the same class.")
     pools = np.concatenate([part.pool for part in plan.parts])
@@ -189,6 +219,9 @@ def least_bound(part: PlanPart, trial: Trial, level: float) -> int:
     docs/guarantees.md has the proof.
     """
     pool, test = len(part.pool), part.test
+    if isinstance(test, Stages):
+        breach = partial(test.chance_of_breach, part.sampling)
+        return _first(lambda bound: breach(trial.bound - bound) <= level, trial.bound)
     if isinstance(test, Chain) and test.clean is not None:
         level *= trial.level / part.level  # its two tests share a margin as they share the level
         test = Limit(0, test.clean) if trial.lot is None else test

@@ -12,6 +12,7 @@ from labelstats.selective.exact import Allowance, Chain
 from labelstats.selective.forecast import Design, Forecaster, Worlds
 from labelstats.selective.plan import Plan, PlanPart
 from labelstats.selective.ranking import Ranking
+from labelstats.selective.stages import Stages
 from labelstats.selective.study import ErrorContract, StudyData, look_level
 from labelstats.selective.text_model import MOST_TAUGHT
 
@@ -21,6 +22,10 @@ _LEAST_PILOT = 20
 _DATASET_PILOT = 0.4
 """Of the usual size. Scope `dataset` needs no first threshold, and spare labels teach the order for nothing."""
 _MOST_SPARE, _SPARE_ROUNDS = 500, 2
+_SMALL = 600
+"""Up to this many items, a sample in stages accepts more labels than a chain."""
+_STAGES_PILOT = 0.5
+"""Of the usual size. The narrowing finds the pool, and the stages find how many labels it needs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +77,20 @@ def pinned_sizes(study: StudyData, contract: ErrorContract) -> Pinned | None:
     return Pinned(dev, max(1, labels - dev))
 
 
+def in_stages(study: StudyData, contract: ErrorContract) -> bool:
+    """Whether the next look's sample should grow in stages."""
+    one_pool = study.tiers == 1 and not contract.per_class and not pinned_sizes(study, contract)
+    small = _corpus(study) <= _SMALL and _people_label_the_rest(study)
+    return bool(contract.of_accepted and one_pool and small)
+
+
 def pilot_to_go(study: StudyData, contract: ErrorContract) -> int:
     """The number of dev labels that the pilot still lacks. It is negative where there are more."""
     usual = max(_LEAST_PILOT, 0.3 * _corpus(study) ** (2 / 3))
     if not contract.of_accepted and _people_label_the_rest(study):
         usual *= _DATASET_PILOT
+    if in_stages(study, contract):
+        usual *= _STAGES_PILOT
     usual = min(usual, _whole_budget(study) / 4)
     pinned = pinned_sizes(study, contract)
     return (pinned.dev if pinned else int(usual)) - int(study.dev.sum())
@@ -100,6 +114,8 @@ def spare_to_go(study: StudyData, contract: ErrorContract) -> int:
     They show which classes the model gets wrong, which a small pilot cannot. With `per_class` that is no help.
     """
     if contract.per_class or pinned_sizes(study, contract) or not _people_label_the_rest(study):
+        return 0
+    if in_stages(study, contract):  # `narrowing_draw` takes their place
         return 0
     left = _SPARE_ROUNDS * _spare_round(study) + pilot_to_go(study, contract)
     return left if 2 * left > _spare_round(study) else 0
@@ -175,6 +191,39 @@ def allowance_of(study: StudyData, contract: ErrorContract, group: Group) -> All
     return Allowance(contract.of_accepted, contract.of_delivered, by_people, total)
 
 
+_LEAST_NARROWING, _OF_OUTSIDE, _OF_KNOWN = 10, 0.5, 2
+_HOPE = 0.4
+"""Narrowing stops where the labels that it can expect to prove would allow fewer errors than this."""
+
+
+def outside_pool(study: StudyData, contract: ErrorContract, groups: list[Group]) -> int:
+    """How many of the riskiest items people should label before a look in stages.
+
+    Such a look accepts all of its pool or nothing, and the items outside it show at no cost where it should end.
+    """
+    if not (groups and in_stages(study, contract)):
+        return 0
+    (group,) = groups
+    provable = group.worlds.provable(allowance_of(study, contract, group))
+    if provable.max() * contract.error < _HOPE:
+        return 0
+    return len(group.ranking) - int(group.worlds.edges[provable.argmax()])
+
+
+def narrowing_draw(study: StudyData, contract: ErrorContract, groups: list[Group]) -> DevDraw | None:
+    """One round of dev labels from the far end of `outside_pool`, since the next fit may win the rest back."""
+    if not (groups and in_stages(study, contract)):
+        return None
+    known = int(study.dev.sum())
+    # With few labels known, the model may be much better than the prior expects, or have a bad end that nobody saw.
+    size = min(int(_OF_OUTSIDE * outside_pool(study, contract, groups)), _OF_KNOWN * known)
+    size = max(size, _LEAST_NARROWING * (known < _LEAST_PILOT))
+    if size < _LEAST_NARROWING:
+        return None
+    riskiest = groups[0].ranking.items[-size:]
+    return _draw(study, riskiest, len(riskiest), "the items that are most likely to go to people")
+
+
 def next_level(study: StudyData, contract: ErrorContract) -> float:
     return look_level(contract.confidence, study.looks + 1) * contract.share
 
@@ -201,11 +250,14 @@ def _design(study: StudyData, contract: ErrorContract, group: Group, groups: lis
     pinned = pinned_sizes(study, contract)
     most_labels = None if study.budget is None else study.budget // len(groups)
     forecaster = Forecaster(group.worlds, allowance_of(study, contract, group), level, most_labels)
+    if in_stages(study, contract) and (staged := forecaster.best_in_stages()):
+        return staged
     return forecaster.best(pinned=max(1, int(pinned.test * share)) if pinned else None)
 
 
 def _worthwhile(design: Design) -> bool:
-    return design.chance >= _LEAST_CHANCE and design.expected >= _LEAST_RETURN * design.sampling.size
+    free = isinstance(design.test, Stages)  # people would label all of its pool otherwise
+    return design.chance >= _LEAST_CHANCE and (free or design.expected >= _LEAST_RETURN * design.labels)
 
 
 def plan_look(study: StudyData, contract: ErrorContract, groups: list[Group]) -> Plan | None:
@@ -218,15 +270,20 @@ def plan_look(study: StudyData, contract: ErrorContract, groups: list[Group]) ->
 
 
 def _part(group: Group, design: Design, seed: int) -> PlanPart:
-    sampling = design.sampling
+    sampling, test, size = design.sampling, design.test, design.sampling.size
+    if isinstance(test, Chain):
+        test = test.with_clean(sampling)
+    elif isinstance(test, Stages):
+        test = test.earliest(sampling)
+        size = test.sizes[0]
     return PlanPart(
         label=group.label,
         pool=group.ranking.items[: sampling.pool],
         tiers=group.ranking.tiers[: sampling.pool],
-        size=sampling.size,
+        size=size,
         seed=seed,
         level=sampling.level,
-        test=design.test.with_clean(sampling) if isinstance(design.test, Chain) else design.test,
+        test=test,
         allowance=sampling.allowance,
         chance=design.chance,
         expected=design.expected,

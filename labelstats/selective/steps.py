@@ -19,7 +19,9 @@ from labelstats.selective.planner import (
     design_look,
     groups_of,
     lesson_draw,
+    narrowing_draw,
     next_level,
+    outside_pool,
     pilot_draw,
     pilot_to_go,
     pinned_sizes,
@@ -63,7 +65,7 @@ def next_step(study: StudyData, contract: ErrorContract) -> Step:
     if isinstance(ranking, Call):
         return ranking
     groups = groups_of(study, contract, ranking)
-    if spare := _more_dev(correction, contract, groups):
+    if spare := _more_dev(correction, contract, groups) or narrowing_draw(study, contract, groups):
         return spare
     if draft:
         ranking = rank(study, contract)
@@ -90,7 +92,7 @@ def _more_dev(correction: Correction, contract: ErrorContract, groups: list[Grou
     if study.budget is not None and study.budget < len(group.ranking):
         # Enough stays for the test that no budget would cut short. At most half of the whole budget does.
         designs = design_look(replace(study, budget=None), contract, groups)
-        tests = sum(int(_TESTS_KEPT * design.sampling.size) for _, design in designs)
+        tests = sum(int(_TESTS_KEPT * design.labels) for _, design in designs)
         kept_back = min(tests or study.budget, (study.budget + study.own_dev) // 2)
     return lesson_draw(study, group.ranking, len(group.ranking) - int(likely), kept_back)
 
@@ -142,7 +144,7 @@ def _labels_for_a_look(study: StudyData, contract: ErrorContract, ranking: Ranki
     """The number of labels that a look would take with no budget, or 0 if none would be worth it."""
     study = replace(study, budget=None)
     designs = design_look(study, contract, groups_of(study, contract, ranking))
-    labels = sum(design.sampling.size for _, design in designs)
+    labels = sum(design.labels for _, design in designs)
     pilot = pilot_to_go(study, contract)
     if not labels and pilot > study.dev.sum():  # too few to blame the model: count a test with no error
         labels = pilot + ceil(log(next_level(study, contract)) / log(1 - contract.error))
@@ -162,9 +164,10 @@ def labels_to_go(study: StudyData, contract: ErrorContract) -> int | None:
         return None
     after = replace(study, budget=None if study.budget is None else study.budget - pilot)
     groups = groups_of(after, contract, ranking)
-    test = sum(design.sampling.size for _, design in design_look(after, contract, groups))
+    test = sum(design.labels for _, design in design_look(after, contract, groups))
     more = _more_dev(correction, contract, groups) if test and not pilot else None
-    return pilot + (max(len(more.items), spare_to_go(study, contract)) if more else 0) + test or None
+    spare = max(len(more.items), spare_to_go(study, contract)) if more else 0
+    return pilot + max(spare, outside_pool(after, contract, groups) if test else 0) + test or None
 
 
 PROJECTED_ERRORS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
@@ -229,7 +232,7 @@ def project(
         designs = design_look(replace(study, budget=labels - pilot), contract, groups)
         accepted = round(sum(design.expected for _, design in designs))
         chance = sum(design.chance for _, design in designs)
-        spent = sum(pilot + design.sampling.size for _, design in designs)
+        spent = sum(pilot + design.labels for _, design in designs)
         rows.append(
             Projection(contract.error, accepted, accepted / (study.size - study.borrowed), chance, spent, n)
         )

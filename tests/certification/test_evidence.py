@@ -33,7 +33,12 @@ def change_labels(lab, **changes):
     lab.advance()
 
 
-def test_a_look_is_frozen_counted_and_sealed_before_anyone_answers(lab, look):
+def test_a_look_is_frozen_counted_and_sealed_before_anyone_answers(lab):
+    lab.set(
+        LabelBudget(human_labels=100)
+    )  # so that its sample has one size. test_stages.py has the other kind
+    lab.contract(error=0.3)
+    look = lab.until_look()
     draw = look.draw
     assert (look.number, look.outcome, len(look.machine)) == (1, "", draw.size)
     assert draw.arrays["frame"][draw.arrays["positions"]].all()
@@ -79,6 +84,7 @@ def test_an_item_skipped_by_everyone_or_by_three_counts_as_an_error(lab, look, t
     for person in lab.people[:3]:
         lab.work(person, skip=lambda task: task["item"]["id"] == hard)
     lab.advance()
+    lab.finish()
     assert (ended(look).result["sample_errors"], ended(look).result["unsettled"]) == (1, 1)
 
 
@@ -89,6 +95,7 @@ def test_an_item_spoiled_after_its_draw_counts_as_an_error(lab, look):
     )
     lab.work()
     lab.advance()
+    lab.finish()
     assert ended(look).result["unsettled"] == 1
     assert not Request.objects.filter(item=item, status="open", purpose="certify").exists()
 
@@ -101,6 +108,7 @@ def test_a_tied_item_counts_as_an_error(lab):
     lab.work()
     revise(lab, lab.work(lab.people[1])[0], lab.people[1])
     lab.advance()
+    lab.finish()
     assert look.draw.labels == 2 * look.draw.size
     assert (ended(look).result["sample_errors"], ended(look).result["unsettled"]) == (1, 1)
 
@@ -111,6 +119,7 @@ def test_a_scheme_left_empty_counts_as_an_error_and_is_not_asked_again(lab, look
     lab.work(answer=lambda task: {"note": "no opinion"}, limit=1)
     lab.work()
     lab.advance()
+    lab.finish()
     assert ended(look).result["unsettled"] == 1
 
 
@@ -170,6 +179,7 @@ def test_stopping_early_counts_the_unanswered_against_the_machine(lab, look):
 def test_a_revision_before_the_look_ends_is_the_evidence(lab, look):
     revise(lab, lab.work()[0])
     lab.advance()
+    lab.finish()
     assert (ended(look).result["sample_errors"], ended(look).result["unsettled"]) == (1, 0)
 
 

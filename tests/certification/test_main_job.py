@@ -1,6 +1,7 @@
 """From stored predictions to certified labels."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ def lines(path):
 
 
 def test_every_item_gets_a_label_and_the_promise_holds(tmp_path):
-    lab = Lab.of(reviews(400, error=0.15))
+    lab = Lab.of(reviews(400, error=0.15, seed=1))
     lab.contract(error=0.15)
     assert lab.status()["status"] == "insufficient"
     assert lab.status()["labels_needed"] > 0
@@ -74,8 +75,8 @@ def test_one_seed_gives_the_same_draws_and_result_in_replay_and_live(budget, per
     ]
     drawn = [
         step.items if isinstance(step, selective.DevDraw) else step.sample
-        for step in steps
-        if isinstance(step, selective.DevDraw | selective.Plan)
+        for step, after in pairwise(steps)  # a plan that goes on to another stage is followed by that plan
+        if isinstance(step, selective.DevDraw) or isinstance(after, selective.Verdict)
     ]
     assert [draw.arrays["positions"].tolist() for draw in lab.draws()] == [each.tolist() for each in drawn]
     accepted = np.flatnonzero(Certificate.objects.get().arrays["tier"] == 0)

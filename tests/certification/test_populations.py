@@ -14,7 +14,7 @@ from certification.documents import issuing, rendering
 from certification.engine import passes
 from certification.engine.jobs import pass_now
 from certification.models import Look, Study
-from certification.options import Humans
+from certification.options import Humans, LabelBudget
 from judging import labellers
 from judging.kinds.static import store_file
 from projects import jobs
@@ -130,7 +130,8 @@ def test_an_estimate_covers_the_items_that_were_shown_with_the_machines_answer(t
     rows = reviews(400, error=0, positive=0.1)
     for row in rows[:150]:  # hard ones, which the machine may not keep
         row |= {"truth": "pos", "guess": {"label": "neg", "confidence": 0.3}}
-    lab = Lab.of(rows, sections=[Humans(audit_rate=0)])
+    # With a budget, people are not asked for the hard ones before the test.
+    lab = Lab.of(rows, sections=[Humans(audit_rate=0), LabelBudget(human_labels=399)])
     lab.contract(name="accuracy", error=0.1, own_labels=True)
     lab.finish(purposes=EVERYTHING)
     rest = list(
@@ -140,6 +141,7 @@ def test_an_estimate_covers_the_items_that_were_shown_with_the_machines_answer(t
     )
     assert set(rest) == {("verify", "shown", False), ("control", "blind", True)}
 
+    lab.set(LabelBudget())
     lab.contract("ppi", "share")
     lab.finish()
     found = lab.status("share")

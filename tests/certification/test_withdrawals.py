@@ -176,7 +176,12 @@ def test_a_small_group_widens_for_the_few_items_that_it_lost(kind, options, tmp_
     assert "the project's 198 items" in now["headline"] and verifies(lab, tmp_path)
 
 
-def test_undoing_an_earlier_import_that_did_not_pass_costs_the_one_that_did_a_look(lab, look, tmp_path):
+def test_undoing_an_earlier_import_that_did_not_pass_costs_the_one_that_did_a_look(
+    lab, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("labelstats.selective.planner._SMALL", 0)  # plan as for large imports
+    lab.contract(error=0.3)
+    lab.until_look()
     lab.finish(answer=lambda task: {"sentiment": "neg"}, purposes=["certify"])
     lab.add(reviews(120, start=120, error=0))
     lab.finish()

@@ -106,7 +106,8 @@ def test_lessons_stay_within_a_budget_and_save_labels():
     assert any("least sure" in step.description for step in steps if isinstance(step, DevDraw))
     runs = [replay(table, contract, seed=seed, budget=250, corrected=True) for seed in range(5)]
     assert max(run.human_labels for run in runs) <= 250
-    assert np.median([run.accepted for run in runs]) > 300 and not replay(table, contract, seed=0).accepted
+    assert np.median([run.accepted for run in runs]) > 300
+    assert not replay(table, contract, seed=0, budget=250).accepted
 
 
 @pytest.mark.parametrize("name", HOSTILE)
