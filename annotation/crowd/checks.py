@@ -17,9 +17,11 @@ from annotation.crowd.participants import TASK
 from annotation.models import MemberState
 from annotation.options import Assignment
 from projects.access import Actor
+from projects.digests import digest
 from projects.errors import Conflict
 
 FIRST_ID = 2**52  # above every request's id, and exact in JavaScript
+TEXTS = 2**14  # ids for each check, by which its text is known
 Task = dict[str, Any]
 
 
@@ -93,15 +95,18 @@ def _work_is_over(actor: Actor, state: MemberState, participant: Participant) ->
     return over and TASK not in participant.done and ClosingSurvey.of(actor.project).on
 
 
-def _first_id(actor: Actor) -> int:
-    return FIRST_ID + actor.person.pk * MAX_KNOWN
+def _id_of(actor: Actor, number: int, item: KnownItem) -> int:
+    """A check's id says whose it is, its number and its text, since a manager may edit the checks meanwhile."""
+    return (
+        FIRST_ID + (actor.person.pk * MAX_KNOWN + number) * TEXTS + int(digest(item.fields)[:8], 16) % TEXTS
+    )
 
 
 def _task(actor: Actor, state: MemberState, number: int, item: KnownItem) -> Task:
-    request_id = _first_id(actor) + number
+    request_id = _id_of(actor, number, item)
     return {
         "request": request_id,
-        "item": known.shown(actor, item, str(request_id - FIRST_ID)),
+        "item": known.shown(actor, item, str((request_id - FIRST_ID) // TEXTS)),
         "schemes": [scheme.name for scheme in actor.schemes],
         "codebook": {scheme.name: scheme.codebook_version for scheme in actor.schemes},
         **{name: {} for name in ("suggestions", "earlier_values", "values", "notes")},
@@ -121,12 +126,15 @@ def suppose_passed(actor: Actor) -> None:
 def mark(actor: Actor, request_id: int, values: object, *, skipped: bool = False) -> None:
     """Mark the first answer to a check. A skip fails it. Needs the `MemberState` lock."""
     queue.require_open(actor.project)
-    number, plan = request_id - _first_id(actor), _plan(actor)
-    participant = participants.saved(actor) if plan else None
-    if participant and 0 <= number < len(participant.checks):
-        return
-    if participant is None or number != len(participant.checks) or number >= len(plan):
+    owner, number = divmod((request_id - FIRST_ID) // TEXTS, MAX_KNOWN)
+    participant, plan = participants.of(actor), _plan(actor)
+    if participant is None or owner != actor.person.pk or number > len(participant.checks):
         raise Http404("There is no such request.")
+    if number < len(participant.checks):
+        return
+    if number >= len(plan) or request_id != _id_of(actor, number, plan[number][1]):
+        return  # it was edited while it was on their screen, so they get the new one instead
+    participant = participants.saved(actor)
     participant.checks.append(not skipped and known.is_right(actor, plan[number][1], values))
     participant.save(update_fields=["checks"])
     if known.too_many(participant.checks, AttentionChecks.of(actor.project).mistakes_allowed):

@@ -28,6 +28,7 @@ from projects.errors import Conflict, Refusal
 from projects.middleware import carried_out
 from projects.models import Project, Role
 from projects.pages import project_page
+from projects.words import count
 
 PAGE = 50
 TICKET_SECONDS = 1800
@@ -166,8 +167,11 @@ def replace_link(request: HttpRequest, actor: Actor) -> HttpResponse:
 @require_POST
 def pay(request: HttpRequest, actor: Actor) -> HttpResponse:
     number = workers.make_payment(actor)
+    paid = actor.project.participants.filter(payment=number).count()
     messages.success(
-        request, f"Payment {number} is ready. Download its files, and pay from them on your platform."
+        request,
+        f"Payment {number} is ready, for {count(paid, 'worker')}. "
+        "Download its files, and pay from them on your platform.",
     )
     return redirect("workers", actor.project.slug)
 

@@ -313,3 +313,19 @@ def test_a_worker_who_is_let_in_without_the_qualifying_round_can_go_on():
     worker = Visitor(project).begin().go_to("end")
     join(project, "boss", "manager").browser().post(f"{API}/gold/scores/{worker.record.pk}/waive")
     assert worker.step()["step"] == "task"
+
+
+@pytest.mark.parametrize(
+    "edited", [[CHECKS.items[1].model_copy(update={"answers": {"sentiment": "pos"}})], []]
+)
+def test_a_check_that_was_edited_on_a_workers_screen_is_not_held_against_them(edited):
+    project = make_study(AttentionChecks(items=CHECKS.items[:1], mistakes_allowed=0), items=1)
+    worker = Visitor(project).begin().go_to("task")
+    worker.label(limit=1)
+    shown = worker.client.post(f"{API}/next").json()
+    AttentionChecks(items=edited, mistakes_allowed=0).save(project)
+    reply = worker.client.post(
+        f"{API}/answers", {"request": shown["request"], "values": {"sentiment": "neg"}}
+    )
+    assert (reply.status_code, worker.record.checks, worker.record.ending) == (200, [], "")
+    assert bool(reply.json()["next"]) == bool(edited)
