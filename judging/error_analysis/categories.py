@@ -21,6 +21,7 @@ from projects.access import Actor
 from projects.digests import digest
 from projects.errors import Conflict, Invalid
 from projects.models import Item, Project
+from projects.words import count
 
 MOST_CATEGORIES, LONGEST_NAME, LONGEST_DESCRIPTION = 30, 80, 500
 RUBRIC = (
@@ -97,15 +98,20 @@ def merge(actor: Actor, category: Category, into: Category) -> None:
     _lock(actor, category, into)
     if category == into:
         raise Invalid("A category cannot be merged into itself.")
-    moving = category.filings.filter(belongs=True)
-    staying = into.filings.filter(belongs=True, by_hand=True).values("item")
-    into.filings.filter(item__in=moving.values("item")).exclude(item__in=staying).delete()
-    moving.exclude(item__in=staying).update(category=into)
     # Else the next sorting would drop the items that came over.
     both = f"{into.description} It also covers {category.name}: {category.description}".strip().removesuffix(
         ":"
     )
-    into.description, into.sources = both[:LONGEST_DESCRIPTION], sorted({*into.sources, *category.sources})
+    if (excess := len(both) - LONGEST_DESCRIPTION) > 0:
+        raise Invalid(
+            f"Nothing was merged. The two descriptions are joined, and would be {count(excess, 'character')} too "
+            "long. Shorten one of them first."
+        )
+    moving = category.filings.filter(belongs=True)
+    staying = into.filings.filter(belongs=True, by_hand=True).values("item")
+    into.filings.filter(item__in=moving.values("item")).exclude(item__in=staying).delete()
+    moving.exclude(item__in=staying).update(category=into)
+    into.description, into.sources = both, sorted({*into.sources, *category.sources})
     into.question_id = into.question_id or category.question_id
     into.save()
     actor.log("category.merged", f'Merged the failure category "{category}" into "{into}".')

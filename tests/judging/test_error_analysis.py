@@ -147,6 +147,9 @@ def test_the_model_proposes_and_sorts_and_a_managers_edits_last(team):
     assert team.analyse()["message"] == "The model found no new category."
     assert team.counts() == {"Slow": 5, "Rude": 3, "Fine": 2}
     into = team.project.categories.get(name="Rude").pk
+    team.call("patch", team.address("Slow"), {"description": "x" * 480})
+    assert "too long" in team.send("post", f"{team.address('Slow')}/merge", {"into": into}).text
+    team.call("patch", team.address("Slow"), {"description": "It dawdles."})
     merged = team.call("post", f"{team.address('Slow')}/merge", {"into": into})
     assert (merged["items"], merged["description"]) == (6, "It insults. It also covers Slow: It dawdles.")
     team.call("delete", team.address("Fine"))
