@@ -34,7 +34,6 @@ DEFAULT_ROUNDS, MAX_ROUNDS = 5, 20
 MAX_CALLS = 1_000_000
 TUNING_ITEMS = 200
 CASES_A_ROUND = 8
-LEAST_COVERAGE = 0.95  # of the items that the first rubric answers; failing on hard ones is no gain
 APPROACHES = (
     rubrics.LEAST_CHANGE,
     "Say exactly where the line runs between the answers that the model confuses.",
@@ -336,7 +335,7 @@ class Improvement:
         """Compare the mean score over the criteria, on the items that both answered. Then raw agreement decides."""
         new, old = self._rows(proposal), self._rows(best)
         if any(
-            len(rows) < LEAST_COVERAGE * len(first)
+            len(rows) < reports.LEAST_COVERAGE * len(first)
             for rows, first in zip(new, self._rows(self.base), strict=True)
         ):
             return "failed"
@@ -362,8 +361,11 @@ def last_result(judge: Judge) -> dict[str, Any]:
     """For the page: what the last improvement found, while the version that it started from is current."""
     last, base = judge.writing, judges.current(judge)
     result = last.result if last and last.status == Job.Status.DONE else None
-    if not (last and result and "rounds" in result and result["base"] == base.digest):
+    if not (last and result and "rounds" in result):
         return {}
+    if result["base"] != base.digest:
+        best = result["best"] and judges.version_named(judge, result["best"])
+        return {"overtaken": best} if best and best.chosen_at is None else {}
     compared = result["comparisons"]
     # By name, since PostgreSQL does not keep the order of a stored mapping.
     parts = {name: "held_out" if "held_out" in each["parts"] else "all" for name, each in compared.items()}

@@ -19,6 +19,8 @@ from projects.charts import Figure
 
 MISCALIBRATED = 0.1
 MANY_READS = 10
+LEAST_COVERAGE = 0.95  # of the items that another version answers; failing on hard ones is no gain
+NONE_SHARED = "No labelled item has an answer from both versions."
 BY_LABEL = ("labels", "confusion", "classes", "too_high")  # figures that reveal what people answered
 NOT_RANDOM = (
     "These figures are of whichever items have blind labels so far. Those are no random sample, so the project's "
@@ -137,7 +139,7 @@ def compare(scores: JudgeScores, before: Version, after: Version) -> dict[str, A
     Counts as a read of both held-out results.
     """
     measure = measure_for(scores.judge.scheme.question)
-    old, new = paired(scores.outcomes(before), scores.outcomes(after))
+    old, new = scores.outcomes(before), scores.outcomes(after)
     note_read(scores.judge, [before, after])
     return {
         "before": before.digest,
@@ -152,17 +154,34 @@ def compare(scores: JudgeScores, before: Version, after: Version) -> dict[str, A
     }
 
 
-def _on_part(measure: Measure, old: Table, new: Table) -> dict[str, Any]:
+def _failed_alone(own: Table, other: Table) -> int:
+    """How many items one version was asked about and gave no answer to, though the other did."""
+    failed = np.setdiff1d(own["item"], scoring.answered(own)["item"])
+    return int(np.isin(failed, scoring.answered(other)["item"]).sum())
+
+
+def _on_part(measure: Measure, before: Table, after: Table) -> dict[str, Any]:
+    old, new = paired(before, after)
+    failed = {"before": _failed_alone(before, after), "after": _failed_alone(after, before)}
     difference = measure.difference(old[:MAX_PAIRED], new[:MAX_PAIRED])
     finding = "better" if (difference.lo or 0) > 0 else "worse" if (difference.hi or 0) < 0 else "unclear"
+    # A version must not come out ahead by failing on the hard items.
+    ahead = failed["before" if (difference.value or 0) < 0 else "after"]
+    figures = {
+        "before": measure.score(old[:MAX_PAIRED]),
+        "after": measure.score(new[:MAX_PAIRED]),
+        "difference": difference,
+    }
     return {
         "n": len(new),
+        "failed_alone": failed,
         "fixed": int((new["agrees"] & ~old["agrees"]).sum()),
         "broken": int((old["agrees"] & ~new["agrees"]).sum()),
-        "before": measure.score(old[:MAX_PAIRED]).as_dict(),
-        "after": measure.score(new[:MAX_PAIRED]).as_dict(),
-        "difference": difference.as_dict(),
-        "finding": finding,
+        **{
+            name: each.as_dict() | ({} if len(new) else {"reason": NONE_SHARED})
+            for name, each in figures.items()
+        },
+        "finding": "incomplete" if len(new) < LEAST_COVERAGE * (len(new) + ahead) else finding,
     }
 
 

@@ -50,7 +50,7 @@ from judging.models.alignment import Judge
 from judging.options import Assistant
 from projects import pages
 from projects.access import Actor
-from projects.edits import edit_again, editing, guard
+from projects.edits import acting_on, edit_again, editing, guard
 from projects.errors import Invalid
 from projects.models import Scheme
 from projects.pages import View, project_page
@@ -320,10 +320,17 @@ def mark(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
     )
 
 
+def _digest_now(judge: Judge) -> str:
+    return judges.current(Judge.objects.get(pk=judge.pk)).digest
+
+
 @judge_page
 @require_POST
 def choose(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
-    version = judges.go_to(actor, judge, judges.version_named(judge, request.POST.get("version")))
+    with acting_on(
+        request, actor.project, lambda: _digest_now(judge), "another version became the current one"
+    ):
+        version = judges.go_to(actor, judge, judges.version_named(judge, request.POST.get("version")))
     messages.success(request, f"Version {version.number} is now the current one.")
     return redirect(_home(judge))
 

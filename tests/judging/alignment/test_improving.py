@@ -9,7 +9,7 @@ import pytest
 from judging.alignment import improving, judges
 from projects import jobs
 from tests.fake_model import Fail, FakeModel, verdict
-from tests.forms import text
+from tests.forms import send, text
 from tests.judging.alignment.bench import OTHER, Bench, number_in, truth
 from tests.judging.alignment.criteria import GridBench, both
 
@@ -110,3 +110,32 @@ def test_a_case_shows_each_criterion_that_was_missed_and_a_gain_that_costs_more_
             "q.polite": "unclear",
         }
         assert "Use this rubric" in text(bench.manager.browser().get(bench.page("/rubric?scheme=q.polite")))
+
+
+def test_a_proposal_that_fails_on_held_out_items_is_not_called_better_and_replaces_no_newer_version(db):
+    failing, usual = set(), by_rules(one_rule)
+
+    def answer(call):
+        proposed = WRITES not in call.prompt and "rule" in call.prompt
+        return "garbage" if proposed and number_in(call) in failing else usual(call)
+
+    with FakeModel(answer) as model:
+        bench = Bench.make(model, 60)
+        failing.update(sorted(bench.held_out())[::3])
+        result = improved(bench)
+    found = result["comparisons"]["sentiment"]["parts"]["held_out"]
+    assert (found["finding"], found["failed_alone"]) == ("incomplete", {"before": 0, "after": len(failing)})
+    client = bench.manager.browser()
+    page = client.get(bench.page("/rubric"))
+    assert f"The proposal gave no answer on {len(failing)} more" in text(page)
+
+    newer = judges.revise(bench.host, bench.judge, rubric="A colleague's.")
+    refused = send(client, bench.page("/choose"), page, version=result["best"])
+    assert "another version became the current one" in text(refused) and bench.version == newer
+    assert "The last improvement proposed version" in text(client.get(bench.page("/rubric")))
+    assert (
+        send(
+            client, bench.page("/choose"), client.get(bench.page("/versions")), version=result["best"]
+        ).status_code
+        == 302
+    )
