@@ -151,10 +151,12 @@ def _with_corrections(project: Project, start: int, stop: int) -> QuerySet[Item]
 
 def preview_undo(actor: Actor, batch: Batch) -> list[str]:
     require_some(actor, _items_of(batch))
+    earlier = actor.project.withdrawn().filter(position__range=(batch.start, batch.stop - 1)).exists()
     return [
         *changes(actor.project, _items_of(batch)),
         "Their ids become free, so that you can import the right file. Labels that the import gave to earlier items "
         "stay: to remove those, reject their annotator's work.",
+        *["Items that you withdrew earlier keep their ids, and any that you brought back stay."] * earlier,
         "This cannot be undone.",
     ]
 

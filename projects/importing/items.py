@@ -229,6 +229,6 @@ class ImportReport(BaseModel, defer_build=True):
             lines.append(
                 f"{count(self.answers_left_out, 'answer was', 'answers were')} left out: the item's text "
                 "differs from the project's, the item was withdrawn, that person's work was rejected, "
-                "or they already have another answer to it."
+                "or they have already answered, skipped or been handed it here."
             )
         return lines + self.notes

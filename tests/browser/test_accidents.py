@@ -31,6 +31,7 @@ def test_work_is_rejected_and_items_are_withdrawn_brought_back_and_erased(visit)
     page.get_by_label("Ids").fill("r1\nr2")
     page.get_by_role("button", name="Erase…").click()
     page.get_by_label("Erase the ids too").check()
+    expect(page.get_by_role("button", name="Erase for good")).to_be_hidden()
     page.get_by_role("button", name="Show what will change").click()
     expect(page.get_by_text("So will 2 earlier versions")).to_be_visible()
     with page.expect_navigation():

@@ -11,6 +11,8 @@ document.addEventListener("input", ({ target }) => {
   const worthKeeping = target.form?.querySelector("[name$=seen]") || target.matches("form[method=post] textarea");
   if (worthKeeping && !("autosubmit" in target.form.dataset)) edited.add(target.form);
   if (target.matches("form[method=post]:not([data-autosubmit]) input:is([type=text], :not([type]))")) typedIn.add(target);
+  // A preview of other values must not be confirmed by mistake.
+  document.getElementById(target.form?.dataset.outdates)?.toggleAttribute("hidden", true);
 });
 
 // On the window, so that it comes after every listener that may cancel the event.
