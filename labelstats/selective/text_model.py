@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -38,17 +38,18 @@ class TextVectors:
         return cls(terms * np.float32(0.5), _centred(embeddings) * np.float32(0.5**0.5))
 
     def weighted(self, texts: np.ndarray, targets: np.ndarray) -> "TextVectors":
-        """These vectors, with more weight on the terms that go with the `targets` of these `texts`.
+        """These vectors, with more weight on what goes with the `targets` of these `texts`, whose mean must be 0.
 
-        The targets must have a mean of 0. A term's variance is multiplied by 1 plus its squared z-score, and then all
-        are scaled back to their former total.
+        That is each term, and to a lesser degree each principal axis of the embeddings.
         """
         terms = self.terms[texts]
-        squares = np.bincount(terms.indices, terms.data**2, terms.shape[1])
-        by_chance = squares * (targets**2).sum(axis=1).mean()
-        factors = 1 + ((terms.T @ targets) ** 2).sum(axis=1) / by_chance.clip(1e-12)
-        factors *= squares.sum() / max(squares @ factors, 1e-12)
-        return replace(self, terms=self.terms.multiply(np.sqrt(factors).astype(np.float32)).tocsr())
+        by_term = _stretch(
+            np.bincount(terms.indices, terms.data**2, terms.shape[1]), terms.T @ targets, targets, 1
+        )
+        known = self.embeddings[texts]
+        squares, axes = np.linalg.eigh(known.T @ known)
+        by_axis = _stretch(squares.clip(0), axes.T @ (known.T @ targets), targets, 0.5)
+        return TextVectors(self.terms.multiply(by_term).tocsr(), self.embeddings @ (axes * by_axis))
 
     def scores(self, taught: np.ndarray, targets: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Each text's prediction by kernel ridge regression on the `taught` ones, which have this much `noise`.
@@ -67,6 +68,16 @@ class TextVectors:
         scores = self.terms @ (terms.T @ weights) + self.embeddings @ (embeddings.T @ weights)
         scores[taught] = targets - weights / np.einsum("ij,ij->j", root, root)[:, None]
         return np.asarray(scores, dtype=float)
+
+
+def _stretch(squares: np.ndarray, sums: np.ndarray, targets: np.ndarray, power: float) -> np.ndarray:
+    """A factor for each column, from its sum of `squares` and its `sums` of products with the targets.
+
+    Its variance is multiplied by this `power` of 1 plus its squared z-score, and all keep their former total.
+    """
+    by_chance = squares * (targets**2).sum(axis=1).mean()
+    factors = (1 + (sums**2).sum(axis=1) / by_chance.clip(1e-6)) ** power
+    return np.sqrt(factors * squares.sum() / max(squares @ factors, 1e-12)).astype(np.float32)
 
 
 def _pieces(word: str) -> list[str]:
