@@ -12,6 +12,7 @@ import orjson
 from django.db.models import Count, Sum
 
 from annotation import ledger
+from annotation.labels import counted_in
 from annotation.models import Answer, Request
 from certification import delivered
 from certification.cohorts import budget, people
@@ -116,7 +117,7 @@ def _label_counts(scheme: Scheme, items: int) -> dict[str, Any]:
             for tier, pinned in enumerate(holding.certificate.look.pins["cascade"]):
                 by_version[pinned["version"]] += int((kept == tier).sum())
     counts[f"none:{delivered.PENDING}"] = items - counts.total()
-    present = people.within(Answer.objects.standing().filter(scheme=scheme, meaning=scheme.meaning), 0, items)
+    earlier = people.within(Answer.objects.filter(scheme=scheme).exclude(meaning=scheme.meaning), 0, items)
     return {
         "items": items,
         "delivered": dict(+counts),
@@ -124,7 +125,7 @@ def _label_counts(scheme: Scheme, items: int) -> dict[str, Any]:
         "accepted_by_source_version": dict(+by_version),
         "multi_rater_items": int((labels.answers > 1).sum()),
         "tied": int(((labels.tied & asked) | undecided).sum()),
-        "earlier_meaning": int((labels.answers > 0).sum()) - present.values("item").distinct().count(),
+        "earlier_meaning": counted_in(earlier).values("item").distinct().count(),
     }
 
 
