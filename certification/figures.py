@@ -121,6 +121,7 @@ class Report(Frozen):
     budget_needed: int | None = None
     cascade: list[dict[str, Any]] = []
     outdated: bool = False  # its open look tests versions that are no longer current
+    stricter_terms: Terms | None = None  # those of its open look, if the contract has been loosened since
     sample: OpenSample | None = None
     labels_needed: int | None = None
     look: int | None = None

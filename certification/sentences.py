@@ -168,8 +168,17 @@ class Sentences:
                 f"This look goes on testing {pins.named(part.cascade)}, as it was frozen, so its certificate will be "
                 "stale. “Certify again” gives it up for one on the current version; it still counts."
             )
+        if part.stricter_terms:
+            yield (
+                "This look goes on testing the stricter promise that it was drawn for. "
+                f"{self.kind.promise(self.question, part.stricter_terms)} “Stop waiting for the rest” ends it, and "
+                "it still counts."
+            )
         if part.failed and part.status == Status.INSUFFICIENT:
-            yield f"{self.kind.statement(self.question, part.failed)} Its labels now help to plan the next."
+            stricter = " It tested another promise than today’s." * self.kind.stricter(
+                part.failed.terms, self.figure.terms
+            )
+            yield f"{self.kind.statement(self.question, part.failed)}{stricter} Its labels now help to plan the next."
         if replaced := self.replaced(part):
             yield (
                 f"The look accepted {count(part.result['accepted'], 'label')}. People have since labelled "

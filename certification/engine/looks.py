@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from annotation.models import Purpose
 from certification import delivered, pins
-from certification.cohorts import budget, people
+from certification.cohorts import people
 from certification.cohorts.cohort import NO_TIER, Cohort, PlannedLook, Sample
 from certification.documents import issuing
 from certification.engine import draws
@@ -112,7 +112,7 @@ def conclude(work: Work, look: Look, draw: Draw | None, answers: list[Any]) -> N
     """Test the look on its settled sample. The answers, the outcome and the certificate are stored together."""
     record = record_of(look, answers, work.kind.groups(work))
     finding = work.kind.conclude(record)
-    if draw and finding.next_stage and not draw.closing and _affordable(work, finding.next_stage):
+    if draw and finding.next_stage and not draw.closing:
         _go_on(work, look, draw, finding.next_stage)
         return
     passed = finding.status == Status.MET
@@ -128,11 +128,6 @@ def conclude(work: Work, look: Look, draw: Draw | None, answers: list[Any]) -> N
         look.save(update_fields=["outcome", "result", "ended_at"])
         if certificate:
             certificate.save()
-
-
-def _affordable(work: Work, sample: Sample) -> bool:
-    left = budget.left_for_evidence(work.project)
-    return left is None or work.cost(sample) <= left
 
 
 def _go_on(work: Work, look: Look, draw: Draw, sample: Sample) -> None:

@@ -101,6 +101,7 @@ def _report(work: Work, standing: Standing, renewed: bool) -> Report:
     plan = look.plan if look else {}
     missing = int(standing.progress.missing.sum()) if standing.progress else 0
     outdated = bool(look and not look.outcome and drift(work, look))
+    loosened = look and sampling and work.kind.looks_again and work.kind.stricter(look.terms, work.terms)
     tested, since = None, losses.withdrawn_since(work, look) if look else np.zeros(0, dtype=bool)
     if certificate:
         known = None if renewed or before.certificate_id != certificate.short_id else before.tested
@@ -118,6 +119,7 @@ def _report(work: Work, standing: Standing, renewed: bool) -> Report:
         can_retest=lapsed or outdated or stuck,
         cascade=look.pins["cascade"] if look else [pins.describe(version) for version in work.versions],
         outdated=outdated,
+        stricter_terms=look.terms if look and loosened else None,
         sample=draw and _open_sample(draw, missing),
         labels_needed=_labels_needed(work, draw, missing)
         if draw and sampling

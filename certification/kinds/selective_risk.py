@@ -376,7 +376,7 @@ def _rule(cohort: Cohort, study: selective.StudyData, plan: selective.Plan) -> P
 
 
 def _sample(plan: selective.Plan, tier: np.ndarray) -> Sample:
-    chances = np.concatenate([part.chances for part in plan.parts])
+    chances = np.concatenate([np.full(part.size, part.sampling.rate) for part in plan.parts])
     return Sample(plan.sample, chances, tier != NO_TIER, plan.parts[0].seed, "the items that may be accepted")
 
 

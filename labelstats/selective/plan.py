@@ -43,12 +43,6 @@ class PlanPart:
         return self.pool[self.places]
 
     @property
-    def chances(self) -> np.ndarray:
-        """Each sampled item's chance of being drawn. In stages, it is the chance in its stage, given those before."""
-        ends = np.array([0, *(self.test.sizes if isinstance(self.test, Stages) else [self.size])])
-        return np.repeat(np.diff(ends) / (len(self.pool) - ends[:-1]), np.diff(ends))[: self.size]
-
-    @property
     def sampling(self) -> Sampling:
         return Sampling(len(self.pool), self.size, self.level, self.allowance)
 

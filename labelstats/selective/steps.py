@@ -108,6 +108,8 @@ def _spare(study: StudyData, contract: ErrorContract, groups: list[Group]) -> De
 
 
 def _stop(study: StudyData, contract: ErrorContract, ranking: Ranking) -> Stop:
+    if not study.unlabelled.any():
+        return Stop("infeasible", "No item is left that has no label and can be labelled blind.")
     if not len(ranking):
         return Stop("infeasible", "No unlabelled item has a machine answer with a confidence.")
     if study.budget is not None and (labels := _labels_for_a_look(study, contract, ranking)):

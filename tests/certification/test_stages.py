@@ -6,9 +6,7 @@ from annotation.accidents import rejections
 from certification import contracts
 from certification.bundle.checking import check
 from certification.bundle.writing import write_bundle
-from certification.cohorts import budget
 from certification.models import Certificate, Draw, Look
-from certification.options import LabelBudget
 from tests.cast import join
 from tests.certification.studies import OTHER
 
@@ -43,6 +41,8 @@ def test_a_sample_that_leaves_doubt_grows_within_its_look_and_its_bundle_verifie
     assert (now["status"], now["look"], now["n_cert"]) == ("met", 1, grown.size)
     result = Certificate.objects.get().document["result"]
     assert (result["stages"]["taken"], result["sample_errors"]) == (2, 1)
+    asked = lab.project.requests.filter(purpose="certify").values_list("inclusion_probability", flat=True)
+    assert {*asked, *grown.arrays["probabilities"]} == {grown.size / grown.frame_size}
     assert not lab.project.seals.exists()
     write_bundle(lab.host.project, tmp_path)
     assert check(tmp_path).problems == []
@@ -58,15 +58,16 @@ def test_rejecting_work_that_a_stage_has_tested_spends_the_look(lab, look, grown
     assert lab.finish()["look"] == 2
 
 
-@pytest.mark.parametrize("cause", ["budget", "manager"])
-def test_a_sample_does_not_grow_past_a_new_budget_or_once_a_manager_has_ended_it(lab, look, cause):
+def test_a_sample_does_not_grow_once_a_manager_has_ended_it(lab, look):
     with_one_error(lab)
-    if cause == "budget":
-        LabelBudget(human_labels=budget.labels_spent(lab.project) + 1).save(lab.host.project)
-    else:
-        contracts.stop_waiting(lab.host, lab.project.contracts.get())
+    contracts.stop_waiting(lab.host, lab.project.contracts.get())
     lab.advance()
-    assert (Look.objects.get(pk=look.pk).outcome, Draw.objects.get(look=look).size) == (
-        "failed",
-        sizes_of(look)[0],
-    )
+    ended = Look.objects.get(pk=look.pk)
+    assert (ended.outcome, ended.draw.size) == ("failed", sizes_of(look)[0])
+
+
+def test_a_look_that_was_drawn_for_a_stricter_promise_says_so(lab, grown):
+    contract = lab.project.contracts.get()
+    contracts.save(lab.host, lab.scheme, "selective_risk", {"error": 0.4}, name="c", contract=contract)
+    lab.advance()
+    assert "stricter promise that it was drawn for" in " ".join(lab.status()["notes"])

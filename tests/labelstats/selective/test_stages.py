@@ -85,12 +85,11 @@ def test_the_worst_pools_break_the_promise_no_more_often_than_the_level(errors):
     assert 0 < broken <= stats.binom.ppf(0.99, runs, FIRST_LOOK)
 
 
-def test_each_stage_begins_with_the_last_and_has_its_own_chances():
+def test_each_stage_begins_with_the_last_and_the_plan_can_be_checked():
     plan, verdict = last_stage(first := plan_of(200, 0.15, 1), np.arange(200) % 12 == 0)
     (part,), sizes = plan.parts, plan.stages.sizes
     assert verdict.passed and plan.size > first.size == sizes[0]
     assert plan.sample[: first.size].tolist() == first.sample.tolist()
-    assert part.chances[[0, sizes[0]]].tolist() == [sizes[0] / 200, (sizes[1] - sizes[0]) / (200 - sizes[0])]
     assert sorted([*verdict.accepted, *plan.sample]) == list(range(200))
     assert Plan.from_dict(plan.as_dict()).stages == plan.stages
     assert plan_faults(plan, ErrorContract(0.15), 200) == []
