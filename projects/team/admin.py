@@ -14,6 +14,7 @@ from django.utils.html import format_html
 from projects.access import Actor, projects_of
 from projects.accounts import actions, invitations, keys, members
 from projects.admin_base import ManagedAdmin
+from projects.digests import digest
 from projects.models import ApiKey, Event, Invitation, Member, Role, User
 from projects.option_fields import RowsField
 from projects.team.views import KeyForm
@@ -23,16 +24,22 @@ ROLES = (
 )
 
 
-def _hand_over_field(made: list[str], when: str) -> forms.Field:
-    return forms.BooleanField(
-        label="Take over what they made",
-        required=False,
-        help_text=format_html(
-            "Unless you do, these stop working {}: {}. They may have kept a copy of each key and link.",
-            when,
-            ", ".join(made),
-        ),
-    )
+class HandOverField(forms.BooleanField):
+    """Its box sends a digest of what it lists, so that a key or link made since is not taken over unseen."""
+
+    def __init__(self, made: list[str], when: str, sent: str | None) -> None:
+        words = "Unless you do, these stop working {}: {}. They may have kept a copy of each key and link."
+        super().__init__(
+            label="Take over what they made",
+            required=False,
+            widget=forms.CheckboxInput({"value": digest(made)}),
+            help_text=format_html(words, when, ", ".join(made)),
+        )
+        self.outdated = sent != digest(made)
+
+    def validate(self, value: bool) -> None:
+        if value and self.outdated:
+            raise forms.ValidationError("Nothing was done, because this list has changed. Read it again.")
 
 
 class MemberForm(forms.ModelForm):
@@ -55,7 +62,9 @@ class MemberForm(forms.ModelForm):
             {"name": name, "value": str(value)} for name, value in self.instance.attributes.items()
         ]
         if made := members.grants_of(self.instance):
-            self.fields["hand_over"] = _hand_over_field(made, "if their role is lowered")
+            self.fields["hand_over"] = HandOverField(
+                made, "if their role is lowered", self.data.get("hand_over")
+            )
 
 
 @admin.register(Member)
@@ -111,7 +120,7 @@ class MemberAdmin(ManagedAdmin):
     def delete_form(self, data: Any, row: Member) -> forms.Form:
         form = forms.Form(data)
         if made := members.grants_of(row):
-            form.fields["hand_over"] = _hand_over_field(made, "now")
+            form.fields["hand_over"] = HandOverField(made, "now", form.data.get("hand_over"))
         return form
 
     def delete_model(self, request: HttpRequest, obj: Member) -> None:

@@ -13,6 +13,7 @@ from django.test import Client
 
 from projects import lifecycle, migrations
 from projects.accounts import invitations, members
+from projects.digests import digest
 from projects.models import Invitation, User
 from projects.options import Enrolment
 from tests.cast import PASSWORD, join, with_key
@@ -103,13 +104,27 @@ def test_what_a_manager_made_ends_with_their_role(project, manager, leaver, made
     assert not project.webhooks.exists()
 
 
+def listed(person):
+    return digest(members.grants_of(person.member))
+
+
+@pytest.mark.parametrize("way", ["delete", "change"])
+def test_a_key_that_was_made_after_the_page_listed_them_is_not_taken_over(manager, leaver, made, way):
+    client, url, before = manager.browser(), page_of(leaver, way), listed(leaver)
+    assert f'value="{before}"' in client.get(url).text
+    leaver.browser().post(f"{API}/keys", {"name": "later", "for_project": True})
+    refused = text(submit(client, url, role="reviewer", hand_over=before))
+    assert "this list has changed" in refused and "“later”" in refused
+    assert leaver.member.project.members.filter(role="manager", active=True).count() == 2
+
+
 @pytest.mark.parametrize("way", ["delete", "change", "api"])
 def test_what_a_manager_made_can_be_taken_over(project, manager, leaver, made, way):
     client = manager.browser()
     if way == "api":
         client.delete(f"{API}/members/{leaver.member.pk}?hand_over=true")
     else:
-        submit(client, page_of(leaver, way), role="reviewer", hand_over="on")
+        submit(client, page_of(leaver, way), role="reviewer", hand_over=listed(leaver))
     assert project.members.filter(role="manager", active=True).count() == 1
     assert made() == [200, 200, 200]
     assert project.webhooks.get().maker == manager.member
@@ -118,7 +133,9 @@ def test_what_a_manager_made_can_be_taken_over(project, manager, leaver, made, w
 
 def test_nobody_takes_over_from_themselves(leaver):
     leaver.browser().post(f"{API}/keys", {"name": "script", "for_project": True})
-    assert "Only another manager" in text(submit(leaver.browser(), page_of(leaver, "delete"), hand_over="on"))
+    assert "Only another manager" in text(
+        submit(leaver.browser(), page_of(leaver, "delete"), hand_over=listed(leaver))
+    )
     assert leaver.actor.member.active
 
 
