@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any
 
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
@@ -51,7 +51,7 @@ from judging.options import Assistant
 from projects import pages
 from projects.access import Actor
 from projects.edits import acting_on, edit_again, editing, guard
-from projects.errors import Invalid
+from projects.errors import Conflict, Invalid
 from projects.models import Scheme
 from projects.pages import View, project_page
 
@@ -66,10 +66,15 @@ def judge_page(view: Callable[..., HttpResponse]) -> View:
     def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         name, known = request.GET.get("scheme"), judges.judges_of(actor.project)
         judge = known.filter(scheme=actor.scheme(name)).first() if name else known.first()
+        if request.method == "POST" and bool(judge) == ("setting_up" in request.POST):
+            what = (
+                "has got a judge since that page was opened"
+                if judge
+                else "has no judge. It may have been retired"
+            )
+            raise Conflict(f"Nothing was saved, because this scheme {what}.")
         if judge:
             return view(request, actor, judge)
-        if request.method == "POST" and "connection" not in request.POST:  # from a page whose judge has gone
-            raise Http404("There is no such judge.")
         return _new_judge(request, actor, actor.scheme(name) if name else next(iter(_judgeable(actor)), None))
 
     return page

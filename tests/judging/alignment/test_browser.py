@@ -161,7 +161,9 @@ def test_a_manager_makes_a_judge_from_a_description(model):
         "confidence": "verbalized",
     }
     client.post(
-        "/p/reviews/judge", sent | {"reasoning": "on", "temperature": 0, "draft": ""}, format="multipart"
+        "/p/reviews/judge",
+        sent | {"reasoning": "on", "temperature": 0, "draft": "", "setting_up": ""},
+        format="multipart",
     )
     jobs.drain(project)
     assert [each.rubric for each in judges.versions_of(Judge.objects.get())] == [

@@ -184,6 +184,7 @@ def test_the_page_offers_a_grids_other_criteria(bench):
         "connection": connection.pk,
         "confidence": "verbalized",
         "together_with": form["together_with"].value(),
+        "setting_up": "",
     }
     assert "scorecard" in bench.submit("", sent)["Location"]
     assert bench.project.labellers.count() == 1 and bench.judge.together().count() == 2

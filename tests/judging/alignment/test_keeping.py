@@ -73,3 +73,14 @@ def test_two_managers_on_the_rubric_form_or_on_a_note_lose_nothing(bench):
     refused = text(send(client, f"{url}?mark=none", page, note="Third."))
     assert "Nothing was saved" in refused and 'value="Third."' in refused
     assert bench.judge.marks.get().note == "First."
+
+
+def test_a_form_from_before_a_judge_was_retired_or_set_up_is_refused(bench):
+    client, url = bench.manager.browser(), bench.page("/rubric")
+    editing = client.get(url)
+    bench.submit("/retire")
+    assert "may have been retired" in text(send(client, url, editing, rubric="Mine."))
+    setting_up = client.get(bench.page())
+    assert send(client, bench.page(), setting_up, rubric="First.").status_code == 302
+    assert "has got a judge since" in text(send(client, bench.page(), setting_up, rubric="Second."))
+    assert bench.version.rubric == "First."
