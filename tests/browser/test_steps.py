@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from annotation.models import Answer
 from tests.browser.label_page import box_of, finished, mark, press, saved, shows, start_labelling
-from tests.cast import join
+from tests.cast import edit_scheme, join
 from tests.projects.schemes.test_per_step import COLUMNS, SPANS, scheme_of, showing
 from tests.projects.schemes.test_steps import EACH, FIRST, ITEM, steps
 
@@ -107,3 +107,16 @@ def test_spans_on_a_trace_are_marked_in_its_transcript(visit):
     press(page, "Enter")
     finished(page)
     assert saved() == [("0", "spans", [{"start": 11, "end": 15, "label": "a"}])]
+
+
+def test_a_saved_answer_that_no_longer_fits_its_question_is_marked(visit):
+    person, page = start_labelling(visit, items=[ITEM], schemes=[EACH])
+    person.label({"q": steps("ok", "bad", "ok")})
+    for last, marks in ((None, 0), (3, 1)):
+        scheme = person.actor.project.schemes.get()
+        edit_scheme(scheme, meaning_changed=False, options=scheme.options | {"turn_last": last})
+        page.reload()
+        finished(page)
+        press(page, "ArrowLeft")
+        shows(page, 0)
+        expect(page.get_by_text("no longer fits")).to_have_count(marks)

@@ -8,6 +8,7 @@ import { Stopwatch } from "./stopwatch.js";
 import { showSuggestion, showValue } from "./suggestions.js";
 
 const UNSAVED_CHANGE = gettext("You changed it, and did not save the change.");
+const UNFITTING = gettext("This question has changed, and part of your saved answer no longer fits it. Saving keeps only what is shown.");
 const UNSENT_AHEAD = gettext("You gave it while your last answer was on its way. If the item is still yours, open it and save again.");
 
 export const isAnswered = (task) => Object.keys(task.values ?? {}).length > 0;
@@ -48,6 +49,7 @@ export class TaskScreen {
     this.form.mount(byId("item"), byId("questions"));
     this.form.fill({ values: task.earlier_values });
     this.form.fill(task);
+    this.markUnfitting();
     const drafts = [this.outbox.answerTo(task.request)?.draft, ...[this.draftName, draftAhead(task)].map((name) => this.shelf.get(name))];
     const draft = drafts.find((each) => fits(each, task));
     this.showSuggestions();
@@ -146,6 +148,15 @@ export class TaskScreen {
     this.accepted = Object.keys(values);
     this.form.fill({ values });
     this.keepDraft();
+  }
+
+  /** A question may have been edited so that its form cannot hold all of the saved answer. */
+  markUnfitting() {
+    const { values } = this.form.entered();
+    for (const { question, error } of this.form.blocks) {
+      const saved = this.task.values?.[question.name];
+      if (saved != null && !sameValue(question, saved, values[question.name])) error.textContent = UNFITTING;
+    }
   }
 
   keepDraft() {
