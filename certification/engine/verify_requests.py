@@ -144,6 +144,12 @@ def _blind(works: Sequence[Work]) -> bool:
     return any(work.humans.verify_visibility == "blind" or work.counts_on_people for work in works)
 
 
+def _blind_share(work: Work) -> float:
+    """After a look in stages, so few items are left that a share of them would be no sample for later estimates."""
+    share, certificate = work.humans.blind_share, work.study.certificate
+    return 1.0 if share and certificate and "stages" in certificate.document["result"] else share
+
+
 def _unwanted(needs: Needs) -> list[int]:
     """The waiting requests whose schemes, or whose blindness, no longer suit their items."""
     project = needs.this_pass.run.project
@@ -212,12 +218,13 @@ def _ask_page(needs: Needs, state: EngineState, room: int) -> None:
     items, after_page = list(wanted), int(ahead[PAGE]) if len(ahead) > PAGE else project.item_count
     state.verify_cursor = positions[items[room]] if len(items) > room else after_page
     machine = _machine_answers({item: wanted[item] for item in items[:room]}, positions)
-    share = this_pass.humans.blind_share
+    shares = {work: _blind_share(work) for work in needs.accepting}
 
     def how(item: int) -> tuple[Purpose, bool, float | None]:
         """The request's purpose, whether it is blind, and the chance that the item got that purpose."""
         if any((item, work.scheme.pk) in seen for work in wanted[item]):
             return Purpose.VERIFY, False, None
+        share = min(shares[work] for work in wanted[item])
         if blind_share.is_control(project, positions[item], share):
             return Purpose.CONTROL, True, share
         return Purpose.VERIFY, _blind(wanted[item]), 1 - share

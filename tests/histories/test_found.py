@@ -20,7 +20,7 @@ def test_drawing_a_sample_does_not_excuse_labels_that_somebody_chose_to_replace(
         ("estimate_shares", {"scheme": "toxic", "options": {}}),
     ]
     replaced, drawn = (next(iter(each.values())) for each in play(52, steps)[-2:])
-    assert "18 accepted labels have been replaced" in replaced["headline"]
+    assert "24 accepted labels have been replaced" in replaced["headline"]
     assert drawn["headline"] == replaced["headline"]
 
 

@@ -61,14 +61,19 @@ def test_a_stream_goes_on_when_its_meaning_returns_and_gives_way_to_a_contract()
     assert play(1, steps)[-1]["c2"]["population"]["items"] == 170
 
 
-def test_questions_take_over_the_blind_share_of_items_that_were_shown_and_then_a_new_import():
+@pytest.mark.parametrize("budgeted", [True, False])
+def test_questions_take_over_the_blind_share_of_items_that_were_shown_and_then_a_new_import(budgeted):
     regress = (
         "fit_a_regression",
         {"scheme": "toxic", "options": {"label": "yes", "predictors": ["outlet"], "items": 40}},
     )
     steps = [
         items(160, error=0.2),
+        *[("change_the_budget", {"more": 159})]
+        * budgeted,  # a look then has one stage, and leaves more to verify
         keep(0.2),
+        finish(),
+        *[("change_the_budget", {"more": 900})] * budgeted,
         finish("everything"),
         COMPARE,
         regress,
