@@ -117,6 +117,7 @@ def waive(actor: Actor, member: Member) -> None:
         actor.log("member.waived", f"Let member {member.pk} in without passing the qualifying round.")
         _count_as_labels(Actor(actor.project, member, member.role), state)
         turns.save_state(state)
+        signals.waived.send(Clearance, actor=actor, member=member)
 
 
 def _count_as_labels(actor: Actor, state: MemberState) -> None:

@@ -12,3 +12,4 @@ restored = Signal()  # project; excluded answers are back, and `excluded` follow
 handing_out = Signal()  # project, stop; items before this position are about to be asked for
 queue_empty = Signal()  # project; somebody asked for work and there was none
 exposed = Signal()  # project; a bulk reveal may have left blind requests with nobody to answer them
+waived = Signal()  # actor, member; a manager let them in without the qualifying round

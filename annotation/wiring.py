@@ -14,7 +14,7 @@ from annotation.ledger import NEWCOMERS_EXPECTED
 from annotation.options import Assignment, PreAnnotation
 from annotation.ready_made import PreAnnotations
 from annotation.review import disputes
-from annotation.signals import answered, excluded, handing_out, restored, skipped
+from annotation.signals import answered, excluded, handing_out, restored, skipped, waived
 from projects.access import PREREQUISITES
 from projects.aims.guide import AIMS
 from projects.edits import CONSEQUENCES
@@ -40,6 +40,7 @@ from projects.tabs import TAB_PAGES, Tab, TabPage
 def connect() -> None:
     on(answered, grading.grade_answers, disputes.follow_answers)
     on(skipped, grading.grade_skip)
+    on(waived, workers.follow_waiver)
     on(restored, versions.follow_restored)
     on(excluded, disputes.follow_exclusion, grading.follow_exclusion)
     post_migrate.connect(exclusion.reserve_ids, apps.get_app_config("annotation"))

@@ -11,7 +11,7 @@ from django.http import Http404
 
 from annotation import assignment, qualifying, queue, routing, turns
 from annotation.crowd import known, participants
-from annotation.crowd.models import Ending, Participant
+from annotation.crowd.models import FAILED_ROUND, Ending, Participant
 from annotation.crowd.options import MAX_KNOWN, AttentionChecks, ClosingSurvey, KnownItem
 from annotation.crowd.participants import TASK
 from annotation.models import MemberState
@@ -58,7 +58,7 @@ def next_task(actor: Actor, state: MemberState, from_queue: Callable[[], Task | 
         except Conflict:
             if not participant.by_link or qualifying.standing(actor.person).state != qualifying.FAILED:
                 raise
-            participants.end(participant, Ending.SCREENED_OUT, "Did not pass the qualifying round")
+            participants.end(participant, Ending.SCREENED_OUT, FAILED_ROUND)
             turns.save_state(state)
             return None
     turns.save_state(state)

@@ -6,6 +6,8 @@ from django.utils import timezone
 
 from projects.models import Member, Project
 
+FAILED_ROUND = "Did not pass the qualifying round"
+
 
 class Ending(models.TextChoices):
     COMPLETED = "completed", "Completed"

@@ -129,7 +129,8 @@ def take(
     participant, shown = participants.saved(actor), current(actor)
     step = shown["step"]
     if shown["version"] != version or step in (TASK, END):
-        return _take_again(actor, participant, version.partition(":")[0], agree, values, notes)
+        _take_again(actor, participant, version.partition(":")[0], agree, values, notes)
+        return None
     if step == Practice.section:
         return _practise(actor, participant, values)
     if step == Consent.section:

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from annotation import qualifying, turns
 from annotation.crowd import arrival, participants
-from annotation.crowd.models import Ending, Participant
+from annotation.crowd.models import FAILED_ROUND, Ending, Participant
 from annotation.crowd.options import Crowd
 from annotation.crowd.steps import as_cell
 from annotation.export.writers import write_csv
@@ -273,21 +273,19 @@ def readmit(actor: Actor, person: Participant) -> None:
             arrival.free_a_place(actor.project)
         except Conflict:
             raise Conflict("All places are taken. Add one in the crowd’s settings first.") from None
-    if qualifying.standing(person.member).state == qualifying.FAILED:
-        qualifying.waive(actor, person.member)
     person.ending, person.reason, person.ended_at, person.readmitted_at = "", "", None, timezone.now()
     person.save(update_fields=["readmitted_at", "ending", "reason", "ended_at"])
+    if qualifying.standing(person.member).state == qualifying.FAILED:
+        qualifying.waive(actor, person.member)
     actor.log("member.readmitted", f"Let member {person.pk} back in.")
 
 
-@transaction.atomic
-def waive_round(actor: Actor, member: Member) -> None:
-    """Let somebody in without the qualifying round, also if it has already ended their part."""
-    person = Participant.objects.filter(member=member).exclude(ending="").first()
-    if person and qualifying.standing(member).state == qualifying.FAILED:
+def follow_waiver(actor: Actor, member: Member, **_: Any) -> None:
+    """Let a worker go on whose part was ended by the qualifying round that is now waived."""
+    if person := Participant.objects.filter(
+        member=member, reason=FAILED_ROUND, ending=Ending.SCREENED_OUT
+    ).first():
         readmit(actor, person)
-    else:
-        qualifying.waive(actor, member)
 
 
 @transaction.atomic

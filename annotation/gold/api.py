@@ -9,8 +9,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation import qualifying
 from annotation.browsing.selectors import by_ids
-from annotation.crowd import workers
 from annotation.gold import actions, grading
 from annotation.models import Gold
 from projects.api.base import ProjectView
@@ -120,7 +120,5 @@ class Waiver(GoldView):
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, slug: str, member_id: int) -> Response:
         """Let an annotator work without passing the qualifying round."""
-        workers.waive_round(
-            self.actor, get_object_or_404(grading.annotators(self.actor.project), pk=member_id)
-        )
+        qualifying.waive(self.actor, get_object_or_404(grading.annotators(self.actor.project), pk=member_id))
         return Response(status=204)

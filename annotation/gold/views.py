@@ -9,10 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from annotation import gate, turns
+from annotation import gate, qualifying, turns
 from annotation.browsing.views import ItemGoldForm
 from annotation.columns import sampled_columns
-from annotation.crowd import workers
 from annotation.gold import actions, grading
 from annotation.options import GoldQuestions
 from annotation.review.cases import BLIND
@@ -73,7 +72,7 @@ def people(request: HttpRequest, actor: Actor) -> HttpResponse:
 @project_page()
 @require_POST
 def waive(request: HttpRequest, actor: Actor, member_id: int) -> HttpResponse:
-    workers.waive_round(actor, get_object_or_404(grading.annotators(actor.project), pk=member_id))
+    qualifying.waive(actor, get_object_or_404(grading.annotators(actor.project), pk=member_id))
     return redirect("gold-scores", actor.project.slug)
 
 

@@ -243,7 +243,7 @@ class SelectiveRisk(ContractKind):
             changed = kept & (record.arrays["classes"] != record.arrays["own_classes"])
             result["corrector"] = corrector.result_of(record.plan, record.sources, int(changed.sum()))
         status = Status.MET if verdict.passed else Status.INSUFFICIENT
-        following = verdict.next_stage and _sample(verdict.next_stage, record.arrays["tier"])
+        following = _sample(verdict.next_stage, record.arrays["tier"]) if verdict.next_stage else None
         return Finding(status, result, tiers, _audit_target(plan, verdict), following)
 
     def keeping(self, record: Record, terms: Terms, now: Delivery, margin: float) -> Keeping:

@@ -97,6 +97,7 @@ def _show(request: HttpRequest, actor: Actor, name: str, context: dict[str, Any]
         of_several = judges.judges_of(actor.project).filter(labeller__kind=judges.OF_SEVERAL)
         card = judge if len(criteria) > 1 else of_several.first()
         links = {"scorecard_url": card and card.url("judge-scorecard")}
+        links["current_digest"] = judges.current(judge).digest  # for the buttons that replace that version
         context = {"scheme": judge.scheme, "criteria": criteria} | links | context
     return render(request, f"judging/alignment/{name}.html", {"schemes": _judgeable(actor), **context})
 
@@ -169,7 +170,8 @@ def _last_scored(judge: Judge, before: Version) -> Version | None:
 
 @judge_page
 def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
-    query, scores, typed = checked(CaseFilterSerializer, request.GET), JudgeScores(judge).latest(), {}
+    query, scores = checked(CaseFilterSerializer, request.GET), JudgeScores(judge).latest()
+    typed: dict[str, NoteForm] = {}
     if request.method == "POST":
         with editing(request, actor.project):
             name = request.POST.get("id", "")

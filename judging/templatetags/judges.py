@@ -1,12 +1,9 @@
 """Parts of the pages for judges and labellers: `{% load judges %}`."""
 
 from django import template
-from django.utils.html import format_html
 
 from judging import signals
-from judging.alignment import judges
 from judging.models import Labeller
-from judging.models.alignment import Judge
 
 register = template.Library()
 METHODS = {
@@ -24,12 +21,6 @@ METHODS = {
 @register.simple_tag(takes_context=True)
 def judge_url(context: template.Context, name: str, **query: object) -> str:
     return str(context["judge"].url(name, **query))
-
-
-@register.simple_tag
-def current_version(judge: Judge) -> str:
-    """For a form that replaces the current version: which one that is."""
-    return format_html('<input type="hidden" name="about" value="{}">', judges.current(judge).digest)
 
 
 @register.inclusion_tag("judging/console/at_stake.html")
