@@ -58,10 +58,13 @@ def diagnose(cohort: Cohort) -> tuple[list[Table], list[Chart], dict[str, Any]]:
         if found.buckets:
             traces.append(plots.calibration_points(name, numbers[name]["buckets"], plots.TONES[tier]))
     note = (
-        "On the blind labels that may guide a plan, and so without audits. They are an uneven sample, "
-        "which includes items that the machine may not keep."
+        "On the blind labels that were known when the last sample ended. The riskiest items are asked for first, "
+        "so these shares can be far above those of the whole corpus."
     )
-    caption = "Below the line, the model is surer than it should be. Only the order of its confidences matters here."
+    caption = (
+        "Below the line, the model is surer than it should be on the items labelled so far, which lean to its "
+        "riskiest. Only the order of its confidences matters here."
+    )
     charts = [chart("Calibration", caption, plots.calibration(traces))] if traces else []
     return table("Error by predicted label", note, rows), charts, numbers
 
@@ -226,6 +229,7 @@ def _renew_diagnostics(work: Work, standing: Standing) -> bool:
         work.ended_draws().filter(certificate=None, start__lt=work.stop, study__stop__gt=work.start).count()
     )
     seen = [ended, [version.pk for version in work.versions], work.stop, work.project.exclusions]
+    seen.append(standing.reason if standing.phase == Phase.STALE else "")  # it counts the revised answers
     basis = basis_of([certificate and certificate.pk, names, work.terms, seen, standing.phase.status])
     # While a model is still at work, there is nothing new to show.
     if work.study.diagnostics.get("basis") == basis or not (standing.draw or standing.idle):

@@ -81,18 +81,18 @@ def _sample_todo(guide: Guide) -> Advice | None:
         return Advice(trust.statement, buttons)
     if not trust.waiting:
         return None
-    waiting = trust.waiting
-    if not scores.current and (
-        sample := reference.sample_of(judge)
-    ):  # the stored count lags behind the labels
-        waiting = len(reference.sample_progress(judge, sample).waiting)
+    # The stored count lags behind the labels, and may be of the held-out half alone.
+    sample = reference.sample_of(judge)
+    waiting, size = (
+        (len(reference.sample_progress(judge, sample).waiting), len(sample.items)) if sample else (0, 0)
+    )
     if not waiting:
         return COUNTING
     return Advice(
-        f"People have {count(waiting, 'more item')} to label, of a random sample of {trust.size:,}.",
+        f"People have {count(waiting, 'more item')} to label, of a random sample of {size:,}.",
         [label_button(guide), invite_button(guide)],
         "The judge’s answers stay hidden, so that yours can measure it.",
-        (max(trust.size - waiting, 0), trust.size),
+        (size - waiting, size),
     )
 
 

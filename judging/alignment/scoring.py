@@ -209,7 +209,8 @@ class Trust:
         if not self.number:
             return "It takes a random sample of the project, and none has been drawn."
         if self.waiting:
-            return f"People have {self.waiting:,} more of the random sample's items to label."
+            mixed = " That counts its held-out half, whose items come mixed with the others." * self.held_out
+            return f"People have {self.waiting:,} more of the random sample's items to label.{mixed}"
         if self.outgrown:
             gone = f"{self.withdrawn_since:,} of the items"
             return f"Since the sample was drawn, {gone} went from the project. Draw a fresh sample."

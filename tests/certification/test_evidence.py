@@ -406,3 +406,13 @@ def test_a_pass_that_dies_leaves_nothing_half_done_and_the_next_draws_the_same(l
     assert lab.finish()["status"] == "met"
     drawn = np.concatenate([draw.arrays["positions"] for draw in lab.draws()])
     assert len(set(drawn)) == len(drawn) == labelling.Request.objects.filter(status="done").count()
+
+
+def test_the_table_of_errors_follows_each_revision_that_makes_a_certificate_stale(lab, look):
+    tasks, tables = lab.work(), []
+    lab.advance()
+    for task in tasks[:2]:
+        revise(lab, task)
+        lab.advance()
+        tables.append(lab.project.studies.get().diagnostics["tables"])
+    assert lab.status()["status"] == "stale" and tables[0] != tables[1]
