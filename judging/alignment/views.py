@@ -197,7 +197,7 @@ def items(request: HttpRequest, actor: Actor, judge: Judge) -> HttpResponse:
             "page": page,
             "unsearched": found.unsearched,
             "cases": [
-                (case, typed.pop(case.item.external_id, None) or NoteForm.on(case.mark))
+                (case, typed.pop(case.item.external_id, NoteForm.on(case.mark)))
                 for case in cases.found_cases(actor, scores, version, page)
             ],
             "is_current": version == judges.current(judge),
