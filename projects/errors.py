@@ -19,6 +19,13 @@ class Conflict(Refusal):
     status = 409
 
 
+class Gone(Refusal):
+    """What a form was about does not exist, and the message says why that may be."""
+
+    code = "not_found"
+    status = 404
+
+
 class NeedsConfirmation(Conflict):
     """The action cannot be undone, and the message says what it would cost. Repeat it with `confirm`."""
 

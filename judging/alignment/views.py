@@ -51,7 +51,7 @@ from judging.options import Assistant
 from projects import pages
 from projects.access import Actor
 from projects.edits import acting_on, edit_again, editing, guard
-from projects.errors import Conflict, Invalid
+from projects.errors import Conflict, Gone, Invalid
 from projects.models import Scheme
 from projects.pages import View, project_page
 
@@ -66,15 +66,14 @@ def judge_page(view: Callable[..., HttpResponse]) -> View:
     def page(request: HttpRequest, actor: Actor) -> HttpResponse:
         name, known = request.GET.get("scheme"), judges.judges_of(actor.project)
         judge = known.filter(scheme=actor.scheme(name)).first() if name else known.first()
-        if request.method == "POST" and bool(judge) == ("setting_up" in request.POST):
-            what = (
-                "has got a judge since that page was opened"
-                if judge
-                else "has no judge. It may have been retired"
+        if judge and "setting_up" in request.POST:
+            raise Conflict(
+                "Nothing was saved, because this scheme has got a judge since that page was opened."
             )
-            raise Conflict(f"Nothing was saved, because this scheme {what}.")
         if judge:
             return view(request, actor, judge)
+        if request.method == "POST" and "setting_up" not in request.POST:
+            raise Gone("Nothing was saved, because this scheme has no judge. It may have been retired.")
         return _new_judge(request, actor, actor.scheme(name) if name else next(iter(_judgeable(actor)), None))
 
     return page
