@@ -152,7 +152,7 @@ def test_this_projects_ids_find_nothing_under_another_projects_slug(world, name)
         ),
         ("/admin/certification/contract/add/?project=$other&kind=ppi", '{"scheme": $scheme, "name": "c"}'),
         ("/p/other/models/add/llm", '{"name": "theirs", "connection": $connection}'),
-        ("/p/other/judge", '{"connection": $connection, "confidence": "verbalized"}'),
+        ("/p/other/judge", '{"connection": $connection, "confidence": "verbalized", "setting_up": ""}'),
     ],
 )
 def test_a_form_takes_no_choice_from_another_project(world, path, body):
