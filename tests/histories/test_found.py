@@ -65,7 +65,8 @@ def test_a_promise_that_needs_no_more_labels_is_met_in_the_same_pass():
     assert standing["accepted"] == 73
 
 
-def test_an_ended_samples_item_is_not_passed_on_when_its_holder_is_rejected():
+def test_an_ended_samples_item_is_not_passed_on_when_its_holder_is_rejected(monkeypatch):
+    monkeypatch.setattr("labelstats.selective.planner._SMALL", 0)  # this history needs a look of one size
     steps = [
         ("import_items", {"size": 160, "share": 0.3, "error": 0.2, "ranked": True}),
         ("keep_machine_labels", {"scheme": "toxic", "options": {"error": 0.2, "scope": "accepted"}}),

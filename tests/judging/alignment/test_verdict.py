@@ -109,10 +109,10 @@ def test_a_contracts_samples_leave_the_verdict_as_it_was(study):
     put_under_contract(
         bench.host, bench.judge, "selective_risk", {"error": 0.2}, name="keep", only_requests=True
     )
-    for _ in range(3):
+    for _ in range(7):  # the riskiest items come first, in rounds
         jobs.drain(bench.project)
         assert bench.report()["sample"] == before
-        bench.person.label(honestly, 40)
+        bench.person.label(honestly, 120)
     assert bench.project.requests.filter(purpose=Purpose.CERTIFY, status=Request.Status.DONE).exists()
 
 
