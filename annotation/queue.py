@@ -250,11 +250,10 @@ def own_request(actor: Actor, request_id: int) -> Request:
     return request
 
 
-def require_present(item: Item) -> Item:
+def require_present(item: Item) -> None:
     """Refuse to save anything about an item that was withdrawn or corrected while its page was open."""
     if item.withdrawal_id:
         raise Conflict(gettext(why_gone(item.withdrawal)) + " " + gettext("Nothing was saved."))
-    return item
 
 
 def page_of(actor: Actor, request: Request) -> list[Request]:

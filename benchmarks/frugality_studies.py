@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -95,15 +96,12 @@ def skipping(seed: int) -> ReplayOutcome:
     return score(table, TARGET, end, study)
 
 
-def small_and_just_over(seed: int) -> ReplayOutcome:
-    """The safest 300 of 500 items hold one error too many, and the rest are plainly bad."""
-    wrong = np.concatenate([evenly_wrong(300, 0.102), evenly_wrong(200, 0.6)])
-    return replay(table_of(wrong, falling(500)), TARGET, seed=seed)
+def small(error: float, seed: int) -> ReplayOutcome:
+    """The safest 300 of 500 items have this share of errors, and the rest are plainly bad.
 
-
-def small_and_just_under(seed: int) -> ReplayOutcome:
-    """A pool that keeps the promise as a whole, while a lucky sample would leave too many errors in the rest."""
-    wrong = np.concatenate([evenly_wrong(300, 0.085), evenly_wrong(200, 0.6)])
+    Just under the target, the pool keeps the promise, but a lucky sample leaves too many errors in the rest.
+    """
+    wrong = np.concatenate([evenly_wrong(300, error), evenly_wrong(200, 0.6)])
     return replay(table_of(wrong, falling(500)), TARGET, seed=seed)
 
 
@@ -117,8 +115,8 @@ HOSTILE: dict[str, Callable[[int], ReplayOutcome]] = {
     "per class, one class just over the target": one_bad_class,
     f"{PROMPTS} prompts tuned to the dev labels": retries,
     "people skip hard items": skipping,
-    "in stages, just over the target": small_and_just_over,
-    "in stages, just under the target": small_and_just_under,
+    "in stages, just over the target": partial(small, 0.102),
+    "in stages, just under the target": partial(small, 0.085),
 }
 
 ORDINARY: dict[str, tuple[Callable[[int], Labelled], float, int | None]] = {

@@ -92,9 +92,7 @@ def grow(cohort: Cohort, draw: Draw, sample: Sample) -> None:
     draw.save(update_fields=["packed", "size", "labels", "grown_at"])
     asked = Request.objects.filter(item__in=_sealed(cohort.project, draw), created_at__gte=draw.created_at)
     own = asked.filter(turns.asks(cohort.scheme), purpose=draw.purpose)
-    own.update(
-        inclusion_probability=float(sample.probabilities[0])
-    )  # a larger share of the frame is drawn now
+    own.update(inclusion_probability=float(sample.probabilities[0]))  # a larger share is drawn now
 
 
 def _sealed(project: Project, draw: Draw) -> QuerySet[Seal, Any]:

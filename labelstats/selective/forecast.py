@@ -153,9 +153,8 @@ class Forecaster:
         chances = np.array([worlds @ each.sum(axis=1) for each in stages.passes(pool, errors)]) / WORLDS
         sizes, chance = np.array(stages.sizes), float(chances.sum())
         expected = float(chances @ (pool - sizes))
-        labels = float(
-            chances @ sizes + (1 - chance) * (sizes[0] + sizes[-1]) / 2
-        )  # a failure ends about halfway
+        # A failure ends about halfway.
+        labels = float(chances @ sizes + (1 - chance) * (sizes[0] + sizes[-1]) / 2)
         first = self._sampling(pool, stages.sizes[0])
         return Design(
             first, stages, chance, expected, expected - _LABEL_COST * labels, round(labels - first.size)
